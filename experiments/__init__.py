@@ -1,0 +1,1 @@
+"""Manyarm's experiments: statistics, storage, services, API and admin."""

@@ -1,0 +1,109 @@
+"""What one update says. Pages, the API, reports and file analysis all read these.
+
+Figures are in the metric's own units and direction, and relative lifts are fractions.
+A figure that the data cannot support is None, never zero or NaN.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Interval = tuple[float, float]
+VerdictKind = Literal["collecting", "winner", "best_bet", "keep_control", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: VerdictKind
+    arm: str | None
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observed:
+    """An arm's plain figures over all enrolled units, before any cap."""
+
+    key: str
+    name: str
+    units: int = 0
+    total: float = 0.0
+    mean: float | None = None
+    retired: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArmComparison(Observed):
+    """An arm against the control. `difference` is unshrunk; `lift` is the figure to show."""
+
+    difference: float | None = None
+    lift: float | None = None
+    lift_interval: Interval | None = None
+    relative_lift: float | None = None
+    relative_lift_interval: Interval | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArmResult(ArmComparison):
+    chance_best: float
+    weight: float
+    expected_loss: float | None = None
+    p_value: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricSummary:
+    key: str
+    name: str
+    kind: str
+    higher_is_better: bool = True
+    cap: float | None = None
+    capped_units: int = 0
+    variance_reduction: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SecondaryResult:
+    metric: MetricSummary
+    arms: tuple[ArmComparison, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuardrailResult(SecondaryResult):
+    """`harmed` and `cleared` hold arm keys; an arm in neither is not settled yet."""
+
+    tolerance: float
+    harmed: tuple[str, ...] = ()
+    cleared: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentResult:
+    """Exploratory. Intervals are widened for the number of segments and arms looked at."""
+
+    attribute: str
+    value: str
+    arms: tuple[ArmComparison, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HealthProblem:
+    check: str
+    title: str
+    text: str
+    serious: bool
+    dismissed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Results:
+    verdict: Verdict
+    arms: tuple[ArmResult, ...]
+    metric: MetricSummary | None = None
+    days: float = 0.0
+    progress: float | None = None
+    days_remaining: float | None = None
+    cost: float | None = None
+    saved: float | None = None
+    guardrails: tuple[GuardrailResult, ...] = ()
+    secondary: tuple[SecondaryResult, ...] = ()
+    segments: tuple[SegmentResult, ...] = ()
+    health: tuple[HealthProblem, ...] = ()
