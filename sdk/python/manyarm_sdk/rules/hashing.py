@@ -1,0 +1,47 @@
+"""Repeatable random draws for a unit.
+
+Version 1 is a tagged SHA-256. With `tag = SHA256("1:" + purpose + ":" + salt)`, the draw is the
+first 48 bits of `SHA256(tag + tag + unit)` over 2**48, all text being UTF-8. The doubled tag fills
+one block, which is hashed once for each experiment, so a usual unit costs a single block.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from hashlib import sha256
+from itertools import accumulate
+
+HASH_VERSION = 1
+
+
+@lru_cache(maxsize=8192)
+def drawer(salt: str, purpose: str) -> Callable[[str], float]:
+    """`draw` with its salt and purpose already hashed."""
+    tag = sha256(f"{HASH_VERSION}:{purpose}:{salt}".encode()).digest()
+    start = sha256(tag + tag).copy
+    from_bytes = int.from_bytes
+
+    def draw_unit(unit: str) -> float:
+        state = start()
+        state.update(unit.encode())
+        return from_bytes(state.digest()[:6], "big") / 2.0**48
+
+    return draw_unit
+
+
+def draw(salt: str, purpose: str, unit: str) -> float:
+    """A number in [0, 1), independent of the draw for any other salt, purpose or unit."""
+    return drawer(salt, purpose)(unit)
+
+
+def edges(weights: Iterable[float]) -> tuple[float, ...]:
+    """Where each arm's stretch of [0, 1) ends. An arm of weight 0 has an empty stretch."""
+    running = list(accumulate(map(float, weights)))
+    if not running or not running[-1] > 0:
+        raise ValueError("At least one arm needs a weight above 0.")
+    return tuple(edge / running[-1] for edge in running)
+
+
+def choose_arm(salt: str, unit: str, edges: Sequence[float]) -> int:
+    """The index of the arm for a unit that is not yet enrolled."""
+    return bisect_right(edges, drawer(salt, "arm")(unit))

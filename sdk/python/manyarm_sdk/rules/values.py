@@ -1,0 +1,41 @@
+"""Reading attribute values as numbers and versions, exactly as the JavaScript SDK does."""
+
+import re
+import sys
+
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_VERSION = re.compile(
+    r"[vV]?(\d{1,15}(?:\.\d{1,15}){0,3})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?", re.ASCII
+)
+
+
+def as_number(value: object) -> float | None:
+    """A finite number, from a number or from text that spells one."""
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        value = float(value)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if abs(value) <= sys.float_info.max else None
+
+
+def as_text(value: object) -> str | None:
+    """Text as it is, booleans as JSON spells them, and whole numbers in decimal."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float) and abs(value) < 2**53 and value == int(value):
+        return str(int(value))
+    return None
+
+
+def as_version(value: object) -> str | None:
+    """Text that sorts as semantic versions do: 1.9 < 1.10.0-beta.2 < 1.10 = v1.10.0+build."""
+    found = _VERSION.fullmatch(as_text(value) or "")
+    if not found:
+        return None
+    release = "".join(part.zfill(15) for part in found[1].split(".")).ljust(60, "0")
+    if not found[2]:
+        return release + "~"
+    parts = ("0" + p.zfill(15) if p.isdigit() else "1" + p for p in found[2].split("."))
+    return release + " ".join(parts)
