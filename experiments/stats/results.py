@@ -103,6 +103,8 @@ class Results:
     days_remaining: float | None = None
     cost: float | None = None
     saved: float | None = None
+    waiting: bool = False  # a stop is held by guardrails
+    undecided: bool = False  # time ran out with guardrails open: a person decides
     guardrails: tuple[GuardrailResult, ...] = ()
     secondary: tuple[SecondaryResult, ...] = ()
     segments: tuple[SegmentResult, ...] = ()

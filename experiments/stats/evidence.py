@@ -1,0 +1,28 @@
+"""Wald's sequential test between arms, which survives a look every night."""
+
+import numpy as np
+
+from .cells import Floats, Indices
+from .estimates import Estimate
+
+
+def log_likelihood_ratio(beyond_margin: Floats, precision: Floats, step: float) -> Floats:
+    """The evidence that a difference lies `step` / 2 above a margin, not `step` / 2 below it."""
+    return step * beyond_margin * precision
+
+
+def bar(alpha: float, comparisons: int) -> float:
+    return float(np.log(max(comparisons, 1) / alpha))
+
+
+def evidence(fit: Estimate, arm: Indices, practical_difference: float, alpha: float) -> Floats:
+    """How far `arm` is toward clearing each arm: 1 or more clears it.
+
+    A treatment must beat the control by the practical difference rather than tie with it. In
+    every other pair it is enough to tie rather than trail by that much.
+    """
+    behind, precision = fit.against(arm)
+    is_control = np.arange(fit.arms) == 0
+    margin = np.where(is_control, 0.5, -0.5) * practical_difference
+    needed = np.where(arm == 0, bar(alpha, 1), bar(alpha, fit.arms - 1))[..., None]
+    return log_likelihood_ratio(-behind - margin, precision, practical_difference) / needed

@@ -1,0 +1,32 @@
+"""Thompson sampling: serve each arm as often as it is likely to be best."""
+
+from ..arrays import divide
+from ..cells import Floats
+from ..looks import Look
+from ..parameters import Parameter
+from .base import FLOOR, Choice, Method
+
+THRESHOLD = Parameter(
+    "Chance to stop at", 0.95, 0.6, 0.9999, "Stop when an arm's chance of being best passes this."
+)
+
+
+def weigh(look: Look) -> Floats:
+    return look.contest.chance_best
+
+
+def choose(look: Look) -> Choice:
+    chance = look.contest.chance_best
+    start = 1 / look.active.sum(-1)
+    progress = divide(chance.max(-1) - start, look.plan.parameter("threshold") - start)
+    return Choice(chance.argmax(-1), progress)
+
+
+METHOD = Method(
+    label="Thompson sampling",
+    summary="Serves arms by their chance of being best, and stops when one is very likely best.",
+    position=3,
+    parameters={"threshold": THRESHOLD, "floor": FLOOR},
+    weigh=weigh,
+    choose=choose,
+)
