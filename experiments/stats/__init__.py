@@ -9,7 +9,9 @@ from .parameters import Parameter
 from .planning import detectable_difference, sample_size
 from .plans import Plan
 from .reviews import Review, review
+from .simulations import Simulation, simulate
 from .summaries import summarise
+from .traffic import Traffic
 from .weights import initial_weights, rebalance
 
 __all__ = [
@@ -21,6 +23,8 @@ __all__ = [
     "Parameter",
     "Plan",
     "Review",
+    "Simulation",
+    "Traffic",
     "compare",
     "detectable_difference",
     "estimate",
@@ -28,5 +32,6 @@ __all__ = [
     "rebalance",
     "review",
     "sample_size",
+    "simulate",
     "summarise",
 ]

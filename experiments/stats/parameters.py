@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
+
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,11 @@ def check_number(
     whole: bool = False,
 ) -> None:
     """Raise a ValueError that starts with `name` unless the value is a number within bounds."""
-    if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300:
+    if (
+        isinstance(value, int | float | np.integer | np.floating)
+        and not isinstance(value, bool)
+        and abs(value) < 1e300
+    ):
         number = float(value)
         if minimum <= number <= maximum and number > above and (not whole or number.is_integer()):
             return

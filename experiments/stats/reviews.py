@@ -44,7 +44,7 @@ class Review:
     @property
     def chance_best(self) -> Floats:
         """(..., arms), on closed windows."""
-        known = self.look.fit.information.any((-2, -1))[..., None]
+        known = self.look.fit.information.any((-2, -1), keepdims=True)[..., 0]
         return np.where(known, self.look.contest.chance_best, normalise(self.active))
 
     @property
@@ -77,7 +77,7 @@ def review(
     shape = fit.count.shape
     age = np.broadcast_to(np.asarray(days, dtype=float), shape[:-1])
     harmed, cleared = judge(guards, shape, plan.alpha)
-    live = ~harmed.any(-2) & (True if active is None else np.asarray(active, dtype=bool))
+    live = np.logical_and(~harmed.any(-2), True if active is None else active)
     live[..., 0] = True
 
     look = open_look = Look(plan, cells, fit, live, age, draw_noise(rng, cells.arms, int(draws)))
@@ -90,14 +90,14 @@ def review(
     leader, progress = method.choose(look)
     alone = live.sum(-1) == 1
     sound = fit.ready & (look.fewest_units >= FEWEST_UNITS) & (fit.comparable | ~live).all(-1)
-    progress = np.where(alone, 1, np.clip(progress, 0, 1) * sound)
+    progress = np.where(alone, 1, np.where(sound & (progress > 0), np.minimum(progress, 1), 0.0))
     stopped = (progress >= 1) & (days_to_wait <= 0)
     timed_out = age >= plan.max_days
     fallback = leader * (
         fit.ready & pick(fit.comparable, leader) & ~np.bool(method.falls_back_to_control)
     )
     choice = np.where(stopped, leader, fallback)
-    safe = cleared.all(-2)
+    safe = np.asarray(cleared.all(-2))
     held = ~pick(safe, choice)
     waiting = stopped & held & ~timed_out
     stopped &= ~held

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,7 +44,7 @@ def summarise(
         z = gain[index] * math.sqrt(precision[index] / 2)
         rows.append(
             ArmResult(
-                **vars(row) | {"retired": row.retired or not review.active[index]},
+                **vars(replace(row, retired=row.retired or not review.active[index])),
                 chance_best=float(chances[index]),
                 weight=float(shown_weights[index]),
                 expected_loss=float(review.expected_loss[index]) if known else None,

@@ -63,12 +63,15 @@ def rebalance(plan: "Plan", weights: ArrayLike, active: ArrayLike, added: ArrayL
     their indices, or is a mask.
     """
     live = np.array(active, dtype=bool)
+    arms = live.shape[-1]
     if not plan.rules.adaptive:
-        return among(initial_weights(plan, len(live)), live)
-    before = np.asarray(weights, dtype=float)
-    new = np.arange(len(live)) >= len(before)
+        return among(initial_weights(plan, arms), live)
+    given = np.asarray(weights, dtype=float)
+    before = np.zeros(live.shape)
+    before[..., : given.shape[-1]] = given
+    new = np.arange(arms) >= given.shape[-1]
     if np.size(added):
         new[np.asarray(added)] = True
-    kept = among(np.pad(before, (0, len(live) - len(before))), live & ~new)
     even = normalise(live) * new
-    return protect(plan, even + (1 - even.sum()) * kept, live, new)
+    kept = np.maximum(1 - even.sum(-1, keepdims=True), 0) * among(before, live & ~new)
+    return protect(plan, even + kept, live, new)
