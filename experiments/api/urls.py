@@ -1,0 +1,3 @@
+from . import files, local_evaluation, reports
+
+urlpatterns = [*local_evaluation.urlpatterns, *files.urlpatterns, *reports.urlpatterns]

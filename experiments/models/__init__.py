@@ -1,0 +1,35 @@
+"""Fields, constraints and querysets. State changes belong to `experiments.services`."""
+
+from . import imports, reports
+from .activity import Activity
+from .arms import Arm, Period, Tester
+from .experiments import ExclusionGroup, Experiment, Tag
+from .keys import ApiKey
+from .metrics import Guardrail, Metric
+from .runs import Run
+from .snapshots import Dismissal, Snapshot, Tally
+from .traffic import Alias, Assignment, Conflict, Event, Observation
+
+__all__ = [
+    "Activity",
+    "Alias",
+    "ApiKey",
+    "Arm",
+    "Assignment",
+    "Conflict",
+    "Dismissal",
+    "Event",
+    "ExclusionGroup",
+    "Experiment",
+    "Guardrail",
+    "Metric",
+    "Observation",
+    "Period",
+    "Run",
+    "Snapshot",
+    "Tag",
+    "Tally",
+    "Tester",
+    "imports",
+    "reports",
+]

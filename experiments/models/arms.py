@@ -1,0 +1,68 @@
+from django.core.validators import MaxValueValidator, RegexValidator
+from django.db import models
+
+from experiments.limits import MAX_ID_LENGTH
+
+from .fields import validate_payload, validate_positive
+
+
+class Arm(models.Model):
+    """One variant. Index 0 is the control, and an index is never reused once started."""
+
+    experiment = models.ForeignKey("Experiment", models.CASCADE, related_name="arms")
+    index = models.PositiveSmallIntegerField(editable=False)
+    key = models.CharField(
+        max_length=100,
+        validators=[RegexValidator(r"\A[^\x00-\x1f]+\Z", "Keep a key to one line of text.")],
+    )
+    name = models.CharField(max_length=200, blank=True)
+    payload = models.JSONField(null=True, blank=True, validators=[validate_payload])
+    share = models.FloatField(
+        default=1,
+        validators=[validate_positive, MaxValueValidator(1_000_000)],
+        help_text="Relative weight under the fixed method.",
+    )
+    added_at = models.DateTimeField(null=True, editable=False)
+    retired_at = models.DateTimeField(null=True, editable=False)
+    retired_reason = models.TextField(blank=True, editable=False)
+
+    class Meta:
+        ordering = ["index"]
+        constraints = [
+            models.UniqueConstraint(fields=["experiment", "index"], name="arm_index_once"),
+            models.UniqueConstraint(fields=["experiment", "key"], name="arm_key_once"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name or self.key
+
+
+class Period(models.Model):
+    """A span with one set of weights, listed by arm index. Numbers start at 1."""
+
+    experiment = models.ForeignKey("Experiment", models.CASCADE, related_name="periods")
+    number = models.PositiveIntegerField()
+    weights = models.JSONField()
+    started_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["experiment", "number"], name="period_once")]
+
+    def __str__(self) -> str:
+        return f"Period {self.number}"
+
+
+class Tester(models.Model):
+    """A unit that is forced into an arm, and left out of results."""
+
+    experiment = models.ForeignKey("Experiment", models.CASCADE, related_name="testers")
+    unit = models.CharField(max_length=MAX_ID_LENGTH)
+    arm = models.ForeignKey(Arm, models.CASCADE, related_name="+")
+
+    class Meta:
+        ordering = ["unit"]
+        constraints = [models.UniqueConstraint(fields=["experiment", "unit"], name="tester_once")]
+
+    def __str__(self) -> str:
+        return self.unit

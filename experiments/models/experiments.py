@@ -1,0 +1,186 @@
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils import timezone
+
+from experiments.limits import MAX_ID_LENGTH, MAX_MEMBERS, MAX_SEGMENT_ATTRIBUTES
+from experiments.rules import check_targeting
+from experiments.stats import Plan
+
+from .arms import Arm
+from .fields import new_salt, validate_json, validate_payload, validate_positive
+
+SHARE = [MinValueValidator(0.0), MaxValueValidator(1.0)]
+
+
+def validate_targeting(targeting: Any) -> None:
+    validate_payload(targeting)
+    try:
+        check_targeting(targeting)
+    except ValueError as error:
+        raise ValidationError(str(error)) from None
+
+
+def _validate_names(names: Any, most: int) -> None:
+    validate_json(names)
+    if not isinstance(names, list) or len(names) > most:
+        raise ValidationError(f"Give a list of at most {most:,}.")
+    if not all(isinstance(name, str) and 0 < len(name) <= MAX_ID_LENGTH for name in names):
+        raise ValidationError(f"Each must be text of 1 to {MAX_ID_LENGTH} characters.")
+    if len(set(names)) < len(names):
+        raise ValidationError("List each one once.")
+
+
+def validate_members(members: Any) -> None:
+    _validate_names(members, MAX_MEMBERS)
+
+
+def validate_segment_by(attributes: Any) -> None:
+    _validate_names(attributes, MAX_SEGMENT_ATTRIBUTES)
+
+
+class Tag(models.Model):
+    name = models.CharField(max_length=50, unique=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ExclusionGroup(models.Model):
+    """Experiments that no unit may enter two of. Each holds its own slice of the group."""
+
+    key = models.SlugField(max_length=100, unique=True)
+    name = models.CharField(max_length=200)
+    salt = models.CharField(max_length=32, default=new_salt, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Experiment(models.Model):
+    class Status(models.TextChoices):
+        DRAFT = "draft"
+        RUNNING = "running"
+        PAUSED = "paused"
+        CLOSED = "closed", "Enrolment closed"
+        CONCLUDED = "concluded"
+
+    class Cadence(models.TextChoices):
+        NIGHTLY = "nightly"
+        HOURLY = "hourly"
+
+    LIVE = (Status.RUNNING, Status.PAUSED, Status.CLOSED)
+
+    key = models.SlugField(max_length=100, unique=True)
+    name = models.CharField(max_length=200)
+    hypothesis = models.TextField(blank=True, max_length=10_000)
+    description = models.TextField(blank=True, max_length=10_000)
+    learnings = models.TextField(blank=True, max_length=10_000)
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="experiments"
+    )
+    tags = models.ManyToManyField(Tag, blank=True, related_name="experiments")
+
+    # What is measured, and how the decision is made.
+    metric = models.ForeignKey("Metric", models.PROTECT, related_name="experiments")
+    secondary_metrics = models.ManyToManyField("Metric", blank=True, related_name="secondary_in")
+    practical_difference = models.FloatField(
+        validators=[validate_positive],
+        help_text="The smallest change worth having, in the metric's own units.",
+    )
+    method = models.CharField(max_length=30, default="earn")
+    parameters = models.JSONField(default=dict, blank=True, validators=[validate_payload])
+    alpha = models.FloatField(default=0.05)
+    min_days = models.FloatField(default=7)
+    max_days = models.FloatField(default=56, validators=[MaxValueValidator(3660)])
+    control_share = models.FloatField(default=0, validators=SHARE)
+    required_units = models.PositiveBigIntegerField(null=True, blank=True)
+    cadence = models.CharField(max_length=10, choices=Cadence, default=Cadence.NIGHTLY)
+    ask_first = models.BooleanField(
+        default=False, help_text="Wait for a person before serving the chosen arm to everyone."
+    )
+    segment_by = models.JSONField(default=list, blank=True, validators=[validate_segment_by])
+    baseline = models.FloatField(null=True, blank=True, help_text="The metric's level today.")
+    daily_units = models.PositiveIntegerField(null=True, blank=True)
+
+    # Who enters.
+    salt = models.CharField(max_length=32, default=new_salt, editable=False)
+    traffic = models.FloatField(default=1, validators=SHARE)
+    targeting = models.JSONField(null=True, blank=True, validators=[validate_targeting])
+    group = models.ForeignKey(
+        ExclusionGroup, models.PROTECT, null=True, blank=True, related_name="experiments"
+    )
+    group_share = models.FloatField(default=0.5, validators=[validate_positive, *SHARE])
+    group_start = models.FloatField(default=0, editable=False)
+    members = models.JSONField(
+        default=list,
+        blank=True,
+        validators=[validate_members],
+        help_text="For a pool: the fixed set that is split afresh each period.",
+    )
+
+    # State, written only by services.
+    status = models.CharField(max_length=10, choices=Status, default=Status.DRAFT, editable=False)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    started_at = models.DateTimeField(null=True, editable=False)
+    paused_at = models.DateTimeField(null=True, editable=False)
+    paused_for = models.DurationField(default=timedelta, editable=False)
+    closed_at = models.DateTimeField(null=True, editable=False)
+    concluded_at = models.DateTimeField(null=True, editable=False)
+    archived_at = models.DateTimeField(null=True, editable=False)
+    chosen_arm = models.ForeignKey(
+        Arm, models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+    period = models.ForeignKey(
+        "Period", models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+    snapshot = models.ForeignKey(
+        "Snapshot", models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+    simulated = models.BooleanField(default=False, editable=False)
+    # `version` counts people's edits, to catch two at once. `revision` counts every change,
+    # to tell serving processes and a running update that their copy is stale.
+    version = models.PositiveIntegerField(default=0, editable=False)
+    revision = models.PositiveIntegerField(default=0, editable=False)
+
+    class Meta:
+        ordering = ["-created_at", "-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_pool(self) -> bool:
+        return bool(self.members)
+
+    def days_running(self, now: datetime) -> float:
+        """Days since launch, less the time spent paused."""
+        if self.started_at is None:
+            return 0.0
+        end = min(now, self.paused_at or self.concluded_at or now)
+        return max(0.0, (end - self.started_at - self.paused_for) / timedelta(days=1))
+
+    def plan(self, arms: Sequence[Arm]) -> Plan:
+        return Plan(
+            method=self.method,
+            practical_difference=self.practical_difference,
+            min_days=self.min_days,
+            max_days=self.max_days,
+            higher_is_better=self.metric.higher_is_better,
+            alpha=self.alpha,
+            control_share=self.control_share,
+            shares=tuple(arm.share for arm in arms) if self.method == "fixed" else None,
+            required_units=self.required_units,
+            parameters=self.parameters,
+        )

@@ -1,0 +1,3 @@
+from experiments.services.runs import Job
+
+JOBS: tuple[Job, ...] = ()

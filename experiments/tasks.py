@@ -1,0 +1,34 @@
+"""Celery's two tasks: find what is due, and do one piece of it."""
+
+from datetime import datetime
+
+from django.utils import timezone
+
+from experiments.models import Experiment, Run
+from experiments.reports.jobs import JOBS as REPORT_JOBS
+from experiments.services import broker, runs, schedule
+from experiments.services.imports import JOBS as IMPORT_JOBS
+from experiments.services.updates import update_experiment
+
+
+def _update(run: Run, now: datetime) -> None:
+    # A worker may have died between the snapshot's commit and marking its run done.
+    behind = Experiment.objects.exclude(snapshot__taken_at__gte=run.due_at)
+    if behind.filter(pk=run.subject).exists():
+        update_experiment(run.subject, now)
+
+
+UPDATE_JOB = runs.Job(runs.UPDATE, _update, due=schedule.due_updates)
+JOBS = {job.name: job for job in (UPDATE_JOB, *REPORT_JOBS, *IMPORT_JOBS)}
+
+
+@broker.app.task
+def tick() -> None:
+    for run_id in runs.plan(JOBS.values(), timezone.now()):
+        perform.delay(run_id)
+    broker.prune()
+
+
+@broker.app.task
+def perform(run_id: int) -> None:
+    runs.perform(JOBS, run_id, timezone.now())

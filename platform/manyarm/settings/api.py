@@ -1,0 +1,3 @@
+"""Django REST Framework and the OpenAPI schema."""
+
+REST_FRAMEWORK = {"DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema"}

@@ -1,0 +1,38 @@
+"""Celery, and when the nightly update runs."""
+
+from zoneinfo import ZoneInfo
+
+from django.core.exceptions import ImproperlyConfigured
+
+from .environment import DATA_DIR, env, whole_number
+
+TIME_ZONE = env.str("MANYARM_TIME_ZONE", "UTC")
+try:
+    ZoneInfo(TIME_ZONE)
+except (KeyError, ValueError, OSError):
+    raise ImproperlyConfigured(
+        f"MANYARM_TIME_ZONE is {TIME_ZONE!r}. Set a zone name such as Europe/Paris."
+    ) from None
+
+MANYARM_UPDATE_HOUR = whole_number("MANYARM_UPDATE_HOUR", 3, 0, 23)
+MANYARM_TICK_SECONDS = whole_number("MANYARM_TICK_SECONDS", 60, 1, 600)
+MANYARM_LEASE_SECONDS = whole_number("MANYARM_LEASE_SECONDS", 120, 2, 3600)
+
+MANYARM_EMBEDDED_BROKER = f"sqla+sqlite:///{DATA_DIR / 'broker.sqlite3'}"
+CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or MANYARM_EMBEDDED_BROKER
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BEAT_SCHEDULE = {
+    "tick": {
+        "task": "experiments.tasks.tick",
+        "schedule": MANYARM_TICK_SECONDS,
+        "options": {"expires": MANYARM_TICK_SECONDS * 5},
+    }
+}
+CELERY_TASK_DEFAULT_QUEUE = "manyarm"
+CELERY_TASK_IGNORE_RESULT = True
+# A message is only a nudge, so a caller must not wait for a broker that is down.
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_TIMEZONE = "UTC"
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False

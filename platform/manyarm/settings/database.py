@@ -1,0 +1,31 @@
+"""SQLite in the data directory, or PostgreSQL by DATABASE_URL."""
+
+from django.core.exceptions import ImproperlyConfigured
+
+from .environment import DATA_DIR, env
+
+_url = env.str("DATABASE_URL", "")
+if _url.startswith(("postgres://", "postgresql://")):
+    _database = env.db_url_config(_url)
+    _database["OPTIONS"] = {"connect_timeout": 5, "prepare_threshold": 5} | _database.get(
+        "OPTIONS", {}
+    )
+elif _url and not _url.startswith("sqlite:///"):
+    raise ImproperlyConfigured(
+        "DATABASE_URL must look like postgres://user:password@host/name. "
+        "Leave it unset to use SQLite in the data directory."
+    )
+else:
+    _database = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": env.db_url_config(_url)["NAME"] if _url else DATA_DIR / "manyarm.sqlite3",
+        "OPTIONS": {
+            # A deferred transaction that turns into a write fails at once, ignoring the timeout.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
+            "PRAGMA journal_size_limit=67108864",
+        },
+    }
+
+DATABASES = {"default": _database | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
