@@ -105,7 +105,9 @@ def find(model: type[models.Model], field: str, **lookup: str) -> Any:
 
 def _clean(row: models.Model, field: str, label: str = "") -> None:
     try:
-        row.clean_fields(exclude=[f.name for f in row._meta.fields if f.is_relation or not f.editable])
+        row.clean_fields(
+            exclude=[f.name for f in row._meta.fields if f.is_relation or not f.editable]
+        )
     except ValidationError as error:
         name, messages = next(iter(error.message_dict.items()))
         raise ValidationError({field: f"{label or field}, {name}: {messages[0]}"}) from None

@@ -76,7 +76,10 @@ def plan(jobs: Iterable[Job], now: datetime) -> list[int]:
             known = Run.objects.filter(job=job.name, due_at__in={due_at for _, due_at in due})
             new = sorted(due - set(known.values_list("subject", "due_at")))
             Run.objects.bulk_create(
-                [Run(job=job.name, subject=subject, due_at=at, available_at=at) for subject, at in new],
+                [
+                    Run(job=job.name, subject=subject, due_at=at, available_at=at)
+                    for subject, at in new
+                ],
                 ignore_conflicts=True,
             )
         except Exception:
