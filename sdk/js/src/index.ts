@@ -1,0 +1,2 @@
+export { Client } from "./client.js";
+export type * from "./types.js";

@@ -1,0 +1,195 @@
+import { Client, fallback, unitId } from "./client.js";
+import type { Choice, Experiment } from "./evaluation.js";
+import type { Outbox } from "./outbox.js";
+import { Poller } from "./poller.js";
+import { RecentUnits, type Store } from "./stores.js";
+import { Token } from "./token.js";
+import { now, until, warn } from "./transport.js";
+import type { Assignment, AssignOptions, Attributes, Options, Unit } from "./types.js";
+
+export { type Store, Token };
+
+export interface LocalOptions extends Options {
+  store?: Store;
+  pollInterval?: number;
+}
+
+interface Exposure {
+  experiment: string;
+  unit: string;
+  arm: string;
+  period: number | null;
+  attributes?: Attributes;
+  /** On the monotonic clock. */
+  moment: number;
+}
+
+const LINKED = "manyarm-linked:";
+const NO_ATTRIBUTES = {};
+
+const isPromise = (value: unknown): value is Promise<any> =>
+  typeof (value as Promise<unknown> | null)?.then === "function";
+
+/**
+ * Evaluates in this process, and asks the server only what it cannot know. It needs a server key.
+ *
+ * Weights move, so a hash gives the right arm only to a unit that is known to be new. A `store` or
+ * a `Token` supplies that knowledge. With neither, the server is asked once for each unit.
+ */
+export class LocalClient extends Client {
+  private readonly store: Store;
+  private readonly hasStore: boolean;
+  private readonly poller: Poller;
+  private readonly exposures: Outbox<Exposure>;
+
+  constructor({ store, pollInterval = 10_000, ...options }: LocalOptions) {
+    super(options);
+    if (!(pollInterval > 0)) throw new RangeError("pollInterval must be above 0.");
+    this.store = store ?? new RecentUnits();
+    this.hasStore = Boolean(store);
+    this.poller = new Poller(this.transport, pollInterval, store);
+    this.exposures = this.outbox("exposures", 1000, (batch: Exposure[]) => ({
+      exposures: batch.map(({ experiment, unit, arm, period, attributes, moment }) => {
+        const exposed_us = this.poller.serverMicroseconds(moment);
+        return { experiment, unit, arm, period, attributes, exposed_us };
+      }),
+    }));
+  }
+
+  /** Fetches the configuration now. True if that worked. */
+  refresh(): Promise<boolean> {
+    return this.poller.poll();
+  }
+
+  override close(): Promise<boolean> {
+    this.poller.stop();
+    return super.close();
+  }
+
+  protected override async resolve(
+    key: string,
+    unit: Unit,
+    options: AssignOptions | undefined,
+    enrol: boolean,
+    period?: number | null,
+  ): Promise<Assignment<any>> {
+    const moment = now();
+    const deadline = moment + this.options.timeout;
+    if (this.poller.starting) await until(deadline, this.poller.starting);
+    const { experiments } = this.poller;
+    const token = unit instanceof Token ? unit : undefined;
+    // An enrolment made now could not be remembered, and the unit would later seem new.
+    if (!experiments && (this.hasStore || token))
+      return fallback(key, unit, options, "unavailable");
+    const experiment = experiments?.get(key);
+    if (experiments && experiment === undefined) {
+      return fallback(key, unit, options, "unknown_experiment");
+    }
+    const name = unitId(unit);
+    if (!experiment || !name) return super.resolve(key, unit, options, enrol, period, deadline);
+
+    const { config } = experiment;
+    const attributes = options?.attributes;
+    const entry = experiment.storeKey + name;
+    let choice: Choice | undefined;
+    try {
+      choice = experiment.regardless(name, attributes ?? NO_ATTRIBUTES);
+      if (!choice) {
+        let stored = token?.recall(config.salt) ?? this.store.get(entry);
+        if (isPromise(stored)) stored = await within(deadline, stored);
+        if (stored) {
+          token?.remember(config.salt, stored as string);
+          choice = experiment.returning(stored as string);
+        } else if (experiment.storeIsComplete || token?.complete) {
+          let linked = this.store.get(LINKED + name);
+          if (isPromise(linked)) linked = await within(deadline, linked);
+          if (!linked && (period ?? config.period) === config.period) {
+            choice = experiment.newcomer(name, attributes ?? NO_ATTRIBUTES);
+          }
+          if (choice?.[1] === "assigned") {
+            const arm = choice[0];
+            if (!enrol) choice = [arm, "preview"];
+            else if (!this.enqueue(experiment, name, arm, attributes, moment)) choice = undefined;
+            else this.remember(experiment, token, entry, arm);
+          }
+        }
+      }
+    } catch (error) {
+      warn(`gave the default for ${key}: ${error}`);
+      return fallback(key, unit, options, "unavailable");
+    }
+    if (choice) {
+      const [arm, reason] = choice;
+      const payload = experiment.payloads.get(arm);
+      const enrolled = reason === "assigned";
+      const { period } = config;
+      return { experiment: key, arm, payload, enrolled, reason, period, unit, attributes };
+    }
+    const answer = await super.resolve(key, unit, options, enrol, period, deadline);
+    if (answer.reason === "assigned" && !config.pool) {
+      this.remember(experiment, token, entry, answer.arm!);
+    }
+    return answer;
+  }
+
+  protected override async beforeLink(anonymous: Unit, unit: Unit): Promise<void> {
+    const halfway = now() + this.options.timeout / 2;
+    await until(halfway, this.shareArms(anonymous, unit).catch(storeFailed));
+    // The server can only pass on an arm that it has heard of.
+    if (!this.failures) await this.exposures.flush(halfway);
+  }
+
+  private enqueue(
+    { config }: Experiment,
+    unit: string,
+    arm: string,
+    given: Attributes | undefined,
+    moment: number,
+  ): boolean {
+    const { key: experiment, period } = config;
+    const attributes = given && { ...given };
+    return this.exposures.offer({ experiment, unit, arm, period, attributes, moment });
+  }
+
+  /** The unit is enrolled by now, so it is given its arm whatever the store does. */
+  private remember(experiment: Experiment, token: Token | undefined, entry: string, arm: string) {
+    token?.remember(experiment.config.salt, arm);
+    try {
+      const written = this.store.set(entry, arm);
+      if (isPromise(written)) written.then(null, (error) => storeFailed(error, experiment));
+    } catch (error) {
+      storeFailed(error, experiment);
+    }
+  }
+
+  /** From now on, either id may be enrolled through the other, so neither is known to be new. */
+  private async shareArms(anonymous: Unit, unit: Unit): Promise<void> {
+    for (const one of [anonymous, unit]) if (one instanceof Token) one.complete = false;
+    const [source, target] = [unitId(anonymous), unitId(unit)];
+    const wasLinked = await this.store.get(LINKED + target);
+    for (const name of [source, target]) await this.store.set(LINKED + name, "linked");
+    if (wasLinked) return; // It may have an arm already, under a third id.
+    for (const experiment of this.poller.experiments?.values() ?? []) {
+      if (!experiment?.storeIsComplete) continue;
+      const arm = await this.store.get(experiment.storeKey + source);
+      if (arm && !(await this.store.get(experiment.storeKey + target))) {
+        await this.store.set(experiment.storeKey + target, arm);
+      }
+    }
+  }
+}
+
+function storeFailed(error: unknown, experiment?: Experiment): void {
+  if (experiment) experiment.storeIsComplete = false;
+  warn(`could not write to its store: ${error}`);
+}
+
+async function within<Value>(deadline: number, reading: Promise<Value>): Promise<Value> {
+  let found: [Value] | undefined;
+  await until(
+    deadline,
+    reading.then((value) => (found = [value])),
+  );
+  if (!found) throw new Error("the store timed out");
+  return found[0];
+}

@@ -1,0 +1,117 @@
+export class RequestError extends Error {
+  /** `status` is 0 when no usable reply came. */
+  constructor(
+    message: string,
+    readonly status = 0,
+    readonly retryAfter = 0,
+  ) {
+    super(message);
+  }
+
+  /** The content is at fault, and the server is well. */
+  get invalid(): boolean {
+    return this.status === 400 || this.status === 413;
+  }
+}
+
+export interface Reply {
+  /** Undefined for 304 Not Modified. */
+  body: any;
+  headers: Headers;
+}
+
+export const now = (): number => performance.now();
+
+export const warn = (message: string): void => console.warn(`Manyarm ${message}.`);
+
+/** A timer that does not keep Node running. */
+export function later(action: () => void, wait: number): ReturnType<typeof setTimeout> {
+  const timer = setTimeout(action, wait);
+  (timer as { unref?: () => void }).unref?.();
+  return timer;
+}
+
+/** Waits for the work, but no later than the deadline. */
+export async function until(deadline: number, work: Promise<unknown>): Promise<void> {
+  let timer;
+  await Promise.race([work, new Promise((end) => (timer = setTimeout(end, deadline - now())))]);
+  clearTimeout(timer);
+}
+
+// A browser lets 64 KB of requests, in all, outlive their page.
+const KEEPALIVE_BYTES = 60_000;
+let keptAlive = 0;
+
+export class Transport {
+  private readonly base: string;
+  private readonly headers: Record<string, string>;
+
+  constructor(url: string, key: string) {
+    if (!/^(https?:\/\/[^/]|\/)/i.test(url)) {
+      throw new TypeError(`The url must look like https://manyarm.example.com, not ${url}.`);
+    }
+    if (typeof key !== "string" || !/^[!-~]+$/.test(key.trim())) {
+      throw new TypeError("A key is needed: make one with `manyarm create_key`.");
+    }
+    this.base = url.replace(/\/+$/, "") + "/api/v1/";
+    this.headers = { Authorization: `Bearer ${key.trim()}`, "Content-Type": "application/json" };
+  }
+
+  /** POSTs the body, or GETs without one. Rejects only with a RequestError. */
+  async request(route: string, body: unknown, deadline: number, headers = {}): Promise<Reply> {
+    const content = body === undefined ? undefined : encode(body);
+    const size = content?.length ?? 0;
+    const kept = keptAlive + size <= KEEPALIVE_BYTES ? size : 0;
+    const abort = new AbortController();
+    const timer = later(() => abort.abort("timed out"), Math.max(0, deadline - now()));
+    let response: Response, text: string;
+    keptAlive += kept;
+    try {
+      response = await fetch(this.base + route, {
+        method: content ? "POST" : "GET",
+        headers: { ...this.headers, ...headers },
+        body: content,
+        keepalive: kept > 0,
+        redirect: "manual",
+        signal: abort.signal,
+      });
+      text = await response.text();
+    } catch (error) {
+      throw new RequestError(`no reply from the server (${(error as Error).cause ?? error})`);
+    } finally {
+      keptAlive -= kept;
+      clearTimeout(timer);
+    }
+    return { body: decode(response, text), headers: response.headers };
+  }
+}
+
+function encode(body: unknown): Uint8Array<ArrayBuffer> {
+  let text;
+  try {
+    text = JSON.stringify(body);
+  } catch {
+    try {
+      text = JSON.stringify(body, (_, value) => (typeof value === "bigint" ? `${value}` : value));
+    } catch (error) {
+      throw new RequestError(`it cannot be written as JSON (${error})`, 400);
+    }
+  }
+  return new TextEncoder().encode(text);
+}
+
+function decode({ ok, status, headers }: Response, text: string): unknown {
+  if (status === 304) return undefined;
+  let body;
+  try {
+    body = JSON.parse(text);
+  } catch {
+    // A proxy's error page: the status says enough.
+  }
+  if (!ok) {
+    const message = `the server answered ${status}${body?.error ? `: ${body.error}` : ""}`;
+    throw new RequestError(message, status, 1000 * Number(headers.get("Retry-After")) || 0);
+  }
+  if (!body) throw new RequestError("the reply was not Manyarm's: check the url");
+  return body;
+}

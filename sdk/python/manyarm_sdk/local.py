@@ -1,0 +1,198 @@
+"""The client that evaluates in this process, and asks the server only what it cannot know."""
+
+import logging
+import weakref
+from time import monotonic
+from typing import Any, Unpack
+
+from .assignment import Assignment, Attributes, fallback
+from .client import Client, Options
+from .evaluation import Choice, Experiment
+from .outbox import Outbox
+from .poller import Poller
+from .stores import RecentUnits, Store
+from .units import Token, Unit, unit_id
+
+LINKED = "manyarm-linked:"
+
+log = logging.getLogger("manyarm_sdk")
+
+
+class LocalClient(Client):
+    """Weights move, so a hash gives the right arm only to a unit that is known to be new.
+
+    A `store` or a `Token` supplies that knowledge. With neither, the server is asked once for
+    each unit. It needs a server key.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        key: str,
+        *,
+        store: Store | None = None,
+        poll_interval: float = 10.0,
+        **options: Unpack[Options],
+    ) -> None:
+        if poll_interval <= 0:
+            raise ValueError("poll_interval must be above 0.")
+        super().__init__(url, key, **options)
+        self._has_store = store is not None
+        self._store: Store = RecentUnits() if store is None else store
+        self._exposures = Outbox("exposures", self._send_exposures, *self._queueing)
+        self._outboxes.insert(0, self._exposures)
+        self._poller = Poller(self._transport, poll_interval, store)
+        self._poller.start()
+        weakref.finalize(self, self._poller.stop)
+
+    def refresh(self, timeout: float = 10.0) -> bool:
+        """Fetch the configuration now. True if that worked."""
+        return self._poller.poll(monotonic() + timeout)
+
+    def close(self) -> bool:
+        self._poller.stop()
+        return super().close()
+
+    def _resolve(
+        self,
+        experiment: str,
+        unit: Unit,
+        attributes: Attributes | None,
+        default: str | None,
+        enrol: bool,
+        period: int | None = None,
+        deadline: float | None = None,
+    ) -> Assignment:
+        try:
+            if not self._poller.ready:
+                deadline = deadline or monotonic() + self.timeout
+                self._poller.wait(deadline)
+            answer = self._evaluate(experiment, unit, attributes, default, enrol, period)
+            if answer is None:
+                answer = super()._resolve(
+                    experiment, unit, attributes, default, enrol, period, deadline
+                )
+                self._learn(answer)
+        except Exception:  # The store is the application's, and may raise anything.
+            log.exception("Manyarm gave the default for %r.", experiment)
+            return fallback(experiment, unit, default, "unavailable")
+        return answer
+
+    def _evaluate(
+        self,
+        key: str,
+        unit: Unit,
+        attributes: Attributes | None,
+        default: str | None,
+        enrol: bool,
+        period: int | None,
+    ) -> Assignment | None:
+        """The answer, or None if only the server knows it."""
+        experiments, name = self._poller.experiments, unit_id(unit)
+        if experiments is None:
+            # An enrolment made now could not be remembered, and the unit would later seem new.
+            remembers = self._has_store or isinstance(unit, Token)
+            return fallback(key, unit, default, "unavailable") if remembers else None
+        experiment = experiments.get(key)
+        if experiment is None or not name:
+            unknown = key not in experiments
+            return fallback(key, unit, default, "unknown_experiment") if unknown else None
+        choice = experiment.regardless(name, attributes) or self._choose(
+            experiment, key, unit, name, attributes, enrol, period
+        )
+        if choice is None:
+            return None
+        arm, reason = choice
+        payload, enrolled = experiment.payloads[arm], reason == "assigned"
+        return Assignment(key, arm, payload, enrolled, reason, experiment.period, unit, attributes)
+
+    def _choose(
+        self,
+        experiment: Experiment,
+        key: str,
+        unit: Unit,
+        name: str,
+        attributes: Attributes | None,
+        enrol: bool,
+        period: int | None,
+    ) -> Choice | None:
+        token = unit if isinstance(unit, Token) else None
+        carried = token and token.recall(experiment.salt)
+        if stored := carried or self._store.get(experiment.store_key + name):
+            arm = stored.decode() if isinstance(stored, bytes) else stored
+            if token:
+                token.remember(experiment.salt, arm)
+            return experiment.returning(arm)
+        is_new = experiment.store_is_complete or (token and token.complete)
+        if not is_new or period not in (None, experiment.period) or self._store.get(LINKED + name):
+            return None
+        choice = experiment.newcomer(name, attributes)
+        if choice is None or choice[1] != "assigned":
+            return choice
+        arm = choice[0]
+        if not enrol:
+            return arm, "preview"
+        exposure = key, name, arm, experiment.period, attributes and dict(attributes), monotonic()
+        if not self._exposures.offer(exposure):
+            return None
+        self._remember(experiment, token, name, arm)
+        return choice
+
+    def _learn(self, answer: Assignment) -> None:
+        experiment = (self._poller.experiments or {}).get(answer.experiment)
+        if experiment and not experiment.pool and answer.reason == "assigned" and answer.arm:
+            token = answer.unit if isinstance(answer.unit, Token) else None
+            self._remember(experiment, token, unit_id(answer.unit), answer.arm)
+
+    def _remember(self, experiment: Experiment, token: Token | None, name: str, arm: str) -> None:
+        if token:
+            token.remember(experiment.salt, arm)
+        try:
+            self._store[experiment.store_key + name] = arm
+        except Exception:  # The unit is enrolled by now, so it must still be given its arm.
+            experiment.store_is_complete = False
+            log.exception("Manyarm could not write to its store.")
+
+    def _link(self, anonymous: Unit, unit: Unit, deadline: float) -> bool:
+        try:
+            self._share_arms(anonymous, unit)
+        except Exception:
+            log.exception("Manyarm could not write to its store.")
+        if not self._failures:  # The server can only pass on an arm that it has heard of.
+            self._exposures.flush(monotonic() + (deadline - monotonic()) / 2)
+        return super()._link(anonymous, unit, deadline)
+
+    def _share_arms(self, anonymous: Unit, unit: Unit) -> None:
+        """From now on, either id may be enrolled through the other, so neither is known new."""
+        for one in anonymous, unit:
+            if isinstance(one, Token):
+                one.complete = False
+        was_linked = self._store.get(LINKED + unit_id(unit))
+        for one in anonymous, unit:
+            self._store[LINKED + unit_id(one)] = "linked"
+        if was_linked:  # It may have an arm already, under a third id.
+            return
+        for experiment in filter(None, (self._poller.experiments or {}).values()):
+            source, target = (experiment.store_key + unit_id(one) for one in (anonymous, unit))
+            is_new = experiment.store_is_complete and not self._store.get(target)
+            if is_new and (arm := self._store.get(source)):
+                self._store[target] = arm
+
+    def _send_exposures(self, batch: list[Any], deadline: float) -> dict[str, Any] | None:
+        on_server = self._poller.server_microseconds
+        exposures = [
+            {
+                "experiment": key,
+                "unit": unit,
+                "arm": arm,
+                "period": period,
+                "attributes": attributes or None,
+                "exposed_us": on_server(moment),
+            }
+            for key, unit, arm, period, attributes, moment in batch
+        ]
+        return self._transport.request("exposures", {"exposures": exposures}, deadline).body
+
+    def _after_fork(self) -> None:
+        super()._after_fork()
+        self._poller.reset()
