@@ -1,0 +1,60 @@
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { test } from "node:test";
+
+import { LocalClient, Token } from "../dist/local.js";
+import { drawer } from "../dist/rules/hashing.js";
+import { compileTargeting } from "../dist/rules/targeting.js";
+import { cases, stub } from "./stub.js";
+
+test("draws match the shared cases", () => {
+  for (const { salt, purpose, unit, bits } of cases.draws) {
+    assert.equal(drawer(salt, purpose)(unit) * 2 ** 48, bits, unit);
+  }
+});
+
+test("the hash agrees with Node's SHA-256 at every length", () => {
+  const tag = createHash("sha256").update("1:arm:salt").digest();
+  const draw = drawer("salt", "arm");
+  for (let length = 0; length < 700; length++) {
+    for (const unit of ["a".repeat(length), "用".repeat(length)]) {
+      const digest = createHash("sha256").update(tag).update(tag).update(unit).digest();
+      assert.equal(draw(unit) * 2 ** 48, digest.readUIntBE(0, 6));
+    }
+  }
+});
+
+test("targeting matches the shared cases", () => {
+  for (const { targeting, admits, refuses } of cases.targeting) {
+    const matches = compileTargeting(targeting);
+    assert.deepEqual([...admits, ...refuses].filter(matches), admits, JSON.stringify(targeting));
+  }
+});
+
+test("tokens match the shared cases", () => {
+  for (const { unit, complete, arms, text } of cases.tokens) {
+    const token = new Token(unit, null, { isNew: complete });
+    for (const [salt, arm] of arms) token.remember(salt, arm);
+    assert.equal(String(token), text);
+    assert.equal(String(new Token(unit, text)), text);
+    assert.equal(String(new Token("another", text)), String(new Token("another", "%damaged")));
+  }
+});
+
+for (const { name, changes, requests } of cases.serving) {
+  test(name, async (t) => {
+    const experiment = { ...cases.experiment, ...changes };
+    const server = await stub(t, experiment);
+    const store = new Map();
+    const client = new LocalClient({ ...server.options, store });
+    for (const { unit, attributes, enrolled_in, arm, reason } of requests) {
+      if (enrolled_in) store.set(`manyarm:${experiment.salt}:${unit}`, enrolled_in);
+      const answer = await client.assign("checkout", unit, { attributes });
+      const { payload } = experiment.arms.find(({ key }) => key === arm);
+      assert.deepEqual([answer.arm, answer.reason, answer.payload], [arm, reason, payload]);
+      assert.equal(answer.enrolled, reason === "assigned");
+    }
+    await client.close();
+    assert.deepEqual(server.sent("assign"), []);
+  });
+}
