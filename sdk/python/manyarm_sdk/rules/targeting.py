@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .values import as_number, as_text, as_version
+from .values import as_number, as_sent, as_text, as_version
 
 MAX_DEPTH = 8
 MAX_CONDITIONS = 200
@@ -92,7 +92,9 @@ def _condition(condition: object) -> Matcher:
     if not isinstance(name, str) or name not in OPERATORS:
         raise ValueError(f"Unknown operator {name!r}: use one of {', '.join(OPERATORS)}.")
     if name in ("is_set", "is_not_set"):
-        return lambda attributes: (attributes.get(attribute) is None) is (name == "is_not_set")
+        return lambda attributes: (
+            (as_sent(attributes.get(attribute)) is None) is (name == "is_not_set")
+        )
     negative = name.startswith("not_")
     try:
         test = _test(name.removeprefix("not_"), condition.get("value"))
@@ -101,9 +103,12 @@ def _condition(condition: object) -> Matcher:
 
     def matches(attributes: Mapping[str, Any]) -> bool:
         found = attributes.get(attribute)
-        if found is None:
-            return False
-        return (any(map(test, found)) if isinstance(found, _LISTS) else test(found)) != negative
+        if type(found) is str:
+            return test(found) != negative
+        if isinstance(found, _LISTS):
+            return any(map(test, map(as_sent, found))) != negative
+        found = as_sent(found)
+        return found is not None and test(found) != negative
 
     return matches
 

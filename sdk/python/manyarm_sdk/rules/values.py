@@ -1,5 +1,6 @@
 """Reading attribute values as numbers and versions, exactly as the JavaScript SDK does."""
 
+import math
 import re
 import sys
 
@@ -39,3 +40,12 @@ def as_version(value: object) -> str | None:
         return release + "~"
     parts = ("0" + p.zfill(15) if p.isdigit() else "1" + p for p in found[2].split("."))
     return release + " ".join(parts)
+
+
+def as_sent(value: object) -> object:
+    """The value that the server would be sent: a Decimal or a UUID travels as text."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return (
+        value if value is None or isinstance(value, str | int | list | tuple | dict) else str(value)
+    )
