@@ -1,12 +1,14 @@
 import datetime
+
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+from django.conf import settings
+from django.db import migrations, models
+
 import experiments.models.experiments
 import experiments.models.fields
 import experiments.models.metrics
-from django.conf import settings
-from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
@@ -355,37 +357,6 @@ class Migration(migrations.Migration):
                 "ordering": ["-created_at", "-id"],
             },
         ),
-        migrations.CreateModel(
-            name="Dismissal",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("check_name", models.CharField(max_length=50)),
-                ("note", models.TextField()),
-                ("dismissed_at", models.DateTimeField()),
-                (
-                    "user",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "experiment",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="dismissals",
-                        to="experiments.experiment",
-                    ),
-                ),
-            ],
-        ),
         migrations.AddField(
             model_name="arm",
             name="experiment",
@@ -696,7 +667,16 @@ class Migration(migrations.Migration):
                 ),
                 ("needs_decision", models.BooleanField(default=False)),
                 ("unhealthy", models.BooleanField(default=False)),
+                ("days", models.FloatField(default=0, help_text="Since launch, less pauses.")),
+                (
+                    "traffic",
+                    models.FloatField(default=1, help_text="The share of units that was let in."),
+                ),
                 ("units", models.PositiveBigIntegerField(default=0)),
+                (
+                    "responders",
+                    models.PositiveBigIntegerField(default=0, help_text="Units with an outcome."),
+                ),
                 ("seed", models.BigIntegerField()),
                 ("old_weights", models.JSONField()),
                 ("new_weights", models.JSONField()),
@@ -728,6 +708,45 @@ class Migration(migrations.Migration):
                 related_name="+",
                 to="experiments.snapshot",
             ),
+        ),
+        migrations.CreateModel(
+            name="Dismissal",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("check_name", models.CharField(max_length=50)),
+                ("note", models.TextField()),
+                ("dismissed_at", models.DateTimeField()),
+                (
+                    "user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "experiment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="dismissals",
+                        to="experiments.experiment",
+                    ),
+                ),
+                (
+                    "snapshot",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="dismissals",
+                        to="experiments.snapshot",
+                    ),
+                ),
+            ],
         ),
         migrations.AddField(
             model_name="experiment",

@@ -1,10 +1,23 @@
+import io
 from functools import cached_property
 
 import msgspec
+import numpy as np
 from django.conf import settings
 from django.db import models
 
+from experiments.stats.cells import FIELDS, Cells
 from experiments.stats.results import Results
+
+
+def pack_cells(closed: Cells, early: Cells) -> bytes:
+    # Each cell's two versions lie side by side. They mostly agree, which compresses well.
+    sums = [[getattr(cells, name) for name in FIELDS] for cells in (closed, early)]
+    file = io.BytesIO()
+    np.savez_compressed(
+        file, sums=np.transpose(sums, (2, 3, 0, 1)).copy(), offsets=[closed.offset, early.offset]
+    )
+    return file.getvalue()
 
 
 class Snapshot(models.Model):
@@ -20,7 +33,10 @@ class Snapshot(models.Model):
     reason = models.TextField(help_text="What this update did to the weights, and why.")
     needs_decision = models.BooleanField(default=False)
     unhealthy = models.BooleanField(default=False)
+    days = models.FloatField(default=0, help_text="Since launch, less pauses.")
+    traffic = models.FloatField(default=1, help_text="The share of units that was let in.")
     units = models.PositiveBigIntegerField(default=0)
+    responders = models.PositiveBigIntegerField(default=0, help_text="Units with an outcome.")
     seed = models.BigIntegerField()
     old_weights = models.JSONField()
     new_weights = models.JSONField()
@@ -39,6 +55,12 @@ class Snapshot(models.Model):
     @cached_property
     def results(self) -> Results:
         return msgspec.convert(self.results_json, Results)
+
+    def unpack_cells(self) -> list[Cells]:
+        """The cells of closed windows, and of all. With the seed they reproduce the review."""
+        with np.load(io.BytesIO(self.cells)) as arrays:
+            sums, offsets = arrays["sums"].transpose(2, 3, 0, 1), arrays["offsets"].tolist()
+        return [Cells(*arguments) for arguments in ((*sums[0], offsets[0]), (*sums[1], offsets[1]))]
 
 
 class Tally(models.Model):
@@ -61,6 +83,7 @@ class Dismissal(models.Model):
     """A person's recorded decision to go on in spite of a health problem."""
 
     experiment = models.ForeignKey("Experiment", models.CASCADE, related_name="dismissals")
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="dismissals")
     check_name = models.CharField(max_length=50)
     note = models.TextField()
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")

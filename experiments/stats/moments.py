@@ -100,7 +100,8 @@ class Moments:
         member = np.empty(len(distinct), np.int64)
         member[group] = np.arange(len(group))
         origins = np.trunc(self.origins[:, member])
-        sums = np.array([np.bincount(group, row) for row in self.about(origins[:, group])])
+        rows = self.about(origins[:, group])
+        sums = np.array([np.bincount(group, row) for row in rows], float)
         return type(self)(self.keys[:, member], origins, sums).where(sums[COUNT] != 0)
 
     def by_cell(self, values: Floats, shape: tuple[int, int]) -> Floats:

@@ -100,7 +100,9 @@ def sample_splits(experiment: Experiment, now: datetime) -> tuple[Split, ...]:
 
 
 def _sample(experiment: Experiment, start_us: int, end_us: int) -> list[dict[str, str]]:
-    edges = [start_us + (end_us - start_us) * (n + 1) // SAMPLE_SLICES for n in range(SAMPLE_SLICES)]
+    edges = [
+        start_us + (end_us - start_us) * (n + 1) // SAMPLE_SLICES for n in range(SAMPLE_SLICES)
+    ]
     units = Assignment.objects.filter(experiment=experiment).order_by("exposed_us")
     return [
         {

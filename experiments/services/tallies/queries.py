@@ -32,14 +32,20 @@ def outcomes(
     parameters = Parameters()
     experiment = definition.experiment_id
     where = [f"a.id + 0 <= {marks.assignment}", f"a.exposed_us + 0 <= {marks.now_us}"]
+    # Each `order` is that of the index that finds the units, so SQLite needs no sort to group.
     if ids:
         where.append(f"a.id IN ({', '.join(map(str, ids))})")
+        order = "a.id"
+    elif after_us is not None:
+        where.append(f"a.experiment_id = {experiment} AND a.exposed_us > {after_us}")
+        order = "a.exposed_us, a.id"
     else:
         where.append(f"a.experiment_id = {experiment}")
-    if after_us is not None:
-        where.append(f"a.exposed_us > {after_us}")
+        order = "a.unit, a.round, a.id"
     if definition.testers:
-        where.append(f"a.unit NOT IN (SELECT unit FROM {TESTERS} WHERE experiment_id = {experiment})")
+        where.append(
+            f"a.unit NOT IN (SELECT unit FROM {TESTERS} WHERE experiment_id = {experiment})"
+        )
 
     links, observed_unit = "", "a.unit"
     if marks.alias and not definition.pool:
@@ -63,7 +69,7 @@ def outcomes(
                 AND o.occurred_us < {closes}
                 AND o.occurred_us + 0 <= {marks.now_us} AND o.id + 0 <= {marks.observation}
             WHERE {" AND ".join(where)}
-            GROUP BY {"a.id" if ids else "a.exposed_us, a.id" if after_us is not None else "a.unit, a.round, a.id"}
+            GROUP BY {order}
         ) units GROUP BY {columns}
     """
     return sql, parameters

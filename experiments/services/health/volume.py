@@ -1,0 +1,99 @@
+"""Checks that units and outcomes keep coming, by the running totals of earlier updates."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from experiments.models import Experiment
+from experiments.stats.results import HealthProblem
+
+QUIET_DAYS = 2
+# Spans are a day long, give or take a late run, so the hour of day does not matter.
+SPAN_DAYS = 0.9
+EARLIER_DAYS, FEWEST_SPANS = 28, 3
+# A fall is to under this share of what was expected, where that was at least this many.
+FALL, LEAST_EXPECTED = 0.25, 30
+
+
+class Reading(NamedTuple):
+    """Totals at an update or, for a span between two, what was added."""
+
+    days: float
+    units: int
+    responders: int
+    traffic: float
+
+
+def falls(experiment: Experiment, reading: Reading) -> Iterator[HealthProblem]:
+    if experiment.status != Experiment.Status.RUNNING:
+        return
+    if not reading.units and reading.days >= QUIET_DAYS:
+        yield _no_traffic(experiment, f"No unit has been enrolled in {reading.days:.0f} days.")
+    spans = _spans(experiment, reading)
+    if len(spans) <= FEWEST_SPANS:
+        return
+    latest, *earlier = spans
+
+    # The quietest of the last seven days is the yardstick, so weekends and a launch spike pass.
+    quietest = min(span.units / span.days / max(span.traffic, 1e-9) for span in earlier[:7])
+    expected = quietest * latest.days * latest.traffic
+    usual = median(span.units / span.days for span in earlier) * latest.days
+    if not latest.units and latest.traffic and usual >= LEAST_EXPECTED:
+        yield _no_traffic(
+            experiment, f"No unit was enrolled in the last day, against a usual {usual:,.0f}."
+        )
+    elif expected >= LEAST_EXPECTED and latest.units < FALL * expected:
+        yield HealthProblem(
+            check="traffic_fall",
+            title="Traffic has fallen suddenly",
+            text=f"{latest.units:,} units were enrolled in the last day, against at least "
+            f"{expected:,.0f} on each day before. Most likely a release stopped asking for "
+            "assignments on some pages or platforms, or the targeting changed.",
+            serious=False,
+        )
+
+    # Outcomes may lag their units by days, so more traffic is no reason to expect more at once.
+    expected = min(
+        median(span.responders / span.days for span in earlier) * latest.days,
+        median(span.responders / max(span.units, 1) for span in earlier) * latest.units,
+    )
+    if expected >= LEAST_EXPECTED and latest.responders < FALL * expected:
+        yield HealthProblem(
+            check="observation_fall",
+            title="Observations have fallen suddenly",
+            text=f"{max(latest.responders, 0):,} units gained an outcome in the last day, where "
+            f"about {expected:,.0f} usually do. Most likely a release broke the tracking of the "
+            "event, or a batch of observations is late.",
+            serious=True,
+        )
+
+
+def _spans(experiment: Experiment, reading: Reading) -> list[Reading]:
+    """What each of the last running days added, the latest first."""
+    snapshots = experiment.snapshots.filter(days__gte=reading.days - EARLIER_DAYS)
+    readings = [reading]
+    for row in snapshots.order_by("-taken_at").values_list(*Reading._fields):
+        if readings[-1].days - row[0] >= SPAN_DAYS:
+            readings.append(Reading(*row))
+    return [
+        Reading(
+            end.days - start.days,
+            end.units - start.units,
+            end.responders - start.responders,
+            # When the share changed within a span, take the one that expects less of the latest.
+            (min if end is reading else max)(start.traffic, end.traffic),
+        )
+        for end, start in pairwise(readings)
+    ]
+
+
+def _no_traffic(experiment: Experiment, fact: str) -> HealthProblem:
+    cause = f"Most likely no code asks for an assignment with the key “{experiment.key}”"
+    if not experiment.traffic:
+        cause = "Its share of traffic is set to zero"
+    elif experiment.targeting:
+        cause += ", or requests lack the attributes that its targeting needs"
+    return HealthProblem(
+        check="no_traffic", title="No traffic", text=f"{fact} {cause}.", serious=False
+    )
