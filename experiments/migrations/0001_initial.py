@@ -1,14 +1,14 @@
 import datetime
-
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
-from django.conf import settings
-from django.db import migrations, models
-
 import experiments.models.experiments
 import experiments.models.fields
 import experiments.models.metrics
+import experiments.models.reports
+import uuid
+from django.conf import settings
+from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
@@ -112,6 +112,42 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Channel",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=200, unique=True)),
+                ("kind", models.CharField(max_length=30)),
+                ("url", models.CharField(max_length=2000, verbose_name="URL")),
+                (
+                    "secret",
+                    models.CharField(
+                        default=experiments.models.reports.new_signing_secret,
+                        editable=False,
+                        max_length=100,
+                    ),
+                ),
+                (
+                    "allow_private",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Lets this channel reach your own network or this machine. Only an administrator can turn it on.",
+                        verbose_name="allow private addresses",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+                "permissions": [
+                    ("allow_private_channel", "Can let a channel reach private addresses")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Event",
             fields=[
                 ("name", experiments.models.fields.IdField(primary_key=True, serialize=False)),
@@ -138,6 +174,27 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["name"],
             },
+        ),
+        migrations.CreateModel(
+            name="Message",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "key",
+                    models.CharField(
+                        help_text="Makes it happen once.", max_length=255, unique=True
+                    ),
+                ),
+                ("kind", models.CharField(max_length=30)),
+                ("created_at", models.DateTimeField(db_index=True)),
+                ("subject", models.TextField()),
+                ("content", models.JSONField()),
+            ],
         ),
         migrations.CreateModel(
             name="Tag",
@@ -399,6 +456,64 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("uuid", models.UUIDField(default=uuid.uuid4, unique=True)),
+                ("via", models.CharField(default="email", max_length=30)),
+                ("recipient", models.CharField(blank=True, max_length=254)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("sent", "Sent"),
+                            ("failed", "Failed"),
+                            ("not_sent", "Not sent"),
+                        ],
+                        db_index=True,
+                        default="waiting",
+                        max_length=10,
+                    ),
+                ),
+                ("queued_at", models.DateTimeField()),
+                ("sent_at", models.DateTimeField(null=True)),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                (
+                    "errors",
+                    models.JSONField(
+                        default=list, help_text="Each has `at` and `text`, oldest first."
+                    ),
+                ),
+                (
+                    "channel",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="deliveries",
+                        to="experiments.channel",
+                    ),
+                ),
+                (
+                    "message",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="experiments.message",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "deliveries",
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Metric",
             fields=[
                 (
@@ -650,6 +765,152 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Schedule",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(help_text="The title of the report.", max_length=200)),
+                (
+                    "frequency",
+                    models.CharField(
+                        choices=[
+                            ("daily", "Daily"),
+                            ("weekly", "Weekly"),
+                            ("monthly", "Monthly"),
+                            ("never", "Never: alerts only"),
+                        ],
+                        default="weekly",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "weekday",
+                    models.PositiveSmallIntegerField(
+                        choices=[
+                            (1, "Monday"),
+                            (2, "Tuesday"),
+                            (3, "Wednesday"),
+                            (4, "Thursday"),
+                            (5, "Friday"),
+                            (6, "Saturday"),
+                            (7, "Sunday"),
+                        ],
+                        default=1,
+                    ),
+                ),
+                (
+                    "day_of_month",
+                    models.PositiveSmallIntegerField(
+                        default=1,
+                        help_text="A shorter month uses its last day.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(31),
+                        ],
+                    ),
+                ),
+                ("time", models.TimeField(default=datetime.time(9, 0))),
+                (
+                    "time_zone",
+                    models.CharField(
+                        default=experiments.models.reports.server_zone,
+                        max_length=64,
+                        validators=[experiments.models.reports.validate_zone],
+                    ),
+                ),
+                ("addresses", models.JSONField(blank=True, default=list)),
+                (
+                    "alerts",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Verdicts, retired arms, health problems and failed updates, as they happen. An experiment's owner gets these anyway.",
+                        verbose_name="also send alerts",
+                    ),
+                ),
+                ("paused", models.BooleanField(default=False, editable=False)),
+                (
+                    "active_since",
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False),
+                ),
+                (
+                    "channels",
+                    models.ManyToManyField(
+                        blank=True, related_name="schedules", to="experiments.channel"
+                    ),
+                ),
+                (
+                    "experiment",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="schedules",
+                        to="experiments.experiment",
+                    ),
+                ),
+                (
+                    "tag",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="schedules",
+                        to="experiments.tag",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name", "id"],
+            },
+        ),
+        migrations.AddField(
+            model_name="message",
+            name="schedule",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="messages",
+                to="experiments.schedule",
+            ),
+        ),
+        migrations.CreateModel(
+            name="ShareLink",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "token",
+                    models.CharField(
+                        default=experiments.models.reports.new_token, max_length=64, unique=True
+                    ),
+                ),
+                ("label", models.CharField(blank=True, max_length=200)),
+                ("created_by", models.CharField(max_length=255)),
+                ("created_at", models.DateTimeField()),
+                ("expires_at", models.DateTimeField()),
+                ("revoked_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "experiment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="share_links",
+                        to="experiments.experiment",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Snapshot",
             fields=[
                 (
@@ -814,6 +1075,24 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["unit"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Unsubscription",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("address", models.CharField(max_length=254)),
+                ("topic", models.CharField(max_length=20)),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("address", "topic"), name="unsubscription_once")
+                ],
             },
         ),
         migrations.CreateModel(
