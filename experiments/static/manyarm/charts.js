@@ -1,0 +1,136 @@
+// Draws every {% chart %} on the page, those that htmx swaps in too. Labels only ever reach a
+// canvas or textContent, so they stay text. A chart's spec:
+//
+//   type      "line" (the default), "area" (stacked) or "bar"
+//   labels    the x axis, as text; or `x`, numbers on a linear axis
+//   series    [{label, colour, data, dashed}]; a bar's colour may be a list, one for each label
+//   xTitle, yTitle, percent (values are fractions), min, max, horizontal, stepped
+//   titles    a tooltip's heading for each point, in place of its label
+(() => {
+  const MOST_IN_TOOLTIP = 10;
+  const charts = new Map();
+
+  function formatter(spec, digits) {
+    const style = spec.percent ? "percent" : "decimal";
+    return new Intl.NumberFormat("en-US", { style, maximumSignificantDigits: digits, maximumFractionDigits: 0, roundingPriority: "morePrecision" }).format;
+  }
+
+  function dataset(spec, series, index) {
+    const area = spec.type === "area";
+    const points = series.data.filter((value) => value !== null).length;
+    return {
+      label: series.label,
+      data: series.data,
+      borderColor: series.colour,
+      backgroundColor: area ? `${series.colour}d0` : series.colour,
+      borderWidth: spec.type === "bar" || area ? 0 : spec.series.length > 12 ? 1.25 : 2,
+      borderDash: series.dashed ? [5, 4] : [],
+      borderRadius: 4,
+      maxBarThickness: 28,
+      fill: area && (index ? "-1" : "origin"),
+      stepped: spec.stepped ? "before" : false,
+      pointRadius: points < 3 && !area ? 3 : 0,
+      pointHoverRadius: area ? 0 : 4,
+      clip: 6,
+    };
+  }
+
+  function options(spec, canvas) {
+    const { color, borderTopColor: line } = getComputedStyle(canvas);
+    const title = (text) => ({ display: Boolean(text), text, color });
+    const tick = formatter(spec, 6);
+    const figure = formatter(spec, 3);
+    const across = {
+      type: spec.x ? "linear" : "category",
+      bounds: "data",
+      title: title(spec.xTitle),
+      grid: { display: false },
+      border: { color: line },
+      ticks: { color, maxRotation: 0, autoSkip: !spec.horizontal, autoSkipPadding: 16 },
+    };
+    const values = {
+      stacked: spec.type === "area",
+      min: spec.min,
+      max: spec.max,
+      title: title(spec.yTitle),
+      grid: { color: line },
+      border: { display: false },
+      ticks: { color, maxTicksLimit: 6, callback: (value) => tick(value) },
+    };
+    const amongLargest = (item, _, items) =>
+      item.raw !== null && items.filter((other) => other.raw > item.raw || (other.raw === item.raw && other.datasetIndex < item.datasetIndex)).length < MOST_IN_TOOLTIP;
+    return {
+      animation: false,
+      maintainAspectRatio: false,
+      indexAxis: spec.horizontal ? "y" : "x",
+      interaction: { mode: "index", intersect: false, axis: spec.horizontal ? "y" : "x" },
+      scales: spec.horizontal ? { x: values, y: across } : { x: across, y: values },
+      plugins: {
+        legend: { display: false },
+        tooltip: {
+          boxPadding: 4,
+          filter: amongLargest,
+          itemSort: (a, b) => b.raw - a.raw,
+          callbacks: {
+            title: ([item]) => item && (spec.titles?.[item.dataIndex] ?? item.label),
+            label: (item) => `${item.dataset.label}: ${figure(item.raw)}`,
+          },
+        },
+      },
+    };
+  }
+
+  function legendEntry(chart, series, index) {
+    const item = document.createElement("li");
+    const button = item.appendChild(document.createElement("button"));
+    const dot = document.createElement("span");
+    dot.className = "ma-dot";
+    dot.style.setProperty("--arm", series.colour);
+    button.type = "button";
+    button.ariaPressed = "true";
+    button.append(dot, series.label);
+    button.addEventListener("click", () => {
+      const shown = !chart.isDatasetVisible(index);
+      button.ariaPressed = String(shown);
+      chart.setDatasetVisibility(index, shown);
+      chart.update();
+    });
+    return item;
+  }
+
+  function draw(figure) {
+    const spec = JSON.parse(figure.dataset.chart);
+    const canvas = figure.querySelector("canvas");
+    Chart.defaults.font.family = getComputedStyle(canvas).fontFamily;
+    const chart = new Chart(canvas, {
+      type: spec.type === "bar" ? "bar" : "line",
+      data: { labels: spec.x ?? spec.labels, datasets: spec.series.map((series, index) => dataset(spec, series, index)) },
+      options: options(spec, canvas),
+    });
+    const named = spec.series.length > 1 ? spec.series : [];
+    figure.querySelector(".ma-legend").replaceChildren(...named.map((series, index) => legendEntry(chart, series, index)));
+    charts.set(figure, { chart, spec });
+  }
+
+  function drawNew() {
+    for (const [figure, { chart }] of charts) {
+      if (figure.isConnected) continue;
+      chart.destroy();
+      charts.delete(figure);
+    }
+    for (const figure of document.querySelectorAll("[data-chart]")) if (!charts.has(figure)) draw(figure);
+  }
+
+  function recolour() {
+    for (const { chart, spec } of charts.values()) {
+      chart.options = options(spec, chart.canvas);
+      chart.update();
+    }
+  }
+
+  drawNew();
+  document.addEventListener("htmx:afterSettle", drawNew);
+  document.fonts.ready.then(recolour);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", recolour);
+  new MutationObserver(recolour).observe(document.documentElement, { attributeFilter: ["class"] });
+})();
