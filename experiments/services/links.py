@@ -1,0 +1,58 @@
+"""Linking an anonymous unit to a signed-in one, so that they count and are served as one."""
+
+from collections import defaultdict
+from itertools import product
+
+from django.db import connection, transaction
+
+from experiments.limits import MAX_LINKED_IDS
+from experiments.models import Alias, Assignment, Conflict, Experiment
+
+from .errors import Refused
+
+_LINKING_LOCK = 0x4D616E79
+
+
+def linked_ids(unit: str) -> set[str]:
+    """The unit and every id that is linked to it."""
+    return {unit, *Alias.objects.filter(unit=unit).values_list("other", flat=True)}
+
+
+@transaction.atomic
+def link(anonymous: str, unit: str) -> bool:
+    """Whether the link is new."""
+    if connection.vendor == "postgresql":
+        # Two links that share an id must not each miss the other's pairs.
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LINKING_LOCK])
+    ids = linked_ids(anonymous)
+    if unit in ids:
+        return False
+    ids |= linked_ids(unit)
+    if len(ids) > MAX_LINKED_IDS:
+        raise Refused(
+            f"At most {MAX_LINKED_IDS} ids can be linked as one unit. Is one of these shared?"
+        )
+    known = set(Alias.objects.filter(unit__in=ids).values_list("unit", "other"))
+    Alias.objects.bulk_create(
+        Alias(unit=one, other=other) for one, other in sorted(set(product(ids, ids)) - known)
+    )
+    _note_conflicts(ids)
+    return True
+
+
+def _note_conflicts(ids: set[str]) -> None:
+    """Ids that had already seen different arms keep them, and count once under the first."""
+    live = Experiment.objects.filter(status__in=Experiment.LIVE).values_list("pk", flat=True)
+    seen = Assignment.objects.filter(experiment__in=list(live), unit__in=ids, round=0)
+    by_experiment = defaultdict(list)
+    for assignment in sorted(seen, key=lambda row: (row.exposed_us, row.pk)):
+        by_experiment[assignment.experiment_id].append(assignment)
+    Conflict.objects.bulk_create(
+        [
+            Conflict(experiment_id=experiment_id, unit=first.unit)
+            for experiment_id, (first, *later) in by_experiment.items()
+            if any(row.arm != first.arm for row in later)
+        ],
+        ignore_conflicts=True,
+    )
