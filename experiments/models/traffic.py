@@ -82,6 +82,7 @@ class Alias(models.Model):
 
     unit = IdField()
     other = IdField()
+    signed_in = models.BooleanField(db_default=False, help_text="`unit` signed in as `other`.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["unit", "other"], name="alias_once")]

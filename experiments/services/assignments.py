@@ -80,7 +80,9 @@ def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
     for place, request in enumerate(requests):
         served, unit = known.experiment(request.experiment), str(request.unit)
         if served is None:
-            replies[place] = AssignReply(request.experiment, None, None, False, "unknown_experiment")
+            replies[place] = AssignReply(
+                request.experiment, None, None, False, "unknown_experiment"
+            )
         elif served.status in ("running", "closed") and unit not in served.testers:
             refusal, arm, period = _offer(served, unit, request)
             enrolling = request.enrol and not refusal

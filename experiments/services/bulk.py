@@ -38,7 +38,7 @@ class Statement:
 
 
 def over_rows(sql: str, **columns: str) -> Statement:
-    """`sql` names the rows `{rows}`, with these columns (name to PostgreSQL type) and `n`.
+    """`sql` names the rows `{rows}`, with these columns (name to PostgreSQL type).
 
     `{json_list}` is the aggregate that makes a JSON array.
     """
@@ -53,12 +53,11 @@ def over_rows(sql: str, **columns: str) -> Statement:
     )
     return Statement(
         sql.format(
-            rows=f"(SELECT key AS n, {for_sqlite} FROM json_each(?))",
+            rows=f"(SELECT {for_sqlite} FROM json_each(?))",
             json_list="json_group_array",
         ),
         sql.format(
-            rows=f"(SELECT ordinality - 1 AS n, {for_postgresql} "
-            "FROM jsonb_array_elements(%s::text::jsonb) WITH ORDINALITY)",
+            rows=f"(SELECT {for_postgresql} FROM jsonb_array_elements(%s::text::jsonb))",
             json_list="json_agg",
         ),
     )

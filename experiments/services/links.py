@@ -1,6 +1,7 @@
 """Linking an anonymous unit to a signed-in one, so that they count and are served as one."""
 
 from collections import defaultdict
+from contextlib import suppress
 from itertools import product
 
 from django.db import connection, transaction
@@ -28,6 +29,9 @@ def link(anonymous: str, unit: str) -> bool:
     ids = linked_ids(anonymous)
     if unit in ids:
         return False
+    if Alias.objects.filter(unit=anonymous, signed_in=True).exists():
+        # Otherwise one shared device would fold many people into a single unit.
+        raise Refused("This anonymous id is linked to another unit. Make a new one at sign-out.")
     ids |= linked_ids(unit)
     if len(ids) > MAX_LINKED_IDS:
         raise Refused(
@@ -35,10 +39,21 @@ def link(anonymous: str, unit: str) -> bool:
         )
     known = set(Alias.objects.filter(unit__in=ids).values_list("unit", "other"))
     Alias.objects.bulk_create(
-        Alias(unit=one, other=other) for one, other in sorted(set(product(ids, ids)) - known)
+        Alias(unit=one, other=other, signed_in=(one, other) == (anonymous, unit))
+        for one, other in sorted(set(product(ids, ids)) - known)
     )
     _note_conflicts(ids)
     return True
+
+
+def link_all(pairs: set[tuple[str, str]]) -> None:
+    """Link (anonymous, unit) pairs, most of them seen before, passing over any that is refused."""
+    used = Alias.objects.filter(unit__in=[anonymous for anonymous, _ in pairs], signed_in=True)
+    linked = set(used.values_list("unit", flat=True))
+    for anonymous, unit in sorted(pairs):
+        if anonymous not in linked:
+            with suppress(Refused):
+                link(anonymous, unit)
 
 
 def _note_conflicts(ids: set[str]) -> None:

@@ -1,0 +1,63 @@
+"""Reading a request's JSON, within the stated limits and whatever its Content-Type says."""
+
+import json
+import zlib
+from typing import Any, TypeVar
+
+import msgspec
+from django.http import HttpRequest
+from rest_framework.exceptions import APIException, ParseError
+
+from experiments.limits import MAX_BODY_BYTES, MAX_CONTAINERS
+
+Shape = TypeVar("Shape")
+_decode = msgspec.json.Decoder().decode
+
+
+class TooLarge(APIException):
+    status_code = 413
+    default_detail = (
+        f"A body may take at most {MAX_BODY_BYTES // 2**20} MB, also when inflated, and hold at "
+        f"most {MAX_CONTAINERS:,} objects and arrays. Send smaller batches."
+    )
+
+
+def read_body(request: HttpRequest, shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.convert(_parse(_read_bytes(request) or b"{}"), shape)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        raise ParseError(str(error).encode(errors="replace").decode()) from None
+
+
+def _read_bytes(request: HttpRequest) -> bytes:
+    headers = request.META
+    try:
+        if length := headers.get("CONTENT_LENGTH"):
+            if int(length) > MAX_BODY_BYTES:
+                raise TooLarge
+            body = request.read()
+        elif "HTTP_TRANSFER_ENCODING" in headers:  # Django takes a chunked body for an empty one
+            body = headers["wsgi.input"].read(MAX_BODY_BYTES + 1)
+        else:
+            return b""
+        if headers.get("HTTP_CONTENT_ENCODING") == "gzip":
+            body = zlib.decompressobj(wbits=31).decompress(body, MAX_BODY_BYTES + 1)
+    except (OSError, ValueError, zlib.error) as error:
+        raise ParseError(f"The body could not be read: {error}.") from None
+    # An empty object takes 2 bytes to send and 64 to hold.
+    if len(body) > MAX_BODY_BYTES or body.count(b"{") + body.count(b"[") > MAX_CONTAINERS:
+        raise TooLarge
+    return body
+
+
+def _parse(body: bytes) -> Any:
+    try:
+        try:
+            return _decode(body)
+        except msgspec.DecodeError:
+            # This parser admits NaN and lone surrogates, so one such item is rejected alone.
+            return json.loads(body)
+    except RecursionError:
+        raise ParseError("The body is nested too deeply.") from None
+    except ValueError as error:
+        raise ParseError(f"The body is not JSON: {error}.") from None

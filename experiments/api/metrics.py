@@ -1,0 +1,45 @@
+"""Routes for metrics."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils import timezone
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+
+from experiments.models import Metric
+from experiments.services.metrics import create_metric, describe_metric, edit_metric
+
+from .base import KeyedView, reply
+from .listing import by_key, page, paged
+from .shapes import MetricChanges, MetricDetail, NewMetric, given
+
+
+def _detail(metric: Metric) -> dict[str, Any]:
+    return describe_metric(metric) | {"version": metric.version}
+
+
+class MetricsView(KeyedView):
+    @paged("list_metrics", MetricDetail)
+    def get(self, request: Request) -> HttpResponse:
+        return page(request, Metric.objects.select_related("numerator", "denominator"), _detail)
+
+    @extend_schema(operation_id="create_metric", request=NewMetric, responses={201: MetricDetail})
+    def post(self, request: Request) -> HttpResponse:
+        metric = create_metric(given(self.read(NewMetric)), self.actor, timezone.now())
+        return reply(_detail(metric), 201)
+
+
+class MetricView(KeyedView):
+    @extend_schema(operation_id="get_metric", responses=MetricDetail)
+    def get(self, request: Request, key: str) -> HttpResponse:
+        return reply(_detail(by_key(Metric, key)))
+
+    @extend_schema(operation_id="edit_metric", request=MetricChanges, responses=MetricDetail)
+    def patch(self, request: Request, key: str) -> HttpResponse:
+        """Once an experiment has measured a metric, only its name and description can change."""
+        values = given(self.read(MetricChanges))
+        version = values.pop("version", None)
+        metric_id = by_key(Metric, key).pk
+        metric = edit_metric(metric_id, values, self.actor, timezone.now(), version=version)
+        return reply(_detail(metric))

@@ -1,0 +1,87 @@
+"""Routes for what an experiment has found, and how it got there."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from django.http import HttpResponse
+from django.utils import timezone
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+
+from experiments.models import Experiment
+from experiments.services import health, lifecycle
+from experiments.services.definitions import check_storable
+from experiments.services.updates import current_results
+from experiments.stats.results import Results
+
+from .base import KeyedView, reply
+from .listing import by_key, page, paged
+from .shapes import Input, Name, given
+
+
+class Update(msgspec.Struct):
+    taken_at: datetime
+    verdict: str
+    verdict_text: str
+    reason: str
+    units: int
+    seed: int
+    old_weights: list[float]
+    new_weights: list[float]
+    chance_best: list[float]
+
+
+class Change(msgspec.Struct):
+    at: datetime
+    actor: str
+    kind: str
+    text: str
+    changes: dict[str, Any]
+
+
+class HealthDismissal(Input):
+    check: Name
+    note: Name
+
+
+def _as(shape: type) -> Any:
+    return lambda row: msgspec.convert(row, shape, from_attributes=True)
+
+
+class ResultsView(KeyedView):
+    @extend_schema(operation_id="get_results", responses=Results)
+    def get(self, request: Request, key: str) -> HttpResponse:
+        """The results as of the latest update."""
+        return reply(current_results(by_key(Experiment, key)))
+
+
+class UpdatesView(KeyedView):
+    @paged("list_updates", Update)
+    def get(self, request: Request, key: str) -> HttpResponse:
+        """Each update's decision, oldest first. Lists follow the order of the arms."""
+        snapshots = by_key(Experiment, key).snapshots.only("experiment", *Update.__struct_fields__)
+        return page(request, snapshots, _as(Update))
+
+    @extend_schema(operation_id="request_update", request=None, responses={202: None})
+    def post(self, request: Request, key: str) -> HttpResponse:
+        """Update now, in the background."""
+        lifecycle.request_update(by_key(Experiment, key).pk, timezone.now())
+        return HttpResponse(status=202)
+
+
+class HistoryView(KeyedView):
+    @paged("list_changes", Change)
+    def get(self, request: Request, key: str) -> HttpResponse:
+        """Who changed what, oldest first."""
+        return page(request, by_key(Experiment, key).activities.all(), _as(Change))
+
+
+class DismissView(KeyedView):
+    @extend_schema(operation_id="dismiss_problem", request=HealthDismissal, responses={204: None})
+    def post(self, request: Request, key: str) -> HttpResponse:
+        """Go on in spite of a health problem. The note is kept on record."""
+        experiment, body = by_key(Experiment, key), self.read(HealthDismissal)
+        check_storable(given(body))
+        health.dismiss(experiment, body.check, body.note, self.actor, timezone.now())
+        return HttpResponse(status=204)
