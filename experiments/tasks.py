@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from experiments.models import Experiment, Run
 from experiments.reports.jobs import JOBS as REPORT_JOBS
-from experiments.services import broker, runs, schedule
+from experiments.services import broker, demo, runs, schedule
 from experiments.services.imports import JOBS as IMPORT_JOBS
 from experiments.services.updates import update_experiment
 
@@ -14,7 +14,8 @@ from experiments.services.updates import update_experiment
 def _update(run: Run, now: datetime) -> None:
     # A worker may have died between the snapshot's commit and marking its run done.
     behind = Experiment.objects.exclude(snapshot__taken_at__gte=run.due_at)
-    if behind.filter(pk=run.subject).exists():
+    if experiment := behind.filter(pk=run.subject).first():
+        demo.catch_up(experiment, now)
         update_experiment(run.subject, now)
 
 

@@ -37,9 +37,7 @@ def page(request: Request, rows: QuerySet[Row], present: Callable[[Row], Any]) -
     try:
         after = int(request.query_params.get("after", 0))
     except ValueError:
-        raise ParseError(
-            "after must be the whole number that the last page gave as next."
-        ) from None
+        raise ParseError("after must be the number that the last page gave as next.") from None
     found = list(rows.filter(pk__gt=after).order_by("pk")[: PAGE_SIZE + 1])
     shown = found[:PAGE_SIZE]
     following = shown[-1].pk if len(found) > PAGE_SIZE else None

@@ -31,8 +31,9 @@ def new_salt() -> str:
 class IdField(models.TextField):
     """Text compared byte by byte, which makes PostgreSQL's indexes on it much cheaper."""
 
-    def db_type(self, connection: BaseDatabaseWrapper) -> str:
-        return 'text COLLATE "C"' if connection.vendor == "postgresql" else "text"
+    def db_parameters(self, connection: BaseDatabaseWrapper) -> Any:
+        collation = "C" if connection.vendor == "postgresql" else None
+        return {**super().db_parameters(connection), "collation": collation}
 
 
 def validate_positive(value: float) -> None:

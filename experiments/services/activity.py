@@ -7,6 +7,7 @@ from typing import Any
 from experiments.models import Activity, Experiment
 
 NIGHTLY_JOB = "Automatic update"
+COMMAND_LINE = "Command line"
 
 
 def record(

@@ -1,0 +1,90 @@
+"""The demo's made-up experiments, and how their made-up visitors truly behave."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+# Each metric's key is also its event's name.
+METRICS: tuple[dict[str, Any], ...] = (
+    {"key": "demo-signup", "name": "Sign-ups (demo)", "kind": "conversion"},
+    {"key": "demo-purchase", "name": "Purchases (demo)", "kind": "conversion"},
+    {"key": "demo-revenue", "name": "Revenue (demo)", "kind": "sum"},
+    {
+        "key": "demo-complaint",
+        "name": "Complaints (demo)",
+        "kind": "conversion",
+        "higher_is_better": False,
+    },
+)
+
+
+@dataclass(frozen=True)
+class Story:
+    """`rates` gives, for each event, the chance that a unit in each arm sends it."""
+
+    key: str
+    name: str
+    hypothesis: str
+    arms: tuple[str, ...]
+    rates: dict[str, tuple[float, ...]]
+    practical_difference: float
+    units_a_day: int
+    days: int
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+STORIES = (
+    Story(
+        "demo-free-shipping",
+        "Free shipping threshold",
+        "A lower threshold brings enough extra orders to raise revenue.",
+        ("Over 75", "Over 50", "Over 100"),
+        {"demo-revenue": (0.10, 0.15, 0.08)},
+        practical_difference=0.6,
+        units_a_day=700,
+        days=16,
+    ),
+    Story(
+        "demo-checkout-button",
+        "Checkout button",
+        "A button that stands out gets more people through checkout.",
+        ("Grey", "Green", "Orange"),
+        {"demo-purchase": (0.10, 0.135, 0.105)},
+        practical_difference=0.02,
+        units_a_day=900,
+        days=11,
+        options={"method": "prove", "ask_first": True, "tags": ["checkout"]},
+    ),
+    Story(
+        "demo-signup-prompt",
+        "Sign-up prompt",
+        "Asking sooner wins more sign-ups without annoying people.",
+        ("In the footer", "Banner", "Pop-up"),
+        {"demo-signup": (0.080, 0.084, 0.11), "demo-complaint": (0.02, 0.02, 0.07)},
+        practical_difference=0.01,
+        units_a_day=800,
+        days=5,
+        options={"guardrails": [{"metric": "demo-complaint", "tolerance": 0.015}]},
+    ),
+    Story(
+        "demo-headline",
+        "Home page headline",
+        "A headline about saving time wins more sign-ups than one about price.",
+        ("Plans from 9 a month", "Get your evenings back", "Set up in minutes", "Try it free"),
+        {"demo-signup": (0.060, 0.072, 0.066, 0.050)},
+        practical_difference=0.005,
+        units_a_day=900,
+        days=6,
+        options={"tags": ["growth"]},
+    ),
+    Story(
+        "demo-plan-order",
+        "Order of plans",
+        "Showing the yearly plan first gets more purchases.",
+        ("Monthly first", "Yearly first"),
+        {"demo-purchase": (0.10, 0.11)},
+        practical_difference=0.01,
+        units_a_day=1500,
+        days=0,
+        options={"baseline": 0.10},
+    ),
+)

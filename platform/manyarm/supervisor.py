@@ -1,0 +1,123 @@
+"""Keeps the web server, the worker and the scheduler running, and takes them down with it."""
+
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+ROLES = ("web", "worker", "scheduler")
+WEB_THREADS = 16
+STOP_SECONDS = 10
+LONGEST_BACK_OFF = 30
+PR_SET_PDEATHSIG = 1
+
+
+def commands(host: str, port: str, web_processes: str, workers: str) -> dict[str, list[str]]:
+    celery = ["celery", "--quiet", "--app", "manyarm.celery"]
+    return {
+        "web": [
+            *("granian", "manyarm.wsgi:application", "--interface", "wsgi", "--no-ws"),
+            *("--host", host, "--port", port, "--workers", web_processes),
+            *("--blocking-threads", str(WEB_THREADS), "--backpressure", "4096"),
+            *("--workers-kill-timeout", "5", "--log-level", "warning"),
+        ],
+        "worker": [
+            *(*celery, "worker", "--pool", "threads", "--concurrency", workers),
+            *("--without-gossip", "--without-mingle", "--without-heartbeat"),
+        ],
+        # Its own process, since a beat inside the worker can die unnoticed.
+        "scheduler": [*celery, "beat", "--scheduler", "manyarm.celery:Scheduler"],
+    }
+
+
+@dataclass
+class Child:
+    role: str
+    command: list[str]
+    process: "subprocess.Popen[bytes] | None" = None
+    start_at: float = 0.0
+    back_off: float = 0.5
+
+    def tend(self, now: float) -> None:
+        if self.process and self.process.poll() is not None:
+            _say(f"The {self.role} process ended ({self.process.returncode}). Starting another.")
+            self.signal_group(signal.SIGKILL)  # its own children may still hold the port
+            stayed_up = now - self.start_at > LONGEST_BACK_OFF
+            self.back_off = 0.5 if stayed_up else min(self.back_off * 2, LONGEST_BACK_OFF)
+            self.process, self.start_at = None, now + self.back_off
+        if self.process is None and now >= self.start_at:
+            self.start_at = now
+            # -P: a folder of the user's named experiments/ must not stand in for ours.
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", *self.command],
+                stdin=subprocess.DEVNULL,
+                process_group=0,
+                preexec_fn=_end_with_parent,
+            )
+
+    def signal_group(self, number: int) -> None:
+        if self.process:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, number)
+
+
+def _end_with_parent() -> None:
+    """Even if the supervisor is killed outright. Only Linux offers this."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # a closed terminal must not end the supervision
+        print(text, flush=True)
+
+
+def _answers(host: str, port: int) -> bool:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    with suppress(OSError), socket.create_connection((host, port), timeout=2) as web:
+        web.sendall(b"GET /healthz HTTP/1.0\r\nHost: localhost\r\n\r\n")
+        return b" 200 " in web.recv(64)
+    return False
+
+
+def _stop(children: list[Child]) -> None:
+    processes = [child.process for child in children if child.process]
+    deadline = time.monotonic() + STOP_SECONDS
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(max(0.0, deadline - time.monotonic()))
+    for child in children:
+        child.signal_group(signal.SIGKILL)  # an interrupted job is run again
+
+
+def main(host: str, port: str, web_processes: str, workers: str, *roles: str) -> None:
+    received: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda number, _: received.append(number))
+    # The matrices are tiny, and idle BLAS threads cost memory and steal cores from serving.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    known = commands(host, port, web_processes, workers)
+    children = [Child(role, known[role]) for role in ROLES if role in roles]
+    announced = "web" not in roles
+    try:
+        while not received:
+            for child in children:
+                child.tend(time.monotonic())
+            if not announced and _answers(host, int(port)):
+                _say(f"Manyarm is ready at {os.environ['MANYARM_URL']}/admin/ (Ctrl-C stops it)")
+                announced = True
+            time.sleep(0.25)
+    finally:
+        _stop(children)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
