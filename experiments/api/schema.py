@@ -30,6 +30,9 @@ class KeyScheme(OpenApiAuthenticationExtension):
 class Schema(openapi.AutoSchema):
     """In `extend_schema`, a request or response may be any class that msgspec can describe."""
 
+    def _get_serializer(self) -> None:
+        return None
+
     def _get_request_body(self, direction: Any = "request") -> Any:
         shape = self.get_request_serializer()
         if not isinstance(shape, type):

@@ -222,6 +222,10 @@ class Migration(migrations.Migration):
                 ),
                 ("unit", experiments.models.fields.IdField()),
                 ("other", experiments.models.fields.IdField()),
+                (
+                    "signed_in",
+                    models.BooleanField(db_default=False, help_text="`unit` signed in as `other`."),
+                ),
             ],
             options={
                 "constraints": [
