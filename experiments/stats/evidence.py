@@ -5,6 +5,8 @@ import numpy as np
 from .cells import Floats, Indices
 from .estimates import Estimate
 
+STEPS = np.array([1, 2, 4, 8])
+
 
 def log_likelihood_ratio(beyond_margin: Floats, precision: Floats, step: float) -> Floats:
     """The evidence that a difference lies `step` / 2 above a margin, not `step` / 2 below it."""
@@ -26,3 +28,19 @@ def evidence(fit: Estimate, arm: Indices, practical_difference: float, alpha: fl
     margin = np.where(is_control, 0.5, -0.5) * practical_difference
     needed = np.where(arm == 0, bar(alpha, 1), bar(alpha, fit.arms - 1))[..., None]
     return log_likelihood_ratio(-behind - margin, precision, practical_difference) / needed
+
+
+def evidence_not_behind(
+    fit: Estimate, arm: Indices, practical_difference: float, alpha: float
+) -> Floats:
+    """How far `arm` is toward showing that no arm is a practical difference ahead of it.
+
+    The likelihood ratio is averaged over alternatives from a tie to a wide lead, so that a rival
+    far behind is dismissed on few units. An average of such ratios still survives nightly looks.
+    """
+    behind, precision = fit.against(arm)
+    ratios = [
+        log_likelihood_ratio(practical_difference - behind - step / 2, precision, step)
+        for step in practical_difference * STEPS
+    ]
+    return np.log(np.exp(np.clip(ratios, -50, 50)).mean(0)) / bar(alpha, 1)

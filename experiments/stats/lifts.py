@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
-from statistics import NormalDist
 
 import numpy as np
 
 from .arrays import divide
 from .cells import Cells, Floats
 from .estimates import Estimate, estimate
-from .posteriors import posterior, wide_prior
+from .posteriors import Posterior, posterior, wide_prior
 from .results import ArmComparison, Observed
 
 # Prior standard deviations, as shares of the wide one.
@@ -27,7 +26,7 @@ def shown_lifts(
     wide, each weighted by how well it explains the data. The interval is the wide prior's.
     """
     wide = wide_prior(fit, practical_difference)
-    low, high = posterior(fit, wide).interval(-NormalDist().inv_cdf(alpha / 2))
+    low, high = posterior(fit, wide).interval(alpha)
     precisions, axes = np.linalg.eigh(fit.information)
     score = np.vecmat(fit.score, axes)[..., None, :]
     prior = (wide[..., None] * PRIOR_SCALES)[..., None] ** 2
@@ -45,12 +44,20 @@ def compare(
     *,
     practical_difference: float = 0.0,
     alpha: float = 0.05,
+    plain: bool = False,
 ) -> tuple[ArmComparison, ...]:
-    """One experiment's lifts, in the metric's own direction, with 1 - `alpha` intervals."""
+    """One experiment's lifts, in the metric's own direction, with 1 - `alpha` intervals.
+
+    `plain` gives the measured differences and their textbook intervals, with no prior.
+    """
     if cells.count.ndim != 2 or cells.arms != len(arms):
         raise ValueError(f"cells must be shaped (periods, {len(arms)}), not {cells.count.shape}.")
     fit = estimate(cells)
-    lifts, lows, highs = shown_lifts(fit, practical_difference, alpha)
+    if plain:
+        lifts = fit.difference
+        lows, highs = Posterior(lifts, fit.covariance).interval(alpha)
+    else:
+        lifts, lows, highs = shown_lifts(fit, practical_difference, alpha)
     levels = _control_levels(cells, fit)
     level_variance = float(divide(fit.variance[0], fit.count[0]))
     precisions = fit.against(fit.control)[1]

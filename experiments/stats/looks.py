@@ -21,16 +21,20 @@ class Look:
     """One look at the data, signed so that more is better. Figures are computed when read."""
 
     plan: "Plan"
-    cells: Cells
+    cells: Cells  # those that `fit` is from
+    closed: Cells
     fit: Estimate
     active: Flags
     days: Floats
     noise: Noise
 
+    @property
+    def prior_sd(self) -> Floats:
+        return wide_prior(self.fit, self.plan.practical_difference)
+
     @cached_property
     def contest(self) -> Contest:
-        prior_sd = wide_prior(self.fit, self.plan.practical_difference)
-        return Contest(posterior(self.fit, prior_sd), self.active, self.noise)
+        return Contest(posterior(self.fit, self.prior_sd), self.active, self.noise)
 
     @property
     def period_units(self) -> Floats:

@@ -30,7 +30,7 @@ def check_number(
     if (
         isinstance(value, int | float | np.integer | np.floating)
         and not isinstance(value, bool)
-        and abs(value) < 1e300
+        and -1e300 < value < 1e300
     ):
         number = float(value)
         if minimum <= number <= maximum and number > above and (not whole or number.is_integer()):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,9 +27,10 @@ class Posterior:
         """The standard deviation of each arm's difference from `arm`."""
         return np.sqrt(variance_against(self.covariance, arm))
 
-    def interval(self, z: float) -> tuple[Floats, Floats]:
+    def interval(self, alpha: float = 0.05) -> tuple[Floats, Floats]:
         """Bounds on each arm less the control."""
         centre = self.mean - self.mean[..., :1]
+        z = -NormalDist().inv_cdf(alpha / 2)
         margin = z * self.against(np.zeros(centre.shape[:-1], np.intp))
         return centre - margin, centre + margin
 

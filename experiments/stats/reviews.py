@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +16,6 @@ from .plans import Plan
 from .posteriors import draw_noise
 from .weights import among, protect, with_floor
 
-Z95 = NormalDist().inv_cdf(0.975)
 FEWEST_UNITS = 5
 FAIR_START_DAYS = 1
 # The control's least share while the leader's guardrails are open.
@@ -44,7 +42,7 @@ class Review:
     @property
     def chance_best(self) -> Floats:
         """(..., arms), on closed windows."""
-        known = self.look.fit.information.any((-2, -1), keepdims=True)[..., 0]
+        known = np.asarray(self.look.fit.information.any((-2, -1)))[..., None]
         return np.where(known, self.look.contest.chance_best, normalise(self.active))
 
     @property
@@ -80,7 +78,8 @@ def review(
     live = np.logical_and(~harmed.any(-2), True if active is None else active)
     live[..., 0] = True
 
-    look = open_look = Look(plan, cells, fit, live, age, draw_noise(rng, cells.arms, int(draws)))
+    noise = draw_noise(rng, cells.arms, int(draws))
+    look = open_look = Look(plan, cells, cells, fit, live, age, noise)
     if early is not None:
         open_look = replace(look, cells=early, fit=estimate(early).facing(plan.higher_is_better))
     ages = _arm_days(open_look) if arm_days is None else np.broadcast_to(arm_days, shape)
@@ -105,7 +104,7 @@ def review(
     verdict = np.where(timed_out, "inconclusive", "collecting")
     if stopped.any():
         # No page may say "winner" beside an interval that includes zero.
-        shown_above_zero = pick(look.contest.belief.interval(Z95)[0], leader) > 0
+        shown_above_zero = pick(look.contest.belief.interval()[0], leader) > 0
         on_treatment = np.where(
             method.proves(look, leader) & shown_above_zero, "winner", "best_bet"
         )

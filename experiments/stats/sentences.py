@@ -24,11 +24,13 @@ def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: s
         return Verdict("inconclusive", None, text)
     arm = arms[int(review.arm)]
     if review.verdict == "winner":
-        text = f"Ship {arm.name}: it beats the control by {_lift(arm, plan.higher_is_better)}."
+        text = (
+            f"Ship {arm.name}: it beats the control by {describe_lift(arm, plan.higher_is_better)}."
+        )
         return Verdict("winner", arm.key, text)
     if review.verdict == "best_bet":
         text = (
-            f"{arm.name} is the best bet, with {_chance(arm)} of being best, "
+            f"{arm.name} is the best bet, with {describe_chance(arm)} of being best, "
             "but it is not proved to beat the control."
         )
         return Verdict("best_bet", arm.key, text)
@@ -39,7 +41,9 @@ def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: s
         return Verdict("keep_control", control.key, f"Keep {control.name}: {reason}.")
     advice = f"keep {control.name}"
     if arm is not control:
-        advice = f"{arm.name} leads, with {_chance(arm)} of being best, but no lift is claimed"
+        advice = (
+            f"{arm.name} leads, with {describe_chance(arm)} of being best, but no lift is claimed"
+        )
     return Verdict("inconclusive", arm.key, f"No clear result in {_days(plan.max_days)}: {advice}.")
 
 
@@ -54,13 +58,15 @@ def _collecting(review: Review, arms: Sequence[ArmResult]) -> str:
     if not review.look.fit.ready:
         return "Collecting: there are too few outcomes to compare the arms yet."
     likeliest = max(arms, key=lambda arm: arm.chance_best)
-    standing = f"Collecting: {likeliest.name} leads, with {_chance(likeliest)} of being best"
+    standing = (
+        f"Collecting: {likeliest.name} leads, with {describe_chance(likeliest)} of being best"
+    )
     if review.progress >= 1:
         return f"{standing}, but the test must run another {_days(float(review.days_to_wait))}."
     return f"{standing}, which does not settle it yet."
 
 
-def _lift(arm: ArmResult, higher_is_better: bool) -> str:
+def describe_lift(arm: ArmResult, higher_is_better: bool) -> str:
     lift, interval, scale, unit = arm.relative_lift, arm.relative_lift_interval, 100, "%"
     if lift is None:
         lift, interval, scale, unit = arm.lift, arm.lift_interval, 1, ""
@@ -73,7 +79,7 @@ def _lift(arm: ArmResult, higher_is_better: bool) -> str:
     return f"{size} ({low:,.{decimals}f} to {high:,.{decimals}f}{unit})"
 
 
-def _chance(arm: ArmResult) -> str:
+def describe_chance(arm: ArmResult) -> str:
     percent = round(100 * arm.chance_best)
     if percent > 99:
         return "over a 99% chance"

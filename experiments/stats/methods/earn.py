@@ -1,23 +1,62 @@
 """Lose as little as possible while finding the arm to ship."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
-from ..arrays import pick
+from ..arrays import best, divide, only, pick
 from ..cells import Floats
+from ..evidence import evidence_not_behind
+from ..levels import linked_posterior
 from ..looks import Look
 from ..parameters import Parameter
 from .base import FLOOR, Choice, Method
 
+# Tuned on the cost benchmark's reference scenarios. The cost is flat around each of them.
+BREAK_EVEN = 4.4  # the worth over the price at which the rivals together match the leader
+SHARPNESS = 1.5
+AFTERWARDS = 0.35  # the days after the test that count, as a share of its own
+LONGEST_HORIZON = 365
+
+# E[max(Z - z, 0)] for a standard normal Z, as a table, since NumPy has no error function.
+_Z = np.linspace(0, 8, 401)
+_LOG_UPSIDE = np.log(
+    [math.exp(-z * z / 2) / math.sqrt(math.tau) - z * math.erfc(z / math.sqrt(2)) / 2 for z in _Z]
+)
+
 
 def weigh(look: Look) -> Floats:
-    return look.contest.chance_best
+    """Give a rival traffic while learning about it is worth more than it costs.
+
+    The worth is what the units still to come would gain if it turned out better than the leader.
+    The price is its gap, paid on as many units as would double what is known about that gap.
+    Serving arms by their chance of being best ignores both, and explores too long.
+    """
+    plan, fit = look.plan, look.fit
+    sign = 1 if plan.higher_is_better else -1
+    belief = linked_posterior(fit, look.closed, sign, look.days, look.prior_sd)
+    leader = best(belief.mean, look.active)
+    sd = belief.against(leader)
+    z = np.maximum(divide(pick(belief.mean, leader)[..., None] - belief.mean, sd), 1e-9)
+
+    days_left = np.maximum(plan.max_days - look.days, 0) + AFTERWARDS * plan.max_days
+    units_left = divide(fit.count.sum(-1), look.days) * np.minimum(days_left, LONGEST_HORIZON)
+    worth = units_left[..., None] * sd * np.exp(np.interp(z, _Z, _LOG_UPSIDE))
+    price = z * divide(fit.pooled_variance[..., None], sd)
+    rivals = np.maximum(look.active.sum(-1, keepdims=True) - 1, 1)
+    odds = (plan.parameter("exploration") * divide(worth, price) / BREAK_EVEN) ** SHARPNESS / rivals
+    return np.where(only(leader, fit.arms), 1, odds / (1 + odds))
 
 
 def choose(look: Look) -> Choice:
-    leader = look.contest.leader
-    accepted = look.plan.parameter("loss_threshold") * look.plan.practical_difference
+    """Stop when shipping the leader risks little, and no rival is a practical difference ahead."""
+    plan, leader = look.plan, look.contest.leader
+    accepted = plan.parameter("loss_threshold") * plan.practical_difference
     loss = pick(look.contest.expected_loss, leader)
-    return Choice(leader, np.sqrt(accepted / np.maximum(loss, accepted)))
+    evidence = evidence_not_behind(look.fit, leader, plan.practical_difference, plan.alpha)
+    weakest = np.where(look.active & ~only(leader, look.fit.arms), evidence, 1).min(-1)
+    return Choice(leader, np.minimum(np.sqrt(accepted / np.maximum(loss, accepted)), weakest))
 
 
 METHOD = Method(
@@ -27,12 +66,19 @@ METHOD = Method(
     parameters={
         "loss_threshold": Parameter(
             "Accepted loss",
-            0.01,
+            0.03,
             1e-4,
             1,
             "Stop when the leader's expected loss is under this share of the practical difference.",
         ),
-        "floor": FLOOR,
+        "exploration": Parameter(
+            "Exploration",
+            1,
+            0.1,
+            100,
+            "Above 1, trailing arms get more traffic: a dearer test and a surer choice.",
+        ),
+        "floor": replace(FLOOR, default=0.0005),
     },
     weigh=weigh,
     choose=choose,
