@@ -1,0 +1,45 @@
+"""An experiment's addresses. Django's own list, change and delete views are never served."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, path
+from django.views.generic import RedirectView
+from unfold.admin import ModelAdmin
+
+from experiments.models import Experiment
+
+from . import actions, history, home, lookup, results, setup, timeline, update_status
+from .pages import VIEW, find_experiment, front_page, require
+
+
+def open_experiment(request: HttpRequest, pk: int) -> HttpResponse:
+    require(request, VIEW)
+    return redirect(front_page(find_experiment(pk)))
+
+
+PAGES: list[tuple[str, Callable[..., Any], str]] = [
+    ("", RedirectView.as_view(pattern_name="admin:index"), "experiments_experiment_changelist"),
+    ("lookup/", lookup.look_up_unit, "unit_lookup"),
+    ("remove-demo/", home.remove_demo, "remove_demo"),
+    ("<int:pk>/", open_experiment, "experiments_experiment_change"),
+    ("<int:pk>/results/", results.show_results, "experiment_results"),
+    ("<int:pk>/results/<int:update>/", results.show_results, "experiment_results"),
+    ("<int:pk>/updating/", update_status.poll, "experiment_updating"),
+    ("<int:pk>/timeline/", timeline.show_timeline, "experiment_timeline"),
+    ("<int:pk>/history/", history.show_history, "experiments_experiment_history"),
+    ("<int:pk>/do/<slug:action>/", actions.act, "experiment_action"),
+]
+
+
+@admin.register(Experiment)
+class ExperimentAdmin(ModelAdmin):
+    search_fields = ["name", "key"]
+
+    def get_urls(self) -> list[URLPattern]:
+        guard = self.admin_site.admin_view
+        ours = [path(route, guard(view), name=name) for route, view, name in PAGES]
+        return [*setup.urls(self.admin_site), *ours]

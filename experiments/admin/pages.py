@@ -5,7 +5,11 @@ from typing import Any
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
+from django.urls import reverse
+
+from experiments.models import Experiment
 
 VIEW = "experiments.view_experiment"
 CHANGE = "experiments.change_experiment"
@@ -22,3 +26,14 @@ def render_page(
     return TemplateResponse(
         request, template, admin.site.each_context(request) | {"title": title} | context
     )
+
+
+def find_experiment(pk: int) -> Experiment:
+    experiments = Experiment.objects.select_related("metric", "owner", "chosen_arm", "snapshot")
+    return get_object_or_404(experiments.defer("snapshot__cells"), pk=pk)
+
+
+def front_page(experiment: Experiment) -> str:
+    """Where an experiment opens: a draft at its plan, any other at its results."""
+    draft = experiment.status == Experiment.Status.DRAFT
+    return reverse(f"admin:experiment_{'launch' if draft else 'results'}", args=[experiment.pk])

@@ -1,11 +1,17 @@
 """The formats of `reports.display` as filters, and the parts that pages share."""
 
 import json
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from django import template
+from django.utils.html import format_html
 
 from experiments.reports import display
+from experiments.stats.results import Results
+
+from .comparisons import lay_out
 
 register = template.Library()
 
@@ -15,6 +21,11 @@ for _format in (
     display.days,
 ):
     register.filter(_format)
+
+
+@register.filter
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 @register.inclusion_tag("admin/manyarm/chart.html")
@@ -28,6 +39,19 @@ def icon(name: str) -> dict[str, str]:
     return {"name": name}
 
 
-@register.inclusion_tag("results/body.html")
-def results_body(results: Any) -> dict[str, Any]:
-    return {"results": results}
+@register.inclusion_tag("results/body.html", takes_context=True)
+def results_body(
+    context: template.Context, results: Results, weights: bool = True
+) -> dict[str, Any]:
+    """The verdict and its evidence. `weights=False` leaves out the share of traffic."""
+    request = context.get("request")
+    all_arms = request is None or request.GET.get("arms") == "all"
+    return lay_out(results, all_arms) | {"weights": weights}
+
+
+@register.simple_tag
+def split(weights: Sequence[float]) -> str:
+    """A strip that shows the weights, each in its arm's colour."""
+    edges = [f"{100 * edge:.1f}%" for edge in accumulate(weights)]
+    stops = ",".join(f"{display.arm_colour(index)} 0 {edge}" for index, edge in enumerate(edges))
+    return format_html('<span class="ma-split" style="--stops:{}"></span>', stops)

@@ -1,0 +1,45 @@
+"""Whether updates are keeping up: under way, failing or overdue."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from experiments.models import Experiment, Run
+from experiments.services import runs, schedule
+
+from .pages import VIEW, require
+
+SLOW_TO_START = timedelta(minutes=2)
+
+
+def failures() -> QuerySet[Run]:
+    """Updates that went wrong, with no good one since. The latest comes last."""
+    behind = Experiment.objects.filter(pk=OuterRef("subject")).exclude(
+        snapshot__taken_at__gte=OuterRef("due_at")
+    )
+    unfinished = Run.objects.filter(state__in=[*Run.OPEN, Run.State.FAILED], job=runs.UPDATE)
+    return unfinished.exclude(error="").filter(Exists(behind)).order_by("due_at")
+
+
+def describe(experiment: Experiment, now: datetime) -> dict[str, Any]:
+    pending = _pending(experiment.pk).first()
+    live = experiment.status in Experiment.LIVE
+    return {
+        "pending": pending,
+        "stuck": pending and pending.attempts == 0 and now - pending.due_at > SLOW_TO_START,
+        "failure": failures().filter(subject=experiment.pk).last(),
+        "overdue": live and schedule.overdue_updates(now).get(experiment.pk),
+        "next": live and schedule.next_update_due(experiment.cadence, now),
+    }
+
+
+def poll(request: HttpRequest, pk: int) -> HttpResponse:
+    """Tells htmx to reload the results once the update has ended, well or badly."""
+    require(request, VIEW)
+    return HttpResponse(status=204, headers={} if _pending(pk).exists() else {"HX-Refresh": "true"})
+
+
+def _pending(experiment_id: int) -> QuerySet[Run]:
+    return Run.objects.filter(job=runs.UPDATE, subject=experiment_id, state__in=Run.OPEN, error="")

@@ -1,0 +1,8 @@
+"""The actions that this person may take on this experiment now."""
+
+from django import template
+
+from experiments.admin.actions import menu
+
+register = template.Library()
+register.simple_tag(menu, name="experiment_actions")
