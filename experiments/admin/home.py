@@ -13,8 +13,7 @@ from django.shortcuts import redirect
 from django.utils import timezone
 
 from experiments.models import Experiment, Tag
-from experiments.services import schedule
-from experiments.services.errors import Refused
+from experiments.services import demo, schedule
 
 from . import update_status
 from .pages import VIEW, front_page, render_page, require
@@ -85,19 +84,13 @@ def home(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
 
 
 def remove_demo(request: HttpRequest) -> HttpResponse:
-    from experiments.services import demo
-
     require(request, "experiments.delete_experiment")
     if request.method != "POST":
         simulated = Experiment.objects.filter(simulated=True)
         template = "admin/manyarm/remove_demo.html"
         return render_page(request, template, "Remove the demo?", simulated=simulated)
-    try:
-        demo.remove(request.user.get_username(), timezone.now())
-    except Refused as refusal:
-        messages.error(request, str(refusal))
-    else:
-        messages.success(request, "Removed the demo.")
+    demo.remove(request.user.get_username(), timezone.now())
+    messages.success(request, "Removed the demo.")
     return redirect("admin:index")
 
 
