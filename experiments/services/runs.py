@@ -7,6 +7,7 @@ whatever is due or abandoned. A job may therefore be repeated, and must be idemp
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from experiments.models import Run
+
+from . import failures
 
 UPDATE = "update"
 KEEP_FINISHED = timedelta(days=70)  # longer than any schedule, or a due time would run again
@@ -98,6 +101,8 @@ def perform(jobs: Mapping[str, Job], run_id: int, now: datetime) -> None:
     job = jobs[run.job]
     # Matching on the attempt keeps a worker that lost its lease from overwriting its successor.
     mine = Run.objects.filter(pk=run_id, attempts=run.attempts, state=Run.State.RUNNING)
+    facts = {"job": run.job, "subject": run.subject, "attempt": run.attempts}
+    began = time.monotonic()
     try:
         if run.attempts > job.max_attempts + 1:
             raise GiveUp("The worker died on every attempt.")
@@ -105,8 +110,11 @@ def perform(jobs: Mapping[str, Job], run_id: int, now: datetime) -> None:
             job.work(run, now)
     except Exception as error:
         expected = isinstance(error, TryAgain | GiveUp)
-        message = str(error) if expected else f"{type(error).__name__}: {error}"
-        logger.error("%s failed: %s", run, message, exc_info=not expected)
+        logged = str(error) if expected else failures.describe(error)
+        logger.error("%s failed: %s", run, logged, exc_info=not expected, extra=facts)
+        # A database's message may quote a row. Others tell the experiment's owner what broke.
+        quotes_rows = isinstance(error, DatabaseError)
+        message = logged if expected or quotes_rows else f"{type(error).__name__}: {error}"
         if isinstance(error, GiveUp) or run.attempts >= job.max_attempts:
             mine.update(state=Run.State.FAILED, error=message[:2000], finished_at=now)
         else:
@@ -115,6 +123,8 @@ def perform(jobs: Mapping[str, Job], run_id: int, now: datetime) -> None:
             mine.update(state=Run.State.WAITING, error=message[:2000], available_at=now + wait)
     else:
         mine.update(state=Run.State.DONE, error="", finished_at=now)
+        seconds = round(time.monotonic() - began, 3)
+        logger.info("%s is done.", run, extra=facts | {"seconds": seconds})
 
 
 def _available(now: datetime) -> QuerySet[Run]:

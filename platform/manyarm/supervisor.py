@@ -1,7 +1,9 @@
 """Keeps the web server, the worker and the scheduler running, and takes them down with it."""
 
 import ctypes
+import logging
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,11 +12,14 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
+from manyarm import data_directory, logs
+
 ROLES = ("web", "worker", "scheduler")
 WEB_THREADS = 16
 STOP_SECONDS = 10
 LONGEST_BACK_OFF = 30
 PR_SET_PDEATHSIG = 1
+logger = logging.getLogger("manyarm.supervisor")
 
 
 def commands(host: str, port: str, web_processes: str, workers: str) -> dict[str, list[str]]:
@@ -45,7 +50,8 @@ class Child:
 
     def tend(self, now: float) -> None:
         if self.process and self.process.poll() is not None:
-            _say(f"The {self.role} process ended ({self.process.returncode}). Starting another.")
+            message = "The %s process ended (%s). Starting another."
+            logger.error(message, self.role, self.process.returncode, extra={"role": self.role})
             self.signal_group(signal.SIGKILL)  # its own children may still hold the port
             stayed_up = now - self.start_at > LONGEST_BACK_OFF
             self.back_off = 0.5 if stayed_up else min(self.back_off * 2, LONGEST_BACK_OFF)
@@ -98,6 +104,14 @@ def _stop(children: list[Child]) -> None:
 
 
 def main(host: str, port: str, web_processes: str, workers: str, *roles: str) -> None:
+    if "scheduler" in roles and "worker" not in roles and not os.environ.get("CELERY_BROKER_URL"):
+        sys.exit(
+            "manyarm: No worker could hear this scheduler. Set CELERY_BROKER_URL to a broker "
+            "that they share, or run both here with --only worker scheduler."
+        )
+    logging.basicConfig()
+    logging.root.handlers[0].setFormatter(logs.Formatter())
+    shutil.rmtree(data_directory.locate() / "requests", ignore_errors=True)  # the last run's counts
     received: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup

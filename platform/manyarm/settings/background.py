@@ -1,4 +1,4 @@
-"""Celery, and when the nightly update runs."""
+"""Celery, when the nightly update runs, and how long raw rows are kept."""
 
 from zoneinfo import ZoneInfo
 
@@ -18,8 +18,22 @@ MANYARM_UPDATE_HOUR = whole_number("MANYARM_UPDATE_HOUR", 3, 0, 23)
 MANYARM_TICK_SECONDS = whole_number("MANYARM_TICK_SECONDS", 60, 1, 600)
 MANYARM_LEASE_SECONDS = whole_number("MANYARM_LEASE_SECONDS", 120, 2, 3600)
 
+MANYARM_RETENTION_DAYS = whole_number("MANYARM_RETENTION_DAYS", 0, 0, 36_500)
+if 0 < MANYARM_RETENTION_DAYS < 30:
+    raise ImproperlyConfigured(
+        f"MANYARM_RETENTION_DAYS is {MANYARM_RETENTION_DAYS}. Set 30 or more, since a new "
+        "experiment reads each unit's last 28 days, or 0 to keep everything."
+    )
+
 MANYARM_EMBEDDED_BROKER = f"sqla+sqlite:///{DATA_DIR / 'broker.sqlite3'}"
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or MANYARM_EMBEDDED_BROKER
+if CELERY_BROKER_URL != MANYARM_EMBEDDED_BROKER and not CELERY_BROKER_URL.startswith(
+    ("redis://", "rediss://", "redis+socket://", "amqp://", "amqps://")
+):
+    raise ImproperlyConfigured(
+        "CELERY_BROKER_URL must look like redis://host:6379/0 or amqp://user:password@host/. "
+        "Leave it unset to use the broker in the data directory."
+    )
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BEAT_SCHEDULE = {

@@ -1,5 +1,6 @@
 """The secret, the public address and what follows from it."""
 
+import re
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
@@ -12,27 +13,31 @@ DEBUG = False
 SECRET_KEY = env.str("MANYARM_SECRET_KEY", "") or (
     secret_path().read_text() if secret_path().exists() else ""
 )
+if 0 < len(SECRET_KEY) < 16:
+    raise ImproperlyConfigured(
+        "MANYARM_SECRET_KEY is short enough to guess. Set what `openssl rand -hex 32` prints."
+    )
 
-MANYARM_URL = env.str("MANYARM_URL", "http://127.0.0.1:8000").rstrip("/")
-_address = urlsplit(MANYARM_URL)
-if _address.scheme not in ("http", "https") or not _address.hostname or _address.path:
+MANYARM_URL = (env.str("MANYARM_URL", "") or "http://127.0.0.1:8000").rstrip("/")
+if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?", MANYARM_URL):
     raise ImproperlyConfigured(
         f"MANYARM_URL is {MANYARM_URL!r}. Set the address that people open, with no path, "
         "such as https://manyarm.example.com."
     )
+_address = urlsplit(MANYARM_URL)
 ALLOWED_HOSTS = [
-    _address.hostname,
+    re.sub(r":\d+$", "", _address.netloc),
     "localhost",
     "127.0.0.1",
     "[::1]",
-    *env.list("MANYARM_ALLOWED_HOSTS", default=[]),
+    *env.str("MANYARM_ALLOWED_HOSTS", "").replace(",", " ").split(),
 ]
 CSRF_TRUSTED_ORIGINS = [MANYARM_URL]
 
 if _address.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_REDIRECT_EXEMPT = [r"^healthz"]
+    SECURE_REDIRECT_EXEMPT = [r"^healthz", r"^metrics$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 

@@ -1,0 +1,29 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+from django.db import DatabaseError
+
+from experiments.services import backups, installation
+from experiments.services.errors import Refused
+
+from .serve import _claim_data_directory
+
+
+class Command(BaseCommand):
+    help = "Put back what `manyarm backup` saved. Stop Manyarm first."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("path", type=Path)
+        parser.add_argument("--replace", action="store_true", help="overwrite the present data")
+
+    def handle(self, *, path: Path, replace: bool, **options: Any) -> None:
+        _claim_data_directory()
+        try:
+            taken_at = backups.restore(path, replace=replace)
+        except (Refused, OSError, DatabaseError) as error:
+            raise CommandError(f"Nothing was restored. {error}") from None
+        installation.prepare()
+        self.stdout.write(f"Restored the backup of {taken_at}.")
