@@ -5,7 +5,7 @@ import numpy as np
 from .cells import Floats, Indices
 from .estimates import Estimate
 
-STEPS = np.array([1, 2, 4, 8])
+STEPS = np.array([1.75, 5])
 
 
 def log_likelihood_ratio(beyond_margin: Floats, precision: Floats, step: float) -> Floats:

@@ -66,7 +66,7 @@ METHOD = Method(
     parameters={
         "loss_threshold": Parameter(
             "Accepted loss",
-            0.03,
+            0.04,
             1e-4,
             1,
             "Stop when the leader's expected loss is under this share of the practical difference.",
