@@ -31,10 +31,6 @@ def chance_best(mean: Floats, variance: Floats, rng: np.random.Generator) -> Flo
     return normalise(np.count_nonzero(values == values.max(1, keepdims=True), axis=-1))
 
 
-def even_split(cells: Cells, rng: np.random.Generator) -> Floats:
-    return normalise(np.ones_like(cells.count[:, 0]))
-
-
 def period_weighted(cells: Cells, rng: np.random.Generator) -> Floats:
     """GrowthBook's bandit at its defaults: cell means weighted by each period's share of units."""
     share = normalise(cells.count.sum(-1))

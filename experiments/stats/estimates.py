@@ -26,6 +26,7 @@ class Estimate:
     variance: Floats  # (..., arms), of one unit's outcome; zero when no outcome differs
     pooled_variance: Floats  # (...)
     level: Floats  # (...), the mean of all outcomes
+    scale: Floats  # (...), the metric's size: its level, unless outcomes of both signs cancel
     informative: Floats  # (...), non-zero outcomes; for a 0/1 metric, the rarer value
 
     @property
@@ -125,6 +126,7 @@ def estimate(cells: Cells, least_variance: Floats | float = 0.0) -> Estimate:
         variance=variance,
         pooled_variance=np.asarray(pooled),
         level=np.asarray(level),
+        scale=np.maximum(abs(level), np.sqrt(pooled * divide(hits, units)) / 2),
         informative=varies
         * np.where(_is_binary(cells, sums), np.minimum(hits, units - hits), hits),
     )

@@ -36,6 +36,7 @@ def days_remaining(review: Review, effects: Floats, units_a_day: float) -> float
         variance=repeat(fit.variance),
         pooled_variance=repeat(fit.pooled_variance),
         level=repeat(fit.level),
+        scale=repeat(fit.scale),
         informative=repeat(fit.informative),
     )
     later = replace(

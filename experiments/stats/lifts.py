@@ -11,8 +11,8 @@ from .estimates import Estimate, estimate
 from .posteriors import Posterior, posterior, wide_prior
 from .results import ArmComparison, Observed
 
-# Prior standard deviations, as shares of the wide one.
-PRIOR_SCALES = (0.06, 0.12, 0.24, 0.5, 1.0, 2.0)
+# Prior standard deviations, as shares of the metric's scale or, if that is less, of its spread.
+PRIOR_SCALES = (0.03, 0.06, 0.12, 0.25, 0.5, 1.0, 4.0)
 # A relative lift needs the control's level to be this many standard errors above zero.
 CLEARLY_POSITIVE = 3
 
@@ -29,7 +29,8 @@ def shown_lifts(
     low, high = posterior(fit, wide).interval(alpha)
     precisions, axes = np.linalg.eigh(fit.information)
     score = np.vecmat(fit.score, axes)[..., None, :]
-    prior = (wide[..., None] * PRIOR_SCALES)[..., None] ** 2
+    scale = np.minimum(fit.scale, np.sqrt(fit.pooled_variance))
+    prior = (scale[..., None] * PRIOR_SCALES)[..., None] ** 2
     ratio = 1 + prior * np.maximum(precisions, 0)[..., None, :]
     effect = score * prior / ratio
     fitness = (score * effect - np.log(ratio)).sum(-1) / 2
@@ -55,7 +56,7 @@ def compare(
     fit = estimate(cells)
     if plain:
         lifts = fit.difference
-        lows, highs = Posterior(lifts, fit.covariance).interval(alpha)
+        lows, highs = Posterior(lifts, fit.covariance).interval(alpha, widen=1)
     else:
         lifts, lows, highs = shown_lifts(fit, practical_difference, alpha)
     levels = _control_levels(cells, fit)

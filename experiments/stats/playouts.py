@@ -123,7 +123,8 @@ def play(
         result.weights[going] = decision.weights
         result.active[going] = decision.active | ~present
 
-        over = decision.verdict != "collecting"
+        # A person who is going to add an arm keeps the test open until then.
+        over = (decision.verdict != "collecting") & present.all()
         if over.any():
             ended = going[over]
             result.verdict[ended], result.arm[ended] = decision.verdict[over], decision.arm[over]

@@ -14,6 +14,8 @@ from .estimates import Estimate
 Noise = NDArray[np.float32]
 # Runs are drawn a block at a time, so that the draws stay in the processor's cache.
 BLOCK = 1 << 17
+# Tests stop, and arms are starved, at lucky moments. Unwidened, a 95% interval covers about 93%.
+WIDEN = 1.08
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,17 @@ class Posterior:
         """The standard deviation of each arm's difference from `arm`."""
         return np.sqrt(variance_against(self.covariance, arm))
 
-    def interval(self, alpha: float = 0.05) -> tuple[Floats, Floats]:
+    def interval(self, alpha: float = 0.05, widen: float = WIDEN) -> tuple[Floats, Floats]:
         """Bounds on each arm less the control."""
         centre = self.mean - self.mean[..., :1]
-        z = -NormalDist().inv_cdf(alpha / 2)
+        z = -widen * NormalDist().inv_cdf(alpha / 2)
         margin = z * self.against(np.zeros(centre.shape[:-1], np.intp))
         return centre - margin, centre + margin
 
 
 def wide_prior(fit: Estimate, practical_difference: float) -> Floats:
     """A prior standard deviation that lets arms differ by about the metric's whole level."""
-    wide = np.maximum(abs(fit.level) / 2, 2 * practical_difference)
+    wide = np.maximum(fit.scale / 2, 2 * practical_difference)
     # A level far from zero, such as a timestamp's, says nothing about the size of effects.
     limit = 100 * np.sqrt(fit.pooled_variance)
     return np.where(limit > 0, np.minimum(wide, limit), np.where(wide > 0, wide, 1))

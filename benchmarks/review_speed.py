@@ -1,0 +1,44 @@
+"""CPU time of one nightly review, and of the simulator's comparison of all methods."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from experiments.stats import METHODS, Cells, Plan, Review, Traffic, review, simulate
+
+
+def seconds(work: Callable[[], object], repeats: int) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return float(np.median(times))
+
+
+def full_review(plan: Plan, cells: Cells, rng: np.random.Generator) -> tuple[Review, np.ndarray]:
+    result = review(plan, cells, 40, rng)
+    return result, result.chance_best
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    for periods, arms in ((7, 2), (365, 10), (8_760, 10), (365, 100)):
+        count = np.full((periods, arms), 500)
+        hits = rng.binomial(count, 0.05)
+        cells = Cells(count, hits, hits, hits)
+        slowest = max(
+            seconds(partial(full_review, Plan(method, 0.0025), cells, rng), 9) for method in METHODS
+        )
+        print(f"review, {arms} arms, {periods:,} periods, slowest method: {slowest * 1e3:.1f} ms")
+    plans = [Plan(method, 0.0025) for method in METHODS]
+    for arms, runs in ((4, 200), (100, None)):
+        traffic = Traffic(means=np.linspace(0.05, 0.055, arms), units_a_day=5_000)
+        taken = seconds(partial(simulate, plans, traffic, runs), 3)
+        print(f"simulate, 7 methods, {arms} arms, 56 days, {runs or 'chosen'} runs: {taken:.2f} s")
+
+
+if __name__ == "__main__":
+    main()
