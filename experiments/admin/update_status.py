@@ -11,7 +11,7 @@ from experiments.services import runs, schedule
 
 from .pages import VIEW, require
 
-SLOW_TO_START = timedelta(minutes=2)
+SLOW_TO_START = timedelta(minutes=10)
 
 
 def failures() -> QuerySet[Run]:
@@ -26,11 +26,13 @@ def failures() -> QuerySet[Run]:
 def describe(experiment: Experiment, now: datetime) -> dict[str, Any]:
     pending = _pending(experiment.pk).first()
     live = experiment.status in Experiment.LIVE
+    overdue = live and schedule.overdue_updates(now).get(experiment.pk)
+    if pending and pending.attempts == 0 and now - pending.due_at > SLOW_TO_START:
+        overdue = pending.due_at
     return {
         "pending": pending,
-        "stuck": pending and pending.attempts == 0 and now - pending.due_at > SLOW_TO_START,
         "failure": failures().filter(subject=experiment.pk).last(),
-        "overdue": live and schedule.overdue_updates(now).get(experiment.pk),
+        "overdue": overdue,
         "next": live and schedule.next_update_due(experiment.cadence, now),
     }
 

@@ -30,15 +30,16 @@ def arm_colour(index: int) -> str:
 
 
 def number(value: float | None, *, signed: bool = False) -> str:
-    """Three significant digits, and every digit before the point: 0.0512, 12.3, 12,345."""
+    """Three significant digits, or fewer if exact, and all before the point: 0.0512, 12,345."""
     if value is None:
         return MISSING
     size = abs(value)
     if size >= 1e15 or 0 < size < 1e-6:
         digits = f"{size:.3g}"
     else:
-        decimals = 0 if size == int(size) else max(0, 2 - math.floor(math.log10(size)))
-        digits = f"{size:,.{decimals}f}"
+        decimals = max(0, 2 - math.floor(math.log10(size or 1)))
+        exact = (fewer for fewer in range(decimals) if math.isclose(size, round(size, fewer)))
+        digits = f"{size:,.{next(exact, decimals)}f}"
     return _sign(value, signed) + digits
 
 
@@ -73,7 +74,8 @@ def metric_value(value: float | None, metric: MetricSummary | None) -> str:
 def metric_change(value: float | None, metric: MetricSummary | None, *, signed: bool = True) -> str:
     """A difference in the metric's own units: percentage points for a conversion."""
     if value is not None and metric and metric.kind == "conversion":
-        return f"{number(100 * value, signed=signed)} pts"
+        points = number(100 * value, signed=signed)
+        return f"{points} pt{'s' * (points.lstrip('+' + MINUS) != '1')}"
     return number(value, signed=signed)
 
 

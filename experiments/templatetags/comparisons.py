@@ -17,6 +17,7 @@ from experiments.stats.results import (
 # Past this many arms, the best come first and the lesser tables show only the leaders.
 MANY_ARMS = 8
 LEADERS = 4
+VERDICT_LABELS = display.VERDICT_LABELS | {"collecting": "No verdict"}
 VERDICT_TONES = {"collecting": "info", "winner": "good", "best_bet": "good"}
 
 
@@ -69,7 +70,7 @@ def lay_out(results: Results, all_arms: bool = False) -> dict[str, Any]:
     return {
         "results": results,
         "tone": "warn" if held else VERDICT_TONES.get(results.verdict.kind, "plain"),
-        "label": "On hold" if held else display.VERDICT_LABELS[results.verdict.kind],
+        "label": "On hold" if held else VERDICT_LABELS[results.verdict.kind],
         "units": sum(arm.units for arm in results.arms),
         "leader": max(results.arms, key=lambda arm: arm.chance_best),
         "compared": any(arm.lift_interval for arm in results.arms),

@@ -7,7 +7,7 @@
 //   xTitle, yTitle, percent (values are fractions), min, max, horizontal, stepped
 //   titles    a tooltip's heading for each point, in place of its label
 (() => {
-  const MOST_IN_TOOLTIP = 10;
+  const MANY_SERIES = 10;
   const charts = new Map();
 
   function formatter(spec, digits) {
@@ -23,7 +23,7 @@
       data: series.data,
       borderColor: series.colour,
       backgroundColor: area ? `${series.colour}d0` : series.colour,
-      borderWidth: spec.type === "bar" || area ? 0 : spec.series.length > 12 ? 1.25 : 2,
+      borderWidth: spec.type === "bar" || area ? 0 : spec.series.length > MANY_SERIES ? 1.25 : 2,
       borderDash: series.dashed ? [5, 4] : [],
       borderRadius: 4,
       maxBarThickness: 28,
@@ -40,13 +40,14 @@
     const title = (text) => ({ display: Boolean(text), text, color });
     const tick = formatter(spec, 6);
     const figure = formatter(spec, 3);
+    const plain = formatter({}, 2);
     const across = {
       type: spec.x ? "linear" : "category",
       bounds: "data",
       title: title(spec.xTitle),
       grid: { display: false },
       border: { color: line },
-      ticks: { color, maxRotation: 0, autoSkip: !spec.horizontal, autoSkipPadding: 16 },
+      ticks: { color, maxRotation: 0, autoSkip: !spec.horizontal, autoSkipPadding: 16, ...(spec.x && { callback: (value) => plain(value) }) },
     };
     const values = {
       stacked: spec.type === "area",
@@ -58,7 +59,7 @@
       ticks: { color, maxTicksLimit: 6, callback: (value) => tick(value) },
     };
     const amongLargest = (item, _, items) =>
-      item.raw !== null && items.filter((other) => other.raw > item.raw || (other.raw === item.raw && other.datasetIndex < item.datasetIndex)).length < MOST_IN_TOOLTIP;
+      item.raw !== null && items.filter((other) => other.raw > item.raw || (other.raw === item.raw && other.datasetIndex < item.datasetIndex)).length < MANY_SERIES;
     return {
       animation: false,
       maintainAspectRatio: false,
@@ -107,8 +108,10 @@
       data: { labels: spec.x ?? spec.labels, datasets: spec.series.map((series, index) => dataset(spec, series, index)) },
       options: options(spec, canvas),
     });
-    const named = spec.series.length > 1 ? spec.series : [];
-    figure.querySelector(".ma-legend").replaceChildren(...named.map((series, index) => legendEntry(chart, series, index)));
+    const named = spec.series.length > 1 ? [...spec.series.entries()] : [];
+    // A long legend scrolls, so it begins with the series that end highest.
+    if (named.length > MANY_SERIES) named.sort(([, a], [, b]) => b.data.at(-1) - a.data.at(-1));
+    figure.querySelector(".ma-legend").replaceChildren(...named.map(([index, series]) => legendEntry(chart, series, index)));
     charts.set(figure, { chart, spec });
   }
 
