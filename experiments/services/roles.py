@@ -7,7 +7,6 @@ from django.db.models import Q, QuerySet
 
 _PRODUCT = Q(content_type__app_label="experiments")
 _PEOPLE = Q(content_type__app_label="auth", content_type__model="user")
-_HOLDS_SECRETS = Q(content_type__model__in=["apikey", "channel"])
 
 
 @dataclass(frozen=True)
@@ -20,12 +19,12 @@ class Role:
 VIEWER = Role(
     "Viewer",
     "Reads experiments and results, and changes nothing.",
-    _PRODUCT & Q(codename__startswith="view_") & ~_HOLDS_SECRETS,
+    _PRODUCT & Q(codename__startswith="view_") & ~Q(codename="view_apikey"),
 )
 PRODUCT_MANAGER = Role(
     "Product manager",
     "Creates, runs and ships experiments, with their metrics, reports and client keys.",
-    _PRODUCT & ~Q(codename__in=["change_apikey", "delete_apikey"]),
+    _PRODUCT & ~Q(codename__in=["change_apikey", "delete_apikey", "allow_private_channel"]),
 )
 ADMINISTRATOR = Role("Administrator", "Also manages people and every API key.", _PRODUCT | _PEOPLE)
 ROLES = {role.name: role for role in (VIEWER, PRODUCT_MANAGER, ADMINISTRATOR)}

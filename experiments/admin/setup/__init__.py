@@ -1,15 +1,23 @@
-"""Setting an experiment up: creating, editing, duplicating and preparing its launch."""
+"""Setting things up: experiments and their launch, metrics, groups, tags, keys and people."""
 
 from django.contrib.admin import AdminSite
 from django.urls import URLPattern, path
-from django.views.generic import RedirectView
+
+from . import editor, launch, planner
+
+ROUTES = [
+    ("add/", editor.create, "experiments_experiment_add"),
+    ("baseline/", editor.baseline, "experiment_baseline"),
+    ("<int:pk>/duplicate/", editor.create, "experiment_duplicate"),
+    ("<int:pk>/edit/", editor.edit, "experiment_edit"),
+    ("<int:pk>/launch/", launch.launch, "experiment_launch"),
+    ("<int:pk>/launch/live/", launch.live, "experiment_live"),
+    ("<int:pk>/launch/key/", launch.create_key, "experiment_key"),
+    ("<int:pk>/launch/plan/", planner.plan, "experiment_plan"),
+    ("<int:pk>/launch/simulation/", planner.simulation, "experiment_simulation"),
+    ("<int:pk>/launch/adopt/", planner.adopt, "experiment_adopt"),
+]
 
 
 def urls(admin_site: AdminSite) -> list[URLPattern]:
-    home = admin_site.admin_view(RedirectView.as_view(url="/admin/"))
-    return [
-        path("add/", home, name="experiments_experiment_add"),
-        path("<int:pk>/edit/", home, name="experiment_edit"),
-        path("<int:pk>/launch/", home, name="experiment_launch"),
-        path("<int:pk>/duplicate/", home, name="experiment_duplicate"),
-    ]
+    return [path(route, admin_site.admin_view(view), name=name) for route, view, name in ROUTES]

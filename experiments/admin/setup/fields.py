@@ -1,0 +1,139 @@
+"""Form fields that turn what people type into a definition's values.
+
+Each compares what came back with what it showed, so a field that nobody touched never counts as
+changed, whatever showing it did to line ends or decimals.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils.text import slugify
+
+from experiments.models.fields import validate_payload
+
+MEANT_AS_JSON = re.compile(r'\{|\[\s*["\d\[{]')
+
+
+class Text(forms.CharField):
+    """Optional unless it says otherwise. With `rows`, it takes several lines."""
+
+    def __init__(
+        self, label: str, help_text: str = "", *, rows: int = 0, hint: str = "", **options: Any
+    ) -> None:
+        attrs = {"placeholder": hint, "autocomplete": "off"} | options.pop("attrs", {})
+        widget = forms.Textarea(attrs | {"rows": rows}) if rows else forms.TextInput(attrs)
+        super().__init__(
+            label=label, help_text=help_text, widget=widget, **{"required": False} | options
+        )
+
+    def to_python(self, value: Any) -> Any:
+        return _typed(value)
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return not self.disabled and _typed(initial) != _typed(data)
+
+
+class Items(Text):
+    """One item a line or, in a field of one line, separated by commas."""
+
+    def prepare_value(self, value: Any) -> Any:
+        joint = "\n" if isinstance(self.widget, forms.Textarea) else ", "
+        return joint.join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> list[str]:
+        separator = "\n" if isinstance(self.widget, forms.Textarea) else ","
+        parts = _typed(self.prepare_value(value)).split(separator)
+        return list(dict.fromkeys(filter(None, map(str.strip, parts))))
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return super().has_changed(self.prepare_value(initial), data)
+
+
+class _NumberInput(forms.NumberInput):
+    def format_value(self, value: Any) -> str | None:
+        return f"{value:.12g}" if isinstance(value, float) else super().format_value(value)
+
+
+class Number(forms.FloatField):
+    def __init__(
+        self, label: str, help_text: str = "", *, unit: str = "", hint: str = "", **options: Any
+    ) -> None:
+        widget = _NumberInput({"placeholder": hint})
+        super().__init__(label=label, help_text=help_text, widget=widget, **options)
+        self.unit = unit
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return super().has_changed(None if initial is None else float(f"{initial:.12g}"), data)
+
+
+class Conditions(forms.JSONField):
+    """Filled in by the page's condition builder, so that nobody writes the JSON."""
+
+    def __init__(self, label: str, help_text: str = "") -> None:
+        super().__init__(label=label, help_text=help_text, required=False, widget=forms.HiddenInput)
+
+
+def fix(field: forms.Field, reason: str = "") -> None:
+    """Show a field that can no longer change, with the reason beneath it."""
+    field.disabled = True
+    field.fixed_because = reason  # type: ignore[attr-defined]
+
+
+def read_payload(text: str) -> Any:
+    """JSON if it is JSON, and plain text unless it looks like JSON with a mistake."""
+    try:
+        payload = json.loads(text, parse_constant=str) if text else None
+    except RecursionError:
+        raise ValidationError("This payload is nested too deeply.") from None
+    except ValueError as error:
+        if MEANT_AS_JSON.match(text):
+            raise ValidationError(
+                f"This looks like JSON with a mistake: {error}. "
+                "Mend it, or put it in double quotes to send it as text."
+            ) from None
+        payload = text
+    validate_payload(payload)
+    return payload
+
+
+def show_payload(payload: Any) -> str:
+    """Text that `read_payload` reads back as this payload."""
+    try:
+        if payload is None or (
+            payload and read_payload(_typed(payload)) == payload == str(payload)
+        ):
+            return payload or ""
+    except ValidationError:
+        pass
+    return json.dumps(payload, ensure_ascii=False, indent=2)
+
+
+def from_percent(value: float) -> float:
+    """Without the stray last digit that makes 0.7 / 100 differ from 0.007."""
+    return float(f"{value / 100:.14g}")
+
+
+def free_key(name: str, fallback: str, taken: Iterable[str]) -> str:
+    """A key made from a name, with a number if that one is taken."""
+    stem, used = slugify(name)[:90].strip("-") or fallback, set(taken)
+    keys = (stem, *(f"{stem}-{number}" for number in range(2, len(used) + 2)))
+    return next(key for key in keys if key not in used)
+
+
+def add_errors(
+    form: forms.BaseForm, error: ValidationError, renamed: Mapping[str, str] | None = None
+) -> None:
+    """Show a service's complaints beside the fields that they are about."""
+    by_name = error.message_dict if hasattr(error, "error_dict") else {"": error.messages}
+    for name, messages in by_name.items():
+        name = (renamed or {}).get(name, name)
+        for message in messages:
+            form.add_error(name if name in form.fields else None, message)
+
+
+def _typed(value: Any) -> str:
+    return "" if value is None else re.sub(r"\r\n?", "\n", str(value)).strip()

@@ -1,0 +1,91 @@
+"""How an experiment would go on stated traffic: whether that is enough, and what each method costs."""
+
+import math
+from dataclasses import dataclass, replace
+
+from experiments.models import Experiment, Metric
+from experiments.stats import (
+    METHODS,
+    Simulation,
+    Traffic,
+    detectable_difference,
+    sample_size,
+    simulate,
+)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """`daily_units` are those who reach the experiment, before its shares turn some away."""
+
+    baseline: float
+    sd: float
+    daily_units: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outlook:
+    """What a classic even split would need, as a yardstick for any method."""
+
+    entering: float
+    units_needed: int
+    days_needed: float
+    detectable: float
+    enough: bool
+
+
+def rate_sd(rate: float, practical_difference: float) -> float:
+    """A rate of exactly 0 or 1 would promise an answer from no data, so keep clear of both."""
+    margin = min(practical_difference, 0.5)
+    rate = min(max(rate, margin), 1 - margin)
+    return math.sqrt(rate * (1 - rate))
+
+
+def entering_daily(experiment: Experiment, daily_units: float) -> float:
+    return daily_units * experiment.traffic * (experiment.group_share if experiment.group_id else 1)
+
+
+def outlook(experiment: Experiment, arms: int, figures: Figures) -> Outlook:
+    """Raises ValueError, naming the figure, if no plan can be made from them."""
+    entering = entering_daily(experiment, figures.daily_units)
+    if not entering:
+        raise ValueError("The traffic share is 0%, so nobody would enter.")
+    needed = arms * sample_size(experiment.practical_difference, figures.sd, arms, experiment.alpha)
+    each = entering * experiment.max_days / arms
+    return Outlook(
+        entering=entering,
+        units_needed=needed,
+        days_needed=needed / entering,
+        detectable=detectable_difference(each, figures.sd, arms, experiment.alpha),
+        enough=needed / entering <= experiment.max_days,
+    )
+
+
+def compare_methods(
+    experiment: Experiment, figures: Figures, lift: float
+) -> tuple[Simulation, ...]:
+    """Every method, if one arm beats all the others by `lift` practical differences."""
+    arms = list(experiment.arms.all())
+    own = experiment.plan(arms)
+    gain = lift * own.practical_difference * (1 if own.higher_is_better else -1)
+    kind = "normal"
+    if experiment.metric.kind == Metric.Kind.CONVERSION:
+        kind = "conversion"
+        if not 0 <= figures.baseline + gain <= 1:
+            raise ValueError("A change of that size would take the rate outside 0 to 100%.")
+    elif 0 < min(figures.baseline, figures.baseline + gain) < figures.sd:
+        kind = "revenue"  # a spread above the mean comes from many zeros and a long tail
+    traffic = Traffic(
+        means=(*[figures.baseline] * (len(arms) - 1), figures.baseline + gain),
+        units_a_day=entering_daily(experiment, figures.daily_units),
+        days=min(math.ceil(own.max_days), 365),
+        kind=kind,
+        sd=None if kind == "conversion" else figures.sd,
+    )
+    plans = [
+        own
+        if name == own.method
+        else replace(own, method=name, parameters={}, shares=None, required_units=None)
+        for name in METHODS
+    ]
+    return simulate(plans, traffic)

@@ -1,0 +1,249 @@
+// The set-up pages: parts that show on a condition, rows that come and go, the condition builder,
+// and the experiment form's hints. People's text only ever reaches `value` or `textContent`.
+(() => {
+  const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+  const control = (name) => document.querySelector(`main [name="${name}"]:is(:checked, :not([type="radio"]))`);
+  const valueOf = (name) => control(name)?.value ?? "";
+
+  function make(tag, properties = {}, ...children) {
+    const element = Object.assign(document.createElement(tag), properties);
+    element.append(...children);
+    return element;
+  }
+
+  // data-when="name=a,b" shows an element while that control holds one of the values; != hides it.
+  function reveal() {
+    for (const element of all("[data-when]")) {
+      const [, name, not, values] = element.dataset.when.match(/^(\w+)(!?)=(.*)$/);
+      element.hidden = values.split(",").includes(valueOf(name)) === Boolean(not);
+    }
+  }
+
+  function addRow(rows) {
+    const id = `new${Date.now()}${all("[data-row]", rows).length}`;
+    const list = rows.querySelector("ol");
+    list.insertAdjacentHTML("beforeend", rows.querySelector("template").innerHTML.replaceAll("__new__", id));
+    list.lastElementChild.querySelector("input:not([type=hidden]), select").focus();
+  }
+
+  function limitRows() {
+    for (const rows of all("[data-rows]")) {
+      const count = all("[data-row]", rows).length;
+      for (const button of all("[data-add]", rows)) button.disabled = count >= (rows.dataset.most ?? Infinity);
+      for (const button of all("[data-remove]", rows)) button.disabled = count <= (rows.dataset.fewest ?? 0);
+    }
+  }
+
+  // The clipboard needs HTTPS or localhost. Elsewhere the text is selected, ready for the keys.
+  async function copy(button) {
+    const source = document.querySelector(button.dataset.copy);
+    const label = button.lastElementChild;
+    try {
+      await navigator.clipboard.writeText(source.textContent);
+      label.textContent = "Copied";
+    } catch {
+      getSelection().selectAllChildren(source);
+      label.textContent = "Selected: press Ctrl+C";
+    }
+    setTimeout(() => (label.textContent = "Copy"), 3000);
+  }
+
+  // Targeting is {match, conditions} and may nest. A metric's filters are a flat list.
+  function buildConditions(root) {
+    const { subject } = root.dataset;
+    const nests = subject === "attribute";
+    const operators = JSON.parse(root.dataset.operators);
+    const field = root.querySelector("input[type=hidden]");
+    const stored = JSON.parse(field.value || "null");
+    const top = nests ? (stored ?? { match: "all", conditions: [] }) : { conditions: stored ?? [] };
+    const blank = () => ({ [subject]: "", operator: "equals", value: "" });
+    let focused = null;
+
+    function store() {
+      field.value = JSON.stringify(nests ? (top.conditions.length ? top : null) : top.conditions);
+    }
+
+    function draw() {
+      root.querySelector("[data-builder]").replaceChildren(group(top, null));
+    }
+
+    function restructure(focusOn) {
+      focused = focusOn;
+      store();
+      draw();
+      root.querySelector(".ma-focus-next")?.focus();
+    }
+
+    function button(text, ariaLabel, onclick, className = "ma-button small") {
+      return make("button", { type: "button", textContent: text, ariaLabel, onclick, className });
+    }
+
+    function remover(item, parent, label) {
+      const remove = () => {
+        parent.conditions.splice(parent.conditions.indexOf(item), 1);
+        restructure(parent);
+      };
+      return button("close", label, remove, "ma-icon-button material-symbols-outlined");
+    }
+
+    function select(choices, value, ariaLabel) {
+      const options = Object.entries(choices).map(([key, text]) => new Option(text, key));
+      return Object.assign(make("select", { ariaLabel }, ...options), { value });
+    }
+
+    function condition(item, parent) {
+      const title = nests ? "Attribute" : "Property";
+      const name = make("input", { value: item[subject], ariaLabel: title, placeholder: `${title}, such as country` });
+      const operator = select(operators, item.operator, "Comparison");
+      const value = make("input", { value: [item.value ?? ""].flat().join(", "), ariaLabel: "Value" });
+      const isList = () => /^(not_)?in$/.test(item.operator);
+      const fit = () => {
+        value.style.visibility = /^is_(not_)?set$/.test(item.operator) ? "hidden" : "";
+        value.placeholder = isList() ? "Values, with commas between" : "Value";
+      };
+      name.classList.toggle("ma-focus-next", item === focused);
+      name.oninput = () => {
+        item[subject] = name.value.trim();
+        store();
+      };
+      operator.onchange = value.oninput = () => {
+        const text = value.value.trim();
+        const ordered = /^(gte?|lte?|at_\w+|\w+_than)$/.test(operator.value);
+        item.operator = operator.value;
+        item.value = ordered && text && Number.isFinite(Number(text)) ? Number(text) : text;
+        if (isList()) item.value = text.split(",").map((part) => part.trim()).filter(Boolean);
+        fit();
+        store();
+      };
+      fit();
+      return make("div", { className: "ma-condition" }, name, operator, value, remover(item, parent, "Remove this condition"));
+    }
+
+    function group(node, parent) {
+      const box = make("div", { className: parent ? "ma-stack tight ma-nested" : "ma-stack tight" });
+      if (nests && (parent || node.conditions.length > 1)) {
+        const match = select({ all: "All of these must hold", any: "Any one of these must hold" }, node.match ?? "all", "How the conditions combine");
+        match.onchange = () => {
+          node.match = match.value;
+          store();
+        };
+        box.append(make("div", { className: "ma-match" }, match, parent ? remover(node, parent, "Remove this group") : ""));
+      }
+      box.append(...node.conditions.map((item) => (item.conditions ? group : condition)(item, node)));
+      const adder = (text, wrap) =>
+        button(text, null, () => {
+          const item = blank();
+          node.conditions.push(wrap(item));
+          restructure(item);
+        });
+      const add = adder(nests ? "Add a condition" : "Add a filter", (item) => item);
+      add.classList.toggle("ma-focus-next", node === focused);
+      const nest = nests && node.conditions.length ? adder("Add a group", (item) => ({ match: "any", conditions: [item] })) : "";
+      box.append(make("div", { className: "ma-row" }, add, nest));
+      return box;
+    }
+
+    draw();
+  }
+
+  const slug = (name) =>
+    name.normalize("NFKD").replace(/[^\w\s-]/g, "").toLowerCase().replace(/[-\s]+/g, "-").replace(/^[-_]+|[-_]+$/g, "");
+  const figure = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 4 }).format;
+
+  function suggestKeys() {
+    for (const key of all('main input[name$="key"]')) {
+      key.placeholder = slug(valueOf(key.name.replace(/key$/, "name"))) || "Made from the name";
+    }
+  }
+
+  function guideDefinition(form) {
+    const kinds = JSON.parse(form.dataset.metricKinds);
+    const colours = form.dataset.colours.split(" ");
+    const isRate = () => (valueOf("metric") === "+" ? valueOf("kind") : (kinds[valueOf("metric")] ?? "conversion")) === "conversion";
+    const filled = {};
+    let asked = "";
+
+    function explain() {
+      all("[data-mark]", form).forEach((mark, index) => mark.style.setProperty("--arm", colours[index]));
+      for (const row of all(".ma-guardrail-row", form)) {
+        const rate = kinds[row.querySelector("select").value] === "conversion";
+        row.querySelector(".ma-with-unit span").textContent = rate ? "% points" : "per unit";
+      }
+      const sign = isRate() ? "%" : "";
+      control("baseline").nextElementSibling.textContent = sign || "per unit";
+      control("change_unit").options[1].text = sign ? "percentage points" : "the metric's own units";
+      const level = parseFloat(valueOf("baseline"));
+      const change = parseFloat(valueOf("change")) * (valueOf("change_unit") === "relative" ? Math.abs(level) / 100 : 1);
+      const meaning = form.querySelector("[data-meaning]");
+      const text = `From ${figure(level)}${sign}, you care about a move to ${figure(level + change)}${sign} or ${figure(level - change)}${sign}. Smaller changes take much longer to find.`;
+      meaning.hidden = !(change > 0 && Number.isFinite(level));
+      if (meaning.textContent !== text) meaning.textContent = text;
+    }
+
+    // History fills a field only while it is empty or still holds history's last answer.
+    async function recall() {
+      const query = String(new URLSearchParams(["metric", "event", "kind", "window_hours"].map((name) => [name, valueOf(name)])));
+      const ready = valueOf("metric") === "+" ? valueOf("event") : valueOf("metric");
+      if (!form.dataset.baselineUrl || !ready || query === asked) return;
+      asked = query;
+      const past = await fetch(`${form.dataset.baselineUrl}?${query}`).then((reply) => reply.json()).catch(() => ({}));
+      if (query !== asked) return;
+      const level = past.mean == null ? "" : Number((past.mean * (isRate() ? 100 : 1)).toPrecision(3));
+      for (const [name, value] of [["baseline", level], ["daily_units", past.daily_units ?? ""]]) {
+        if (["", filled[name]].includes(valueOf(name))) control(name).value = filled[name] = String(value);
+      }
+      const found = [level !== "" && `${figure(level)}${isRate() ? "%" : " per unit"}`, past.source && `${figure(past.daily_units)} units a day`];
+      form.querySelector("[data-history]").textContent = past.source
+        ? `History suggests ${found.filter(Boolean).join(" and ")}, from ${past.source}.`
+        : "There is no history for this yet. A rough guess is enough.";
+      explain();
+    }
+
+    for (const type of ["input", "click"]) document.addEventListener(type, explain);
+    form.addEventListener("change", recall);
+    explain();
+    if (!valueOf("baseline")) recall();
+  }
+
+  function refresh() {
+    reveal();
+    limitRows();
+    suggestKeys();
+  }
+
+  document.addEventListener("click", ({ target }) => {
+    const button = target.closest("main button[type=button]");
+    if (!button) return;
+    const [row, rows] = [button.closest("[data-row]"), button.closest("[data-rows]")];
+    if ("add" in button.dataset) addRow(rows);
+    if ("up" in button.dataset) row.previousElementSibling?.before(row);
+    if ("remove" in button.dataset) row.remove();
+    if ("copy" in button.dataset) copy(button);
+    if ("event" in button.dataset) {
+      control("event").value = button.dataset.event;
+      control("event").dispatchEvent(new Event("change", { bubbles: true }));
+    }
+    refresh();
+    if ("up" in button.dataset) (row.previousElementSibling ? button : row.querySelector("input[type=text]")).focus();
+    if ("remove" in button.dataset) rows.querySelector("[data-add]").focus();
+  });
+  for (const type of ["input", "htmx:afterSwap"]) document.addEventListener(type, refresh);
+
+  // A second click on a slow line must not make a second draft or key.
+  document.addEventListener("submit", (event) => {
+    const form = event.target;
+    if (event.defaultPrevented || !form.closest("main")) return;
+    if (Date.now() - form.dataset.sentAt < 3000) event.preventDefault();
+    else form.dataset.sentAt = Date.now();
+  });
+
+  refresh();
+  all("[data-conditions]").forEach(buildConditions);
+  all("[data-definition]").forEach(guideDefinition);
+  for (const fold of all("main details:has(.ma-error)")) fold.open = true;
+  // The theme keeps the page hidden until it has started, and nothing hidden takes the focus.
+  addEventListener("load", () => {
+    const wrong = all('main [aria-invalid="true"]').find((input) => input.checkVisibility());
+    (wrong ?? document.querySelector("[data-problems]"))?.focus();
+  });
+})();
