@@ -1,3 +1,3 @@
 """The admin: parse, call a service, format. Importing a module registers its pages."""
 
-from . import accounts, experiments, files, reports  # noqa: F401
+from . import accounts, experiments, files, reports, setup  # noqa: F401

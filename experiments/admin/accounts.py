@@ -1,3 +1,61 @@
-from django.urls import URLPattern
+"""Pages for people who are not signed in: asking for a password link, and using one."""
 
-urlpatterns: list[URLPattern] = []
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.views import PasswordResetConfirmView
+from django.http import HttpRequest, HttpResponse
+from django.urls import path, reverse_lazy
+from django.utils import timezone
+
+from experiments.services import people
+
+from .pages import render_page
+
+
+class ResetForm(forms.Form):
+    email = forms.EmailField(
+        label="Email address", widget=forms.EmailInput({"autocomplete": "email"})
+    )
+
+
+def ask_for_link(request: HttpRequest) -> HttpResponse:
+    """The reply is the same whether or not the address has an account."""
+    form = ResetForm(request.POST or None)
+    can_email = settings.MANYARM_SENDS_EMAIL
+    if sent := can_email and form.is_valid():
+        people.request_reset(form.cleaned_data["email"], timezone.now())
+    template, title = "admin/accounts/reset.html", "Reset your password"
+    return render_page(request, template, title, form=form, sent=sent, can_email=can_email)
+
+
+class SetPassword(PasswordResetConfirmView):
+    template_name = "admin/accounts/set_password.html"
+    success_url = reverse_lazy("admin:index")
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        response = super().form_valid(form)
+        people.password_was_set(form.user, timezone.now())
+        messages.success(self.request, f"Your password is set. Log in as {form.user}.")
+        return response
+
+    def render_to_response(self, context: dict[str, Any], **options: Any) -> HttpResponse:
+        shown = {"form": context["form"], "person": self.user if self.validlink else None}
+        return render_page(self.request, self.template_name, "Set your password", **shown)
+
+
+def locked_out(request: HttpRequest, *attempt: Any) -> HttpResponse:
+    """What django-axes shows after too many wrong passwords."""
+    seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
+    template, title = "admin/accounts/locked_out.html", "Too many attempts"
+    response = render_page(request, template, title, minutes=seconds // 60).render()
+    response.status_code, response["Retry-After"] = 429, seconds
+    return response
+
+
+urlpatterns = [
+    path("admin/password/", ask_for_link, name="admin_password_reset"),
+    path("admin/password/<uidb64>/<token>/", SetPassword.as_view(), name="password_reset_confirm"),
+]

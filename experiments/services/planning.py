@@ -1,4 +1,4 @@
-"""How an experiment would go on stated traffic: whether that is enough, and what each method costs."""
+"""How an experiment would go on stated traffic: is it enough, and what does each method cost?"""
 
 import math
 from dataclasses import dataclass, replace

@@ -3,7 +3,7 @@
 from django.contrib.admin import AdminSite
 from django.urls import URLPattern, path
 
-from . import editor, launch, planner
+from . import editor, groups, keys, launch, metrics, people, planner, tags  # noqa: F401
 
 ROUTES = [
     ("add/", editor.create, "experiments_experiment_add"),

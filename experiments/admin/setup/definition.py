@@ -206,9 +206,8 @@ class DefinitionForm(forms.Form):
             self.add_error(
                 "baseline", "Give today's level, as the smallest change is a percentage of it."
             )
-        elif self._is_rate and "change" in values and "change_unit" in values:
-            if self._practical_difference() >= 1:
-                self.add_error("change", "A rate cannot change by 100 percentage points or more.")
+        elif self._is_rate and not self.errors and self._practical_difference() >= 1:
+            self.add_error("change", "A rate cannot change by 100 percentage points or more.")
 
     def new_metric(self) -> dict[str, Any] | None:
         """How the metric that is to be made in place measures, if one is."""

@@ -6,8 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from django.contrib import messages
-from django.core import signing
-from django.core.exceptions import BadRequest, ValidationError
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -28,6 +27,7 @@ from experiments.stats import METHODS
 
 from .definition import KINDS, NEW_METRIC, DefinitionForm, blank_definition
 from .fields import free_key
+from .seen import as_text, clashes_between, seal, unseal
 
 ADD = "experiments.add_experiment"
 DRAFT = Experiment.Status.DRAFT
@@ -75,12 +75,8 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect("admin:experiment_launch" if is_draft else "admin:experiment_edit", pk)
     except Stale as error:
         # Only the clashing values count as seen now. Any other would be undone by the next save.
-        mine, current = form.definition(), describe(Experiment.objects.get(pk=pk))
-        clashes = {
-            name: theirs
-            for name, theirs in current.items()
-            if theirs != form.seen[name] and mine[name] not in (form.seen[name], theirs)
-        }
+        theirs = describe(Experiment.objects.get(pk=pk))
+        clashes = clashes_between(form.seen, form.definition(), theirs)
         form.add_error(None, f"{error} Save again to replace their version with yours.")
     return _page(
         request,
@@ -90,7 +86,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
         {**form.seen, **clashes},
         experiment=experiment,
         tab="edit",
-        clashes={name.replace("_", " "): _as_text(value) for name, value in clashes.items()},
+        clashes=as_text(clashes),
     )
 
 
@@ -115,10 +111,7 @@ def _form(request: HttpRequest, definition: Mapping[str, Any], status: str) -> D
     """A posted form is read against what its page showed, not against what is stored now."""
     if request.method != "POST":
         return DefinitionForm(None, definition, status)
-    try:
-        seen, status = signing.loads(request.POST.get("seen", ""), salt=request.path)
-    except signing.BadSignature:
-        raise BadRequest("This form did not come from this page.") from None
+    seen, status = unseal(request)
     return DefinitionForm(request.POST, seen, status)
 
 
@@ -171,7 +164,7 @@ def _page(
         template,
         title,
         form=form,
-        seen=signing.dumps([seen, form.as_opened.status], salt=request.path, compress=True),
+        seen=seal(request, [seen, form.as_opened.status]),
         is_set=is_set,
         folds_set={fold for fold, names in FOLDS.items() if is_set & names},
         colours=" ".join(map(arm_colour, range(MAX_ARMS))),
@@ -183,7 +176,3 @@ def _page(
         max_arms=MAX_ARMS,
         **context,
     )
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
