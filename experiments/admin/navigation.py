@@ -1,32 +1,42 @@
 """The sidebar. A person sees only the links that their role may open."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.http import HttpRequest
 from django.urls import reverse
 
-# Title, icon, route, and the permission that opening it takes.
+from .pages import VIEW
+
+
+class Link(NamedTuple):
+    title: str
+    icon: str
+    route: str
+    permission: str
+
+
+def _to_list(title: str, icon: str, model: str, app: str = "experiments") -> Link:
+    return Link(title, icon, f"admin:{app}_{model}_changelist", f"{app}.view_{model}")
+
+
 SECTIONS = {
     "": [
-        ("Experiments", "science", "index", "experiments.view_experiment"),
-        (
+        Link("Home", "home", "admin:index", VIEW),
+        Link(
             "New experiment",
             "add_circle",
-            "experiments_experiment_add",
+            "admin:experiments_experiment_add",
             "experiments.add_experiment",
         ),
-        ("Metrics", "straighten", "experiments_metric_changelist", "experiments.view_metric"),
+        _to_list("Metrics", "straighten", "metric"),
+        Link("Look up a unit", "person_search", "admin:unit_lookup", VIEW),
+        _to_list("History", "history", "activity"),
     ],
     "Manage": [
-        (
-            "Exclusion groups",
-            "call_split",
-            "experiments_exclusiongroup_changelist",
-            "experiments.view_exclusiongroup",
-        ),
-        ("Tags", "label", "experiments_tag_changelist", "experiments.view_tag"),
-        ("API keys", "key", "experiments_apikey_changelist", "experiments.view_apikey"),
-        ("People", "group", "auth_user_changelist", "auth.view_user"),
+        _to_list("Exclusion groups", "call_split", "exclusiongroup"),
+        _to_list("Tags", "label", "tag"),
+        _to_list("API keys", "key", "apikey"),
+        _to_list("People", "group", "user", app="auth"),
     ],
 }
 
@@ -34,15 +44,14 @@ SECTIONS = {
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     sections: dict[str, list[dict[str, Any]]] = {
         section: [
-            {"title": title, "icon": icon, "link": reverse(f"admin:{route}"), "active": False}
-            for title, icon, route, permission in links
-            if request.user.has_perm(permission)
+            {"title": link.title, "icon": link.icon, "link": reverse(link.route), "active": False}
+            for link in links
+            if request.user.has_perm(link.permission)
         ]
         for section, links in SECTIONS.items()
     }
     # Every address starts with the home page's, so the longest match is the current page.
-    links = [link for items in sections.values() for link in items]
-    above = [link for link in links if request.path.startswith(link["link"])]
-    if above:
-        max(above, key=lambda link: len(link["link"]))["active"] = True
+    items = [item for items in sections.values() for item in items]
+    if above := [item for item in items if request.path.startswith(item["link"])]:
+        max(above, key=lambda item: len(item["link"]))["active"] = True
     return [{"title": title, "items": items} for title, items in sections.items()]

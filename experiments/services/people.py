@@ -86,10 +86,13 @@ def email_password_link(user: User) -> bool:
 
 
 def request_reset(email: str, now: datetime) -> None:
-    """Anyone may ask, so each account gets at most one message in RESET_INTERVAL."""
+    """Anyone may ask, so each account gets at most one message in RESET_INTERVAL.
+
+    An account without a password logs in by single sign-on, which a link must not get around.
+    """
     asked = Activity.objects.filter(kind="reset_requested", at__gt=now - RESET_INTERVAL)
     for user in User.objects.filter(email__iexact=email, is_active=True):
-        if not asked.filter(actor=user.username).exists():
+        if user.has_usable_password() and not asked.filter(actor=user.username).exists():
             text = f"A password link was requested for {user}."
             record(None, "reset_requested", text, user.username, now)
             email_password_link(user)

@@ -41,6 +41,7 @@ UNFOLD = {
     "SITE_URL": None,
     "SITE_ICON": "/static/manyarm/icon.svg",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/manyarm/icon.svg"}],
+    "DASHBOARD_CALLBACK": "experiments.admin.home.home",
     "SHOW_HISTORY": False,
     "COLORS": {"primary": _INDIGO},
     "SIDEBAR": {"navigation": "experiments.admin.navigation.sidebar"},
