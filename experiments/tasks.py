@@ -8,6 +8,7 @@ from experiments.models import Experiment, Run
 from experiments.reports.jobs import JOBS as REPORT_JOBS
 from experiments.services import broker, demo, runs, schedule
 from experiments.services.imports import JOBS as IMPORT_JOBS
+from experiments.services.retention import JOBS as RETENTION_JOBS
 from experiments.services.updates import update_experiment
 
 
@@ -20,7 +21,7 @@ def _update(run: Run, now: datetime) -> None:
 
 
 UPDATE_JOB = runs.Job(runs.UPDATE, _update, due=schedule.due_updates)
-JOBS = {job.name: job for job in (UPDATE_JOB, *REPORT_JOBS, *IMPORT_JOBS)}
+JOBS = {job.name: job for job in (UPDATE_JOB, *REPORT_JOBS, *IMPORT_JOBS, *RETENTION_JOBS)}
 
 
 @broker.app.task

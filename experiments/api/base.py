@@ -127,7 +127,7 @@ def describe_error(error: Exception) -> tuple[int, Error]:
     if isinstance(error, IntegrityError):
         return 409, Error("Another request has just made the same change.")
     if isinstance(error, OperationalError | InterfaceError):
-        logger.error("The database is unavailable: %s", str(error).partition("\n")[0])
+        logger.error("The database is unavailable: %s", error)
         return 503, Error("The database is unavailable. Try again.")
     logger.error("A request failed.", exc_info=error)
     return 500, Error("Something went wrong in Manyarm. Its log has the cause.")

@@ -15,6 +15,7 @@ from . import (
     metrics,
     monitoring,
     ofrep,
+    operations,
     reports,
     results,
     segment,
@@ -83,5 +84,6 @@ urlpatterns = [
     *local_evaluation.urlpatterns,
     *files.urlpatterns,
     *reports.urlpatterns,
+    *operations.urlpatterns,
     re_path(r"^(?:api|ofrep)/", _no_route),
 ]

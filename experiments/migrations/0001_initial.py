@@ -1,16 +1,14 @@
 import datetime
-import uuid
-
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
-from django.conf import settings
-from django.db import migrations, models
-
 import experiments.models.experiments
 import experiments.models.fields
 import experiments.models.metrics
 import experiments.models.reports
+import uuid
+from django.conf import settings
+from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
@@ -459,6 +457,30 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name_plural": "activity",
                 "ordering": ["-at", "-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Identity",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("issuer", models.TextField()),
+                ("subject", models.TextField()),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="identities",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
             },
         ),
         migrations.CreateModel(
@@ -1174,6 +1196,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="arm",
             constraint=models.UniqueConstraint(fields=("experiment", "key"), name="arm_key_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="identity",
+            constraint=models.UniqueConstraint(fields=("issuer", "subject"), name="identity_once"),
         ),
         migrations.AddConstraint(
             model_name="guardrail",

@@ -4,6 +4,7 @@ from . import imports, reports
 from .activity import Activity
 from .arms import Arm, Period, Tester
 from .experiments import ExclusionGroup, Experiment, Tag
+from .identities import Identity
 from .keys import ApiKey
 from .metrics import Guardrail, Metric
 from .runs import Run
@@ -22,6 +23,7 @@ __all__ = [
     "ExclusionGroup",
     "Experiment",
     "Guardrail",
+    "Identity",
     "Metric",
     "Observation",
     "Period",

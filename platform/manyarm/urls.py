@@ -5,6 +5,7 @@ from django.views.generic import RedirectView
 urlpatterns = [
     path("", include("experiments.api.urls")),
     path("", include("experiments.admin.accounts")),
+    path("", include("experiments.admin.operations")),
     path("admin/", admin.site.urls),
     path("", RedirectView.as_view(pattern_name="admin:index")),
 ]

@@ -16,12 +16,14 @@ site = get_wsgi_application()
 
 from experiments.api.urls import find_serving_view  # noqa: E402
 from experiments.services import writer  # noqa: E402
+from manyarm.monitoring import monitored  # noqa: E402
 
 writer.start()
 # A thread that is rendering a page must hand the interpreter to a waiting assignment promptly.
 sys.setswitchinterval(0.001)
 
 
+@monitored
 def application(environ: dict[str, Any], start_response: StartResponse) -> Iterable[bytes]:
     found = find_serving_view(environ["PATH_INFO"])
     if found is None:

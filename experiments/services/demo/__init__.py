@@ -48,7 +48,7 @@ def catch_up(experiment: Experiment, now: datetime) -> None:
     last = experiment.snapshot.taken_at if experiment.snapshot else experiment.period.started_at
     span = min(DAY, now - max(last, experiment.period.started_at))
     exposed_us, count = to_microseconds(now - span), round(story.units_a_day * (span / DAY))
-    batch = experiment.period.number
+    batch = experiment.revision
     rng = np.random.default_rng([experiment.revision, *story.key.encode()])
     requests = [
         AssignRequest(story.key, f"{UNIT_PREFIX}{story.key}:{batch}:{n}", ATTRIBUTES[n % 3])

@@ -8,7 +8,7 @@ from django.db import DatabaseError
 from experiments.services import backups, installation
 from experiments.services.errors import Refused
 
-from .serve import _claim_data_directory
+from .serve import claim_data_directory
 
 
 class Command(BaseCommand):
@@ -20,7 +20,7 @@ class Command(BaseCommand):
         parser.add_argument("--replace", action="store_true", help="overwrite the present data")
 
     def handle(self, *, path: Path, replace: bool, **options: Any) -> None:
-        _claim_data_directory()
+        claim_data_directory()
         try:
             taken_at = backups.restore(path, replace=replace)
         except (Refused, OSError, DatabaseError) as error:

@@ -31,7 +31,7 @@ class Command(BaseCommand):
     def handle(self, *, host: str, port: int, only: list[str], **options: Any) -> None:
         if min(options["web_processes"], options["workers"]) < 1:
             raise CommandError("--web-processes and --workers must be at least 1.")
-        _claim_data_directory()
+        claim_data_directory()
         if "web" in only:
             host = _free_address(host, port)
         installation.prepare()
@@ -58,7 +58,7 @@ class Command(BaseCommand):
         os.execv(sys.executable, command)
 
 
-def _claim_data_directory() -> None:
+def claim_data_directory() -> None:
     """The lock passes to the supervisor, and ends with it however it dies."""
     lock = os.open(settings.MANYARM_DATA_DIR / "serve.lock", os.O_CREAT | os.O_RDWR, 0o600)
     os.set_inheritable(lock, True)
