@@ -26,6 +26,7 @@ class Analysis:
     plan: Plan
     days: float
     seed: int
+    marks: tallies.Marks
     primary: Measurement
     guardrails: list[tuple[Guardrail, Measurement]]
     secondary: list[Measurement]
@@ -110,6 +111,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         plan=plan,
         days=days,
         seed=seed,
+        marks=marks,
         primary=primary,
         guardrails=guardrails,
         secondary=[measure(metric) for metric in experiment.secondary_metrics.all()],

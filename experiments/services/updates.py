@@ -1,6 +1,6 @@
 """The nightly update: a snapshot, new weights and the stopping decision, all or nothing."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 
 import msgspec
@@ -190,6 +190,8 @@ def _snapshot(
         units=sum(arm.units for arm in results.arms),
         responders=primary.responders,
         seed=analysis.seed,
+        problems=[problem.title for problem in results.health if not problem.dismissed],
+        marks=asdict(analysis.marks),
         old_weights=old_weights,
         new_weights=[arm.weight for arm in results.arms],
         chance_best=[arm.chance_best for arm in results.arms],

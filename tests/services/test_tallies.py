@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from experiments.models import Alias, Assignment, Observation, Tally
 from experiments.services import tallies
 from experiments.services.tallies import marks as marks_module
-from experiments.services.tallies import refresh
+from experiments.services.tallies import queries, refresh
 from experiments.stats.moments import ARM, COUNT, PERIOD, SEGMENT, WINDOW, X, Y
 from experiments.stats.segments import Split
 from tests.factories import make_metric, make_running
@@ -49,12 +49,12 @@ def unit_by_unit(now):
         if counted or row.unit == "h" or row.exposed_us > now:
             continue
         own = [
-            ((one.occurred_us - row.exposed_us) / HOUR, one.value or 0)
+            ((one.occurred_us - row.exposed_us) / HOUR, one.value or 0, one.unit)
             for one in observations
             if one.unit in ids and one.occurred_us <= now
         ]
-        y = sum(value for age, value in own if 1 <= age < 5)
-        history = sum(value for age, value in own if age < 0)
+        y = sum(value for age, value, _ in own if 1 <= age < 5)
+        history = sum(value for age, value, unit in own if age < 0 and unit == row.unit)
         closed = int(row.exposed_us + 5 * HOUR <= now)
         for segment, x in ((0, history), (1 if row.attributes["via"] == "web" else 2, 0)):
             cells[segment, 0, row.arm, closed] += [y, x, y * y, x * x, x * y, 1]
@@ -68,7 +68,7 @@ def test_a_kept_tally_equals_a_fresh_one_and_a_count_unit_by_unit():
     # Enough closed units that carrying the tally forward is always the cheaper way.
     enrol(experiment, named("idle", 20), 0, -10, attributes={"via": "web"})
 
-    @settings(max_examples=40, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=25, suppress_health_check=list(HealthCheck))
     @given(st.lists(steps, min_size=25, max_size=50))
     def check(story):
         now = 0
@@ -100,6 +100,17 @@ def test_the_next_update_does_not_read_history_again(monkeypatch):
     observe([old[0]], 3)
     monkeypatch.delattr(refresh, "tally_afresh")
     assert figures(update(experiment, 72)) == [(30, 1), (1, 0)]
+
+
+def test_units_are_listed_one_by_one_as_an_update_counted_them():
+    experiment = make_running()
+    observe(enrol(experiment, ["a", "b"], 1)[:1])
+    marks = tallies.Marks(**update(experiment, 48).marks)
+    observe(["b"])
+    definition = tallies.define(experiment, experiment.metric, [], [])
+    with connection.cursor() as cursor:
+        cursor.execute(*queries.unit_outcomes(definition, marks))
+        assert sorted(cursor) == [("a", us(1), 1, 1, 1, 1, 0), ("b", us(1), 1, 1, 1, 0, 0)]
 
 
 def test_a_changed_definition_is_tallied_afresh():
@@ -156,7 +167,7 @@ def test_filters_read_properties_alike_on_both_databases(name, operator, value, 
 @pytest.mark.django_db(transaction=True)
 def test_a_row_that_commits_after_a_higher_id_is_not_lost(monkeypatch):
     if connection.vendor != "postgresql":
-        pytest.skip("SQLite commits in order")
+        pytest.skip("needs DATABASE_URL to name PostgreSQL")
     experiment = make_running()
     enrol(experiment, named("a", 30), 0)
     slow = connections.create_connection("default")

@@ -53,6 +53,8 @@ class Definition:
     testers: tuple[str, ...]
     retired_us: tuple[tuple[int, int], ...]
     splits: tuple[Split, ...]
+    # Erasing a unit deletes raw rows. Counting erasures voids a tally that was then under way.
+    erasures: int
 
     @property
     def span_us(self) -> int:
@@ -82,7 +84,15 @@ def define(
         x = replace(y, start_us=-HISTORY_US, end_us=-HISTORY_GAP_US)
     retired = tuple((arm.index, to_microseconds(arm.retired_at)) for arm in arms if arm.retired_at)
     return Definition(
-        experiment.pk, metric.pk, y, x, experiment.is_pool, tuple(sorted(testers)), retired, splits
+        experiment_id=experiment.pk,
+        metric_id=metric.pk,
+        y=y,
+        x=x,
+        pool=experiment.is_pool,
+        testers=tuple(sorted(testers)),
+        retired_us=retired,
+        splits=splits,
+        erasures=experiment.activities.filter(kind="erased").count(),
     )
 
 
@@ -93,7 +103,8 @@ def sample_splits(experiment: Experiment, now: datetime) -> tuple[Split, ...]:
     """
     start_us, now_us = to_microseconds(experiment.started_at or now), to_microseconds(now)
     days = max(now_us - start_us, 0) // DAY_US
-    sample = _sample(experiment, start_us, start_us + (1 << days.bit_length()) // 2 * DAY_US)
+    first_days = (1 << days.bit_length()) // 2
+    sample = _sample(experiment, start_us, start_us + first_days * DAY_US) if days else []
     if len(sample) < SLICE_UNITS:
         sample = _sample(experiment, start_us, now_us + 1)
     return choose_splits(sample, experiment.segment_by)

@@ -1,4 +1,4 @@
-"""The one place where the two databases' SQL differs: reading a member of a JSON object."""
+"""Reading a member of a JSON object, with the same answers on both databases."""
 
 import re
 from typing import Any

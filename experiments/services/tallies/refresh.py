@@ -6,16 +6,19 @@ row, and is then subtracted as it stood at the old marks and added as it stands 
 
 import io
 from dataclasses import asdict
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from django.db import connection
 
 from experiments.models import Tally
-from experiments.stats.moments import COUNT, SEGMENT, WINDOW, Moments, Window
+from experiments.stats.moments import COUNT, SEGMENT, WINDOW, X_SIZE, Y_SIZE, Moments, Window
 
 from . import queries
 from .definitions import Definition
 from .marks import Marks
+from .tuning import tuned
 
 ROWS_AT_ONCE = 20_000
 IDS_AT_ONCE = 5_000
@@ -30,7 +33,8 @@ def tally(definition: Definition, marks: Marks) -> Moments:
     stored = Tally.objects.filter(**key, fingerprint=fingerprint).first()
     moments = None
     if stored is not None:
-        moments = advance(definition, _load(stored.groups), Marks(**stored.marks), marks)
+        with tuned(by_index=True):
+            moments = advance(definition, _load(stored.groups), Marks(**stored.marks), marks)
     if moments is None:
         moments = tally_afresh(definition, marks)
     if marks.settled and not definition.pool:
@@ -44,7 +48,8 @@ def tally(definition: Definition, marks: Marks) -> Moments:
 
 
 def tally_afresh(definition: Definition, marks: Marks) -> Moments:
-    return _run(definition, queries.outcomes(definition, marks))
+    with tuned(by_index=False):
+        return _run(definition, queries.outcomes(definition, marks))
 
 
 def advance(definition: Definition, moments: Moments, old: Marks, new: Marks) -> Moments | None:
@@ -73,13 +78,22 @@ def _run(definition: Definition, query: queries.Query) -> Moments:
     with connection.chunked_cursor() as cursor:
         cursor.execute(*query)
         while rows := cursor.fetchmany(ROWS_AT_ONCE):
-            period, arm, window, y, x, *segments, count = np.array(rows, float).T
-            keys = {"period": period - 1, "arm": arm, "window": window, "count": count}
-            parts.append(Moments.of_units(y, x, **keys))
-            # Segments go without history, which would multiply their groups.
-            x = x * definition.is_ratio
-            parts.extend(Moments.of_units(y, x, segment=segment, **keys) for segment in segments)
-    return Moments.combine(parts)
+            table = np.fromiter(chain.from_iterable(rows), float).reshape(len(rows), -1)
+            period, arm, window, *segments, y, x, count = table.T
+            of_units = partial(Moments.of_units, period=period - 1, arm=arm, window=window)
+            parts.append(of_units(y, x, count=count))
+            if not definition.is_ratio:
+                # Segments go without history, which would multiply their groups.
+                x, count = 0, count * ((y != 0) | (x == 0))
+            parts.extend(of_units(y, x, segment=segment, count=count) for segment in segments)
+    moments = Moments.combine(parts)
+    # Units with values were listed twice: take them out of the groups of zeros.
+    twice = moments.where(moments.keys[[Y_SIZE, X_SIZE]].any(axis=0))
+    segment, period, arm, window = twice.keys[:Y_SIZE]
+    zeros = Moments.of_units(
+        0, segment=segment, period=period, arm=arm, window=window, count=-twice.sums[COUNT]
+    )
+    return Moments.combine([moments, zeros])
 
 
 def _dump(moments: Moments) -> bytes:
