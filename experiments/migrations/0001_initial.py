@@ -967,6 +967,16 @@ class Migration(migrations.Migration):
                     models.PositiveBigIntegerField(default=0, help_text="Units with an outcome."),
                 ),
                 ("seed", models.BigIntegerField()),
+                (
+                    "problems",
+                    models.JSONField(default=list, help_text="The titles of open health problems."),
+                ),
+                (
+                    "marks",
+                    models.JSONField(
+                        default=dict, help_text="The highest raw ids that were counted."
+                    ),
+                ),
                 ("old_weights", models.JSONField()),
                 ("new_weights", models.JSONField()),
                 ("chance_best", models.JSONField()),
