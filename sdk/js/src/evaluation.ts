@@ -53,7 +53,7 @@ export class Experiment {
   regardless(unit: string, attributes: Attributes): Choice | undefined {
     const { status, chosen_arm } = this.config;
     const forced = this.testers.size ? this.testers.get(unit) : undefined;
-    if (forced) return [forced, "tester"];
+    if (forced && status !== "concluded") return [forced, "tester"];
     if (status === "running" || status === "closed") return undefined;
     if (status !== "concluded") return [this.control, status];
     if (this.targets(attributes)) return [chosen_arm ?? this.control, "concluded"];

@@ -122,7 +122,7 @@ export class LocalClient extends Client {
       const [arm, reason] = choice;
       const payload = experiment.payloads.get(arm);
       const enrolled = reason === "assigned";
-      const { period } = config;
+      const period = reason === "preview" ? config.period : null;
       return { experiment: key, arm, payload, enrolled, reason, period, unit, attributes };
     }
     const answer = await super.resolve(key, unit, options, enrol, period, deadline);

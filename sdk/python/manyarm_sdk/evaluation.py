@@ -31,7 +31,7 @@ class Experiment:
 
     def regardless(self, unit: str, attributes: Attributes | None) -> Choice | None:
         """What is served whether or not the unit is enrolled, if that is so of anything."""
-        if unit in self._testers:
+        if unit in self._testers and self._status != "concluded":
             return self._testers[unit], "tester"
         if self._status in ("running", "closed"):
             return None

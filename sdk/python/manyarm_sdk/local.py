@@ -104,7 +104,8 @@ class LocalClient(Client):
             return None
         arm, reason = choice
         payload, enrolled = experiment.payloads[arm], reason == "assigned"
-        return Assignment(key, arm, payload, enrolled, reason, experiment.period, unit, attributes)
+        period = experiment.period if reason == "preview" else None
+        return Assignment(key, arm, payload, enrolled, reason, period, unit, attributes)
 
     def _choose(
         self,
