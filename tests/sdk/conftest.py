@@ -1,6 +1,12 @@
+import itertools
+
 import pytest
 
 from tests.sdk.relay import Relay
+from tests.sdk.trial import Trial
+from tests.servers import Server
+
+_numbers = itertools.count()
 
 
 @pytest.fixture
@@ -8,3 +14,18 @@ def stub():
     relay = Relay()
     yield relay
     relay.stop()
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("sdk")) as server:
+        server.client_key, server.server_key = server.key("client"), server.key("server")
+        yield server
+
+
+@pytest.fixture
+def trial(server):
+    """A running experiment of the test's own, behind a relay that can misbehave."""
+    trial = Trial(server, f"trial-{next(_numbers)}")
+    yield trial
+    trial.relay.stop()

@@ -166,9 +166,10 @@ export class LocalClient extends Client {
   private async shareArms(anonymous: Unit, unit: Unit): Promise<void> {
     for (const one of [anonymous, unit]) if (one instanceof Token) one.complete = false;
     const [source, target] = [unitId(anonymous), unitId(unit)];
-    const wasLinked = await this.store.get(LINKED + target);
+    const wasLinked =
+      (await this.store.get(LINKED + source)) || (await this.store.get(LINKED + target));
     for (const name of [source, target]) await this.store.set(LINKED + name, "linked");
-    if (wasLinked) return; // It may have an arm already, under a third id.
+    if (wasLinked) return; // A third id is involved, and only the server knows how.
     for (const experiment of this.poller.experiments?.values() ?? []) {
       if (!experiment?.storeIsComplete) continue;
       const arm = await this.store.get(experiment.storeKey + source);

@@ -10,7 +10,7 @@ export class RequestError extends Error {
 
   /** The content is at fault, and the server is well. */
   get invalid(): boolean {
-    return this.status === 400 || this.status === 413;
+    return [400, 409, 413].includes(this.status);
   }
 }
 

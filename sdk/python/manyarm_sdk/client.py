@@ -180,7 +180,7 @@ class Client:
                 attributes,
             )
         except (RequestError, KeyError) as error:
-            invalid = getattr(error, "status", 0) in (400, 413)
+            invalid = isinstance(error, RequestError) and error.invalid
             return fallback(
                 experiment, unit, default, "invalid_request" if invalid else "unavailable"
             )
@@ -207,7 +207,7 @@ class Client:
             reply = self._transport.request(route, body, deadline).body
         except RequestError as error:
             log.warning("Manyarm could not use /%s: %s.", route, error)
-            self._failures = 0 if error.status in (400, 413) else self._failures + 1
+            self._failures = 0 if error.invalid else self._failures + 1
             self._rest_until = monotonic() + REST_SECONDS
             raise
         self._failures = 0

@@ -168,10 +168,10 @@ class LocalClient(Client):
         for one in anonymous, unit:
             if isinstance(one, Token):
                 one.complete = False
-        was_linked = self._store.get(LINKED + unit_id(unit))
+        was_linked = any(self._store.get(LINKED + unit_id(one)) for one in (anonymous, unit))
         for one in anonymous, unit:
             self._store[LINKED + unit_id(one)] = "linked"
-        if was_linked:  # It may have an arm already, under a third id.
+        if was_linked:  # A third id is involved, and only the server knows how.
             return
         for experiment in filter(None, (self._poller.experiments or {}).values()):
             source, target = (experiment.store_key + unit_id(one) for one in (anonymous, unit))

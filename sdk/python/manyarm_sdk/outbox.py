@@ -165,13 +165,13 @@ class Outbox:
             return self._batches[-1] if self._batches else []
 
     def _failed(self, batch: list[Any], error: RequestError) -> bool:
-        if error.status in (400, 413) and (half := len(batch) // 2):
+        if error.invalid and (half := len(batch) // 2):
             # Halving finds the item at fault, and saves the rest.
             with self._lock:
                 if not self._closed:
                     self._batches[-1:] = batch[half:], batch[:half]
             return True
-        if error.status in (400, 401, 403, 413):
+        if error.invalid or error.status in (401, 403):
             self._settle(batch, [str(error)] * len(batch))
             return True
         if not self._failures:

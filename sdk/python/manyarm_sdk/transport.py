@@ -30,6 +30,7 @@ class RequestError(Exception):
         super().__init__(message)
         self.status = status
         self.retry_after = retry_after
+        self.invalid = status in (400, 409, 413)  # The content is at fault, and the server is well.
 
 
 class Transport:
