@@ -1,3 +1,4 @@
+import itertools
 import time
 
 import pytest
@@ -11,6 +12,7 @@ from tests.factories import ACTOR, LAUNCH, make_draft, make_running
 from tests.sdk.relay import CASES
 
 pytestmark = pytest.mark.django_db
+_revisions = itertools.count(10)
 
 
 def exposure(unit="u", **changes):
@@ -29,6 +31,7 @@ def install(config):
         for name in ("status", "salt", "traffic", "targeting"):
             setattr(experiment, name, config[name])
         experiment.chosen_arm = arms.get(config["chosen_arm"])
+        experiment.revision = next(_revisions)  # The cases share a key and a salt.
         if config["weights"]:
             lifecycle.open_period(experiment, config["weights"], LAUNCH)
         if config["group"]:

@@ -14,28 +14,21 @@ pytestmark = [pytest.mark.browser, pytest.mark.node]
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def site(server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     shutil.copy(DIST / "manyarm.min.js", folder)
     files = functools.partial(SimpleHTTPRequestHandler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), files) as site:
+    with ThreadingHTTPServer(("127.0.0.1", server.site_port), files) as site:
         threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
         site.folder, site.url = folder, f"http://localhost:{site.server_port}"
         yield site
         site.shutdown()
 
 
-@pytest.fixture(scope="module")
-def key(server, site):
-    return server.python(
-        f"from tests.factories import make_key; print(make_key('client', [{site.url!r}]))"
-    )
-
-
 @pytest.fixture
-def page(browser, site, key, trial):
+def page(browser, site, trial):
     """The guide's page, pointed at this trial."""
-    html = example("sdk-javascript.md", "html").replace("CLIENT_KEY", key)
+    html = example("sdk-javascript.md", "html").replace("CLIENT_KEY", trial.server.site_key)
     html = html.replace('"https://manyarm.example.com"', f'"{trial.server.url}", timeout: 30000')
     html = html.replace("checkout", trial.key).replace("purchase", trial.key)
     leaving = f'addEventListener("pagehide", () => manyarm.track("{trial.key}", visitor, 100));'

@@ -49,11 +49,12 @@ say([flag.value, flag.variant, flag.reason, flag.flag_metadata["enrolled"],
 def test_bulk_evaluation_through_the_published_client_enrols_no_one(trial):
     code = """
         import { OFREPApi } from "@openfeature/ofrep-core";
-        const api = new OFREPApi({ baseUrl: url, headers: [["X-API-Key", key]] });
+        const api = new OFREPApi(url);
+        const headers = { "X-API-Key": key };
         const request = { context: { targetingKey: "bulk" } };
-        const first = await api.postBulkEvaluateFlags(request);
-        const etag = first.httpResponse.headers.get("ETag");
-        const second = await api.postBulkEvaluateFlags(request, etag);
+        const first = await api.postBulkEvaluateFlags(request, { headers });
+        headers["If-None-Match"] = first.httpResponse.headers.get("ETag");
+        const second = await api.postBulkEvaluateFlags(request, { headers });
         say([first.value.flags.find((flag) => flag.key === E).reason, second.httpStatus]);"""
     assert trial.run("node", code, NODE_PACKAGES) == ["SPLIT", 304]
     assert trial.totals() == (0, 0)

@@ -86,7 +86,7 @@ def results(server, key):
     """Each arm's units and total, after the worker has updated the experiment."""
 
     def updates():
-        return len(server.api(f"experiments/{key}/updates", method="GET")["items"])
+        return len(server.api(f"experiments/{key}/updates", method="GET")["results"])
 
     before = updates()
     server.api(f"experiments/{key}/updates")

@@ -116,9 +116,11 @@ export class Client {
     if (options?.properties) observation.properties = { ...options.properties };
     if (options?.timestamp) observation.timestamp = options.timestamp;
     const queued = { observation, tracked: now() };
-    // The server dates an exposure on arrival. A click made while it travels still came after it.
+    // The server dates an exposure on arrival. A click made while it travels still came after it,
+    // so until the reply comes it is dated at the latest that the exposure could be.
     for (const [exposure, exposed] of this.exposing) {
       if (exposed !== observation.unit) continue;
+      queued.tracked = now() + this.options.timeout;
       void exposure.then(() => (queued.tracked = now()));
     }
     this.observations.put(queued);

@@ -2,6 +2,7 @@
 
 import logging
 import weakref
+from functools import partial
 from time import monotonic
 from typing import Any, Unpack
 
@@ -14,6 +15,9 @@ from .stores import RecentUnits, Store
 from .units import Token, Unit, unit_id
 
 LINKED = "manyarm-linked:"
+
+# A named tuple's own constructor is a Python function, and a tenth of a local assignment's time.
+_assignment = partial(tuple.__new__, Assignment)
 
 log = logging.getLogger("manyarm_sdk")
 
@@ -105,7 +109,7 @@ class LocalClient(Client):
         arm, reason = choice
         payload, enrolled = experiment.payloads[arm], reason == "assigned"
         period = experiment.period if reason == "preview" else None
-        return Assignment(key, arm, payload, enrolled, reason, period, unit, attributes)
+        return _assignment((key, arm, payload, enrolled, reason, period, unit, attributes))
 
     def _choose(
         self,
@@ -118,8 +122,8 @@ class LocalClient(Client):
         period: int | None,
     ) -> Choice | None:
         token = unit if isinstance(unit, Token) else None
-        carried = token and token.recall(experiment.salt)
-        if stored := carried or self._store.get(experiment.store_key + name):
+        entry = experiment.store_key + name
+        if stored := (token and token.recall(experiment.salt)) or self._store.get(entry):
             arm = stored.decode() if isinstance(stored, bytes) else stored
             if token:
                 token.remember(experiment.salt, arm)
@@ -136,20 +140,21 @@ class LocalClient(Client):
         exposure = key, name, arm, experiment.period, attributes and dict(attributes), monotonic()
         if not self._exposures.offer(exposure):
             return None
-        self._remember(experiment, token, name, arm)
+        self._remember(experiment, token, entry, arm)
         return choice
 
     def _learn(self, answer: Assignment) -> None:
         experiment = (self._poller.experiments or {}).get(answer.experiment)
         if experiment and not experiment.pool and answer.reason == "assigned" and answer.arm:
             token = answer.unit if isinstance(answer.unit, Token) else None
-            self._remember(experiment, token, unit_id(answer.unit), answer.arm)
+            entry = experiment.store_key + unit_id(answer.unit)
+            self._remember(experiment, token, entry, answer.arm)
 
-    def _remember(self, experiment: Experiment, token: Token | None, name: str, arm: str) -> None:
+    def _remember(self, experiment: Experiment, token: Token | None, entry: str, arm: str) -> None:
         if token:
             token.remember(experiment.salt, arm)
         try:
-            self._store[experiment.store_key + name] = arm
+            self._store[entry] = arm
         except Exception:  # The unit is enrolled by now, so it must still be given its arm.
             experiment.store_is_complete = False
             log.exception("Manyarm could not write to its store.")

@@ -28,7 +28,7 @@ class Poller:
 
     def reset(self) -> None:
         """Forget the thread, which a fork does not copy."""
-        self.running = False
+        self.ready = self._running = False
         self._polling = threading.Lock()
         self._starting = threading.Lock()
         self._tried = threading.Event()
@@ -36,7 +36,7 @@ class Poller:
 
     def start(self) -> None:
         with self._starting:
-            self.running = self.running or start_thread(self._run, "manyarm-config")
+            self._running = self._running or start_thread(self._run, "manyarm-config")
 
     def stop(self) -> None:
         self._stopped.set()
@@ -45,10 +45,6 @@ class Poller:
         """Wait for this process's first poll: what a fork inherits may be days old."""
         self.start()
         self._tried.wait(max(0, deadline - monotonic()))
-
-    @property
-    def ready(self) -> bool:
-        return self._tried.is_set()
 
     def server_microseconds(self, moment: float) -> int:
         """A monotonic moment on the server's clock, erring early.
@@ -73,6 +69,7 @@ class Poller:
                 log.warning("Manyarm could not refresh its configuration: %s.", error)
             self._failing = True
         finally:
+            self.ready = True
             self._tried.set()
             self._polling.release()
         return not self._failing

@@ -10,8 +10,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from hashlib import sha256
 from itertools import accumulate
+from struct import Struct
 
 HASH_VERSION = 1
+
+_first_word = Struct(">Q").unpack_from
 
 
 @lru_cache(maxsize=8192)
@@ -19,12 +22,11 @@ def drawer(salt: str, purpose: str) -> Callable[[str], float]:
     """`draw` with its salt and purpose already hashed."""
     tag = sha256(f"{HASH_VERSION}:{purpose}:{salt}".encode()).digest()
     start = sha256(tag + tag).copy
-    from_bytes = int.from_bytes
 
     def draw_unit(unit: str) -> float:
         state = start()
         state.update(unit.encode())
-        return from_bytes(state.digest()[:6], "big") / 2.0**48
+        return (_first_word(state.digest())[0] >> 16) / 2.0**48
 
     return draw_unit
 

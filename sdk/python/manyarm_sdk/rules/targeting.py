@@ -103,7 +103,7 @@ def _condition(condition: object) -> Matcher:
 
     def matches(attributes: Mapping[str, Any]) -> bool:
         found = attributes.get(attribute)
-        if type(found) is str:
+        if type(found) is str or type(found) is int:
             return test(found) != negative
         if isinstance(found, _LISTS):
             return any(map(test, map(as_sent, found))) != negative

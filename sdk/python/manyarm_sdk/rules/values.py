@@ -12,6 +12,8 @@ _VERSION = re.compile(
 
 def as_number(value: object) -> float | None:
     """A finite number, from a number or from text that spells one."""
+    if type(value) is int and -(2**53) <= value <= 2**53:
+        return value
     if isinstance(value, str) and _NUMBER.fullmatch(value):
         value = float(value)
     if isinstance(value, bool) or not isinstance(value, int | float):
