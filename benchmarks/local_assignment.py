@@ -2,7 +2,7 @@
 
 Needs `npm ci --prefix sdk/js` and `npm ci --prefix benchmarks/node`. Every unit is a new UUID with
 two attributes, and the experiment has three arms. Manyarm remembers the unit and queues its
-exposure; GrowthBook remembers nothing, and its tracking callback appends to a list, where it has one.
+exposure. GrowthBook remembers nothing; its tracking callback, if any, appends to a list.
 Contenders take turns, and each figure is the median round's CPU time for one call.
 "With delivery" adds the background work of sending the queue.
 """
@@ -71,7 +71,8 @@ def time_python(server: Server, key: str, features: dict[str, Any]) -> Timings:
 
     stored = LocalClient(server.url, server.key(), store={})
     carried = LocalClient(server.url, server.key())
-    assert stored.refresh() and carried.refresh()
+    clients = stored, carried
+    assert all(client.refresh() for client in clients)
     contenders: dict[str, Callable[[str], object]] = {
         "GrowthBook, an instance for each user": per_user,
         "GrowthBook, one instance reused": reused,
@@ -89,12 +90,12 @@ def time_python(server: Server, key: str, features: dict[str, Any]) -> Timings:
                 call(unit)
             timings.setdefault(name, []).append((time.thread_time() - thread) / UNITS * 1e6)
             if name.startswith("Manyarm"):
-                assert stored.flush(120) and carried.flush(120)
+                assert all(client.flush(120) for client in clients)
                 spent = (time.process_time() - process) / UNITS * 1e6
                 timings.setdefault(f"{name}, with delivery", []).append(spent)
     assert min(len(seen) / 2, carried.delivery.delivered) > 0.85 * ROUNDS * UNITS
     assert stored.delivery.delivered > 1.85 * ROUNDS * UNITS
-    assert stored.close() and carried.close()
+    assert all(client.close() for client in clients)
     return timings
 
 

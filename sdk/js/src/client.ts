@@ -168,6 +168,7 @@ export class Client {
 
   protected outbox<Item>(route: string, size: number, toBody: (batch: Item[]) => object) {
     const send = async (batch: Item[], deadline: number) => {
+      if (this.exposing.size && !pageIsHidden()) await Promise.all(this.exposing.keys());
       const { body } = await this.transport.request(route, toBody(batch), deadline);
       return body ?? {};
     };
