@@ -1,0 +1,66 @@
+"""What is wrong with a file: as a whole, or row by row."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+MAX_LISTED = 1_000
+
+
+class FileError(ValueError):
+    """The file cannot be used as asked. The message names the cause and what to change."""
+
+
+@dataclass(frozen=True, order=True)
+class BadRow:
+    line: int
+    cause: str
+
+    def __str__(self) -> str:
+        return f"Line {self.line}: {self.cause}"
+
+
+@dataclass
+class BadRows:
+    """Counts every bad row, and keeps the first `MAX_LISTED`."""
+
+    count: int = 0
+    listed: list[BadRow] = field(default_factory=list)
+
+    def add(self, rows: Iterable[BadRow], count: int) -> None:
+        self.count += count
+        self.listed = sorted([*self.listed, *rows])[:MAX_LISTED]
+
+    def describe(self, limit: int = 20) -> str:
+        lines = [str(row) for row in self.listed[:limit]]
+        if self.count > len(lines):
+            lines.append(f"... and {self.count - len(lines):,} more.")
+        return "\n".join(lines)
+
+
+class BadRowsError(FileError):
+    def __init__(self, rows: BadRows) -> None:
+        self.rows = rows
+        self.summary = (
+            f"{plural(rows.count, 'row')} cannot be used. Correct the file, or go on without "
+            f"{'it' if rows.count == 1 else 'them'} with --skip-bad-rows."
+        )
+        super().__init__(f"{self.summary}\n{rows.describe()}")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(text: object) -> str:
+    """A cell for a message: short, and with no control character to reach a terminal."""
+    shown = "" if text is None else str(text)
+    return f"“{printable(shown[:60])}{'…' if len(shown) > 60 else ''}”"
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def listed(names: Iterable[str], limit: int = 12) -> str:
+    shown = [quoted(name) for name in names]
+    return ", ".join(shown[:limit]) + (", …" if len(shown) > limit else "")
