@@ -76,6 +76,7 @@ class Question(Options):
     sd: str | None = option(
         None, "For totals of an amount: the column of standard deviations.", column=True
     )
+    split: str | None = option(None, "The planned split, if not even: control=90,green=10.")
     blank: str | None = option(None, "What an empty outcome means.", choices=("zero", "skip"))
     no_cap: bool = option(False, "Leave outliers as they are.", type=bool)
     alpha: float = option(0.05, "The chance of a false winner to allow.", type=float)

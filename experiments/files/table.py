@@ -108,6 +108,17 @@ class Table:
             return batch.head(rows)
         raise self.no_rows()
 
+    def notes(self) -> list[str]:
+        """The choices made in reading that a person may want to check."""
+        notes = []
+        if len(self.sheets) > 1:
+            notes.append(f"Read sheet {quoted(self.reading.sheet)}; --sheet names another.")
+        if not self.reading.encoding and not self.encoding.lower().startswith("utf"):
+            notes.append(f"Read as {self.encoding}. If letters look wrong, set --encoding.")
+        if self.total_line:
+            notes.append(f"Left out the totals on line {self.total_line}.")
+        return notes
+
     def no_rows(self) -> FileError:
         return FileError(f"There are no rows below the column names on line {self.header_line}.")
 
