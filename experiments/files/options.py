@@ -1,6 +1,7 @@
 """What a user can say about a file. Commands and forms offer these fields under the same names."""
 
 import codecs
+from argparse import ArgumentParser
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
@@ -19,6 +20,16 @@ def option(default: Any, text: str, **metadata: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    @classmethod
+    def add_arguments(cls, parser: ArgumentParser) -> None:
+        for each in fields(cls):
+            settings = dict(each.metadata)
+            if settings.pop("column", False):
+                settings["metavar"] = "COLUMN"
+            if settings.get("type") is bool:
+                settings = {"help": settings["help"], "action": "store_true"}
+            parser.add_argument(f"--{each.name.replace('_', '-')}", **settings)
+
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
         """The options that are set among a command's or a form's values."""
