@@ -53,7 +53,8 @@ def find_header(text: str, wanted: Collection[str], reading: Reading) -> Header:
     for separator in [SEPARATORS[reading.separator]] if reading.separator else SEPARATORS.values():
         lines, rows = _first_rows(text, separator, SEARCHED_ROWS + (reading.header_line or 0))
         for index, (line, row) in enumerate(zip(lines, rows, strict=True)):
-            if _filled(row) and reading.header_line in (None, line):
+            is_new = reading.header_line or row not in rows[:index]
+            if _filled(row) and is_new and reading.header_line in (None, line):
                 header = Header(separator, [name.strip() for name in row], line)
                 candidates.append((_likeness(rows, index, wanted), header))
     if not candidates:
@@ -89,7 +90,8 @@ def _filled(row: Iterable[str]) -> list[str]:
 
 def _likeness(rows: list[list[str]], index: int, wanted: Collection[str]) -> tuple:
     """How like a header a row is: the signs, strongest first."""
-    row, below = rows[index], [row for row in rows[index + 1 : index + 11] if any(row)]
+    row = rows[index]
+    below = [other for other in rows[index + 1 : index + 11] if any(other) and other != row]
     cells = _filled(row)
     names = {simplify(cell) for cell in cells}
     return (
@@ -100,4 +102,5 @@ def _likeness(rows: list[list[str]], index: int, wanted: Collection[str]) -> tup
         len(cells),
         not any(a and a == b for other in below for a, b in zip(row, other, strict=False)),
         bool(below) and any(_FIGURE.fullmatch(cell) for cell in _filled(below[0])),
+        index > 0 and not any(rows[index - 1]),
     )
