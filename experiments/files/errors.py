@@ -1,5 +1,6 @@
 """What is wrong with a file: as a whole, or row by row."""
 
+from bisect import insort
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -30,6 +31,11 @@ class BadRows:
         self.count += count
         self.listed = sorted([*self.listed, *rows])[:MAX_LISTED]
 
+    def note(self, line: int, cause: str) -> None:
+        self.count += 1
+        insort(self.listed, BadRow(line, cause))
+        del self.listed[MAX_LISTED:]
+
     def describe(self, limit: int = 20) -> str:
         lines = [str(row) for row in self.listed[:limit]]
         if self.count > len(lines):
@@ -40,11 +46,14 @@ class BadRows:
 class BadRowsError(FileError):
     def __init__(self, rows: BadRows) -> None:
         self.rows = rows
-        self.summary = (
-            f"{plural(rows.count, 'row')} cannot be used. Correct the file, or go on without "
-            f"{'it' if rows.count == 1 else 'them'} with --skip-bad-rows."
-        )
-        super().__init__(f"{self.summary}\n{rows.describe()}")
+        super().__init__(f"{bad_rows_advice(rows.count)}\n{rows.describe()}")
+
+
+def bad_rows_advice(count: int) -> str:
+    return (
+        f"{plural(count, 'row')} cannot be used. Correct the file, or set --skip-bad-rows to go "
+        f"on without {'it' if count == 1 else 'them'}."
+    )
 
 
 def plural(count: int, noun: str) -> str:

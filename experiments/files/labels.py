@@ -9,9 +9,8 @@ from experiments.limits import MAX_ARMS
 
 from .errors import BadRows, FileError, quoted
 from .table import reject
-from .writing import GUARDED
+from .writing import GUARDED, NULLS
 
-NULLS = ["NULL", "null", "NA", "N/A", "#N/A", "NaN", "nan", "\\N", "<NA>"]
 
 
 def fold(label: str) -> str:
@@ -24,17 +23,18 @@ def unguard(cells: pl.Series) -> pl.Series:
     """Takes off the apostrophe that an export puts before text that looks like a formula."""
     if not cells.str.starts_with("'").any():
         return cells
-    return cells.str.replace(f"^'({GUARDED[1:]})", "${1}")
+    return cells.str.replace(f"^'({GUARDED})", "${1}")
 
 
-def read_ids(batch: pl.DataFrame, name: str, column: str, bad: BadRows) -> pl.DataFrame:
+def read_ids(
+    batch: pl.DataFrame, name: str, column: str, bad: BadRows, *, required: bool = True
+) -> pl.DataFrame:
     """Ids stay text. One that a spreadsheet has rounded would merge units, so it is refused."""
-    batch = reject(
-        batch,
-        batch[name].is_null() | batch[name].is_in(NULLS),
-        bad,
-        lambda row: f"column {quoted(column)} has no id.",
-    )
+    missing = batch[name].is_null() | batch[name].is_in(NULLS)
+    if required:
+        batch = reject(batch, missing, bad, f"column {quoted(column)} has no id.")
+    else:
+        batch = batch.with_columns(pl.when(~missing).then(pl.col(name)).alias(name))
     if batch[name].str.contains("+", literal=True).any():
         batch = reject(
             batch,

@@ -105,3 +105,24 @@ class Question(Options):
             raise FileError("Write --where as COLUMN=VALUE.")
         if not 0 < self.alpha < 0.5:
             raise FileError("--alpha must be above 0 and below 0.5.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout(Options):
+    """Where an imported file keeps things. A column that is not named is found by its usual name."""
+
+    unit: str | None = option(None, "The column of unit ids.", column=True)
+    time: str | None = option(None, "The column of dates or times.", column=True)
+    arm: str | None = option(None, "For assignments: the column of arms.", column=True)
+    event: str | None = option(None, "For observations: the column of event names.", column=True)
+    event_name: str | None = option(None, "For observations with no such column: their event.")
+    value: str | None = option(None, "For observations: the column of values.", column=True)
+    id: str | None = option(None, "For observations: the column of their own ids.", column=True)
+    no_id: bool = option(False, "Ignore a column that is named like an id.", type=bool)
+    keep: str | None = option(
+        None, "Columns to keep as attributes or properties, parted by commas."
+    )
+
+    def named_columns(self) -> list[str]:
+        named = (self.unit, self.time, self.arm, self.event, self.value, self.id)
+        return [name for name in named if name]

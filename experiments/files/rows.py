@@ -87,7 +87,7 @@ class Rows:
         # In an event log, the arm may be on only one of a unit's rows.
         if not question.unit:
             cause = f"column {quoted(self.names['arm'])} has no arm."
-            batch = reject(batch, batch["arm"].is_null(), bad, lambda row: cause)
+            batch = reject(batch, batch["arm"].is_null(), bad, cause)
         if blanks := batch["metric"].null_count():
             self.blanks += blanks
             self.first_blank = self.first_blank or batch.filter(pl.col("metric").is_null())["line"][0]

@@ -102,7 +102,7 @@ def of_totals(rows: Rows) -> Sums:
     _check_blanks(rows, int((table["metric"] == 0).sum()), False, table.height)
     table = table.with_columns(metric.fill_null(0), units="count")
     cause = f"column {quoted(rows.names['count'])} needs a number of units, zero or more."
-    table = reject(table, ~(table["units"] >= 0).fill_null(False), bad, lambda row: cause)
+    table = reject(table, ~(table["units"] >= 0).fill_null(False), bad, cause)
     units = pl.col("units")
     if _is_frequency_table(table):
         rows.notes.append("Each arm has a row for 0 and a row for 1, read as counts of each.")
@@ -113,7 +113,7 @@ def of_totals(rows: Rows) -> Sums:
             (units == 0) & (metric != 0)
         )
         cause = "a total needs units, and a standard deviation of zero or more."
-        table = reject(table, table.select(faulty).to_series(), bad, lambda row: cause)
+        table = reject(table, table.select(faulty).to_series(), bad, cause)
         spread = pl.col("sd").fill_null(0) ** 2 * (units - 1)
     else:
         table = _conversions(table, rows)

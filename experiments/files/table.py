@@ -99,7 +99,8 @@ class Table:
 
     def usual_column(self, role: str) -> str | None:
         names = {simplify(name): name for name in self.names}
-        return next((names[usual] for usual in USUAL_NAMES[role] if usual in names), None)
+        usual_names = USUAL_NAMES.get(role, [simplify(role)])
+        return next((names[usual] for usual in usual_names if usual in names), None)
 
     def head(self, rows: int) -> pl.DataFrame:
         """The first rows, with each column named by its position."""
@@ -227,7 +228,7 @@ class Table:
             f"the row has more cells than the {len(self.names)} that the header names. "
             "Put quotes around a cell that holds the separator."
         )
-        batch = reject(batch, batch["extra"].is_not_null(), bad, lambda row: cause).drop("extra")
+        batch = reject(batch, batch["extra"].is_not_null(), bad, cause).drop("extra")
         if all(batch[name].has_nulls() for name in columns):
             batch = batch.filter(pl.any_horizontal(pl.col(*columns).is_not_null()))
         repeats = [pl.col(name).eq_missing(self.names[index]) for name, index in columns.items()]
@@ -237,7 +238,10 @@ class Table:
 
 
 def reject(
-    batch: pl.DataFrame, faulty: pl.Series, bad: BadRows, cause: Callable[[dict[str, Any]], str]
+    batch: pl.DataFrame,
+    faulty: pl.Series,
+    bad: BadRows,
+    cause: str | Callable[[dict[str, Any]], str],
 ) -> pl.DataFrame:
     """Moves the faulty rows to `bad`, and returns the rest."""
     if not faulty.any():
@@ -245,7 +249,8 @@ def reject(
     faulty = faulty.fill_null(False)
     rows = batch.filter(faulty)
     first = rows.head(MAX_LISTED).iter_rows(named=True)
-    bad.add((BadRow(row["line"], cause(row)) for row in first), rows.height)
+    causes = (BadRow(row["line"], cause(row) if callable(cause) else cause) for row in first)
+    bad.add(causes, rows.height)
     return batch.filter(~faulty)
 
 

@@ -49,6 +49,19 @@ def inflate(source: Path, target: Path) -> None:
         raise FileError(f"The gzip file is damaged or cut short ({error}).") from None
 
 
+def extract(source: Path, folder: Path, names: list[str]) -> None:
+    """The named members of a zip archive. None is read past the size that it declares."""
+    try:
+        with zipfile.ZipFile(source) as archive:
+            for name in names:
+                _check_inflation(source.stat().st_size, archive.getinfo(name).file_size)
+            archive.extractall(folder, names)
+    except KeyError:
+        raise FileError(f"The zip file has no {name}, so it is not an export.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
+        raise FileError(f"The file cannot be read as an exported zip ({error}).") from None
+
+
 def copy_sheet(
     source: Path, target: Path, name: str | None, rank: Callable[[list[list[str]]], tuple]
 ) -> tuple[str, list[str]]:

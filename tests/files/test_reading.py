@@ -221,7 +221,7 @@ def test_a_broken_file_names_the_cause(path, content, message):
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(st.text("=+-@'\t a,\"é", max_size=4).map("{}z".format), min_size=1, max_size=8))
 def test_written_text_is_never_a_formula_and_reads_back_whole(path, texts):
-    content = b"".join(csv_chunks(["text", "n"], [(text, -1.5) for text in texts]))
+    content = b"".join(csv_chunks([("text", "n"), *((text, -1.5) for text in texts)]))
     rows = list(csv.reader(io.StringIO(content.decode("utf-8-sig"))))[1:]
     assert all(text[0] not in "=+-@\t " and number == "-1.5" for text, number in rows)
     assert unguard(read(path, content, ("text", "n"))[0]["text"]).to_list() == texts

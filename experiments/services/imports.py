@@ -1,3 +1,0 @@
-from experiments.services.runs import Job
-
-JOBS: tuple[Job, ...] = ()

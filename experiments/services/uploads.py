@@ -1,0 +1,68 @@
+"""Uploaded files travel through the database, which every web process and worker shares."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
+
+from django.contrib.auth.models import User
+from django.db import connection
+
+from experiments.files.errors import FileError, printable
+from experiments.models.imports import Import, Upload, UploadPart
+
+MAX_UPLOAD_BYTES = 256 * 2**20
+PART_BYTES = 2**20
+KEEP = timedelta(days=1)
+
+
+def check_size(size: int) -> None:
+    if size > MAX_UPLOAD_BYTES:
+        raise FileError(
+            f"An upload is limited to {MAX_UPLOAD_BYTES // 2**20} MB. Gzip the file, or use the "
+            "manyarm command, which takes larger ones."
+        )
+
+
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    """For one of many writes. SQLite has no queue: a waiting writer polls, and needs gaps."""
+    start = time.monotonic()
+    yield
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        time.sleep(min(time.monotonic() - start, 0.1))
+
+
+def save(file: IO[bytes], name: str, user: User | None, now: datetime) -> Upload:
+    upload = Upload.objects.create(name=printable(name)[:255], user=user, created_at=now)
+    while data := file.read(PART_BYTES):
+        with taking_turns():
+            UploadPart.objects.create(upload=upload, data=data)
+    return upload
+
+
+@contextmanager
+def local_copy(upload: Upload) -> Iterator[Path]:
+    with NamedTemporaryFile(prefix="manyarm-") as file:
+        for part in upload.parts.order_by("id").only("id", "upload"):
+            file.write(UploadPart.objects.values_list("data", flat=True).get(pk=part.pk))
+        file.flush()
+        yield Path(file.name)
+
+
+def expired(now: datetime) -> list[tuple[int, datetime]]:
+    old = Upload.objects.filter(created_at__lte=now - KEEP)
+    in_use = Import.objects.filter(state__in=Import.OPEN, updated_at__gt=now - KEEP)
+    unused = old.exclude(imports__in=in_use)
+    return [(pk, created + KEEP) for pk, created in unused.values_list("pk", "created_at")]
+
+
+def delete(upload_id: int) -> None:
+    parts = UploadPart.objects.filter(upload=upload_id)
+    for part_id in list(parts.values_list("pk", flat=True)):
+        with taking_turns():
+            parts.filter(pk=part_id).delete()
+    Upload.objects.filter(pk=upload_id).delete()
