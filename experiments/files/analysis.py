@@ -55,7 +55,8 @@ def analyze(path: Path, question: Question, reading: Reading | None = None) -> A
     codes = _order_arms(rows, sums.groups["arm"].unique().to_list())
     # A fixed order of addition gives the same last digits on every run.
     groups = sums.groups.with_columns(
-        pl.col("arm").replace_strict(codes, list(range(len(codes)))), pl.col("day").rank("dense") - 1
+        pl.col("arm").replace_strict(codes, list(range(len(codes)))),
+        pl.col("day").rank("dense") - 1,
     ).sort("day", "arm", "total", "units")
     results = _results(groups, [rows.arms.name(code) for code in codes], sums.kind, rows)
     return Analysis(results, _notes(rows, codes, results), rows.bad)

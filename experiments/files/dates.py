@@ -92,8 +92,10 @@ class Dates:
             pl.when(number.is_between(5e14 / scale, 5e15 / scale)).then((number * scale).round())
             for scale in (1e6, 1e3, 1)
         )
-        return pl.select(pl.coalesce(unix).cast(pl.Int64)).to_series().fill_null(
-            self._from_local(clock)
+        return (
+            pl.select(pl.coalesce(unix).cast(pl.Int64))
+            .to_series()
+            .fill_null(self._from_local(clock))
         )
 
     def _from_local(self, clock: pl.Series) -> pl.Series:
@@ -149,7 +151,9 @@ def _readings(cells: pl.Series) -> pl.DataFrame:
     offset = (part("hours") * 60 + part("minutes")) * 60_000_000
     return parts.select(
         by_distinct(parts["date"], lambda dates: _midnights(dates, "%d %m %Y")).alias("day-first"),
-        by_distinct(parts["date"], lambda dates: _midnights(dates, "%m %d %Y")).alias("month-first"),
+        by_distinct(parts["date"], lambda dates: _midnights(dates, "%m %d %Y")).alias(
+            "month-first"
+        ),
         time=pl.when(hour < 24, part("minute") < 60, part("second") <= 60).then(
             ((hour * 60 + part("minute")) * 60 + part("second")) * 1_000_000 + fraction.fill_null(0)
         ),

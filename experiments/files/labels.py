@@ -12,7 +12,6 @@ from .table import reject
 from .writing import GUARDED, NULLS
 
 
-
 def fold(label: str) -> str:
     """`Green`, `green` and `GREEN.` are one label, and so are `1` and `1.0`."""
     text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())

@@ -73,7 +73,10 @@ class Numbers:
             for name in self.columns:
                 readings = _readings(batch[name], name in self.whole)
                 lead += readings["comma"].null_count() - readings["point"].null_count()
-                if not doubt and (rows := batch.filter(readings["point"] != readings["comma"])).height:
+                if (
+                    not doubt
+                    and (rows := batch.filter(readings["point"] != readings["comma"])).height
+                ):
                     doubt = f"{self._cell(name, rows[name][0])} (line {rows['line'][0]})"
             if lead:
                 return "point" if lead > 0 else "comma"

@@ -34,7 +34,10 @@ class Options:
     def pick(cls, values: Mapping[str, Any]) -> Self:
         """The options that are set among a command's or a form's values."""
         names = (each.name for each in fields(cls))
-        return cls(**{name: values[name] for name in names if values.get(name) not in (None, "")})
+        given = {name: values[name] for name in names if values.get(name) not in (None, "")}
+        if any("\0" in str(value) for value in given.values()):
+            raise FileError("An option holds a NUL character.")
+        return cls(**given)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +55,10 @@ class Reading(Options):
     encoding: str | None = option(None, "Needed beyond Unicode and Windows-1252: cp1251, cp932, …")
 
     def __post_init__(self) -> None:
+        for each in fields(self):
+            value, choices = getattr(self, each.name), each.metadata.get("choices")
+            if choices and value not in (None, *choices):
+                raise FileError(f"Set --{each.name.replace('_', '-')} to {' or '.join(choices)}.")
         try:
             ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):

@@ -90,7 +90,9 @@ class Rows:
             batch = reject(batch, batch["arm"].is_null(), bad, cause)
         if blanks := batch["metric"].null_count():
             self.blanks += blanks
-            self.first_blank = self.first_blank or batch.filter(pl.col("metric").is_null())["line"][0]
+            self.first_blank = (
+                self.first_blank or batch.filter(pl.col("metric").is_null())["line"][0]
+            )
             if question.blank == "skip":
                 batch = batch.drop_nulls("metric")
         return batch

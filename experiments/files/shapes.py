@@ -186,7 +186,11 @@ def _stack(parts: Iterable[pl.DataFrame], rows: Rows) -> pl.DataFrame:
 
 def _check_blanks(rows: Rows, zeros: int, flags: bool, count: int) -> None:
     """Blanks stand for zero in a column that writes no zeros, and has only ticks or is sparse."""
-    if rows.blanks and not rows.question.blank and (zeros or not (flags or 2 * rows.blanks > count)):
+    if (
+        rows.blanks
+        and not rows.question.blank
+        and (zeros or not (flags or 2 * rows.blanks > count))
+    ):
         raise FileError(
             f"Column {quoted(rows.names['metric'])} has no number on line {rows.first_blank}"
             + (f" and {rows.blanks - 1:,} more" if rows.blanks > 1 else "")

@@ -61,7 +61,9 @@ def _start(path: Path, size: int = 8) -> bytes:
 
 def _detect_encoding(path: Path) -> str:
     sample = _start(path, ENCODING_SAMPLE_BYTES)
-    name = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=ENCODINGS)["encoding"]
+    name = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=ENCODINGS)[
+        "encoding"
+    ]
     if name is None:
         raise FileError(
             "The file is not CSV, TSV, gzipped CSV or xlsx. If it is text, name its --encoding."

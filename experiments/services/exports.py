@@ -8,6 +8,7 @@ import msgspec
 from django.db import connection
 from django.db.models import Exists, F, OuterRef, QuerySet, TextField
 from django.db.models.functions import Cast
+from django.http import Http404, StreamingHttpResponse
 
 from experiments.files.writing import csv_chunks, zip_chunks
 from experiments.models import Alias, Assignment, Experiment, Observation
@@ -46,6 +47,14 @@ def export(experiment: Experiment, kind: str, now: datetime) -> Export:
     return Export(f"{experiment.key}.zip", "application/zip", zip_chunks(members))
 
 
+def download(experiment: Experiment, kind: str, now: datetime) -> StreamingHttpResponse:
+    if kind not in KINDS:
+        raise Http404(f"There is no such export. They are {', '.join(KINDS)}.")
+    file = export(experiment, kind, now)
+    headers = {"Content-Disposition": f'attachment; filename="{file.filename}"'}
+    return StreamingHttpResponse(file.chunks, content_type=file.content_type, headers=headers)
+
+
 def _marks(experiment: Experiment, now: datetime) -> tallies.Marks:
     """The rows as they stand; once results are frozen, the rows that those were made from."""
     snapshot, concluded_at = experiment.snapshot, experiment.concluded_at
@@ -78,7 +87,10 @@ def _results(experiment: Experiment, marks: tallies.Marks) -> Rows:
     others = [
         *(("guardrail", one.metric.key, None, one.arms) for one in results.guardrails),
         *(("secondary", one.metric.key, None, one.arms) for one in results.secondary),
-        *(("segment", metric, f"{one.attribute}={one.value}", one.arms) for one in results.segments),
+        *(
+            ("segment", metric, f"{one.attribute}={one.value}", one.arms)
+            for one in results.segments
+        ),
     ]
     for *labels, arms in others:
         yield from ((*labels, *_arm_cells(arm), None, None, None) for arm in arms)
@@ -95,10 +107,14 @@ def _history(experiment: Experiment, marks: tallies.Marks) -> Rows:
 
 
 def _enrolled(experiment: Experiment, marks: tallies.Marks) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(experiment=experiment).alias(
-        # The sum keeps SQLite from walking the primary key through every experiment's rows.
-        number=F("id") + 0
-    ).filter(number__lte=marks.assignment)
+    return (
+        Assignment.objects.filter(experiment=experiment)
+        .alias(
+            # The sum keeps SQLite from walking the primary key through every experiment's rows.
+            number=F("id") + 0
+        )
+        .filter(number__lte=marks.assignment)
+    )
 
 
 def _assignments(experiment: Experiment, marks: tallies.Marks) -> Rows:
@@ -106,7 +122,9 @@ def _assignments(experiment: Experiment, marks: tallies.Marks) -> Rows:
     arms = list(experiment.arms.values_list("key", flat=True))
     weights = dict(experiment.periods.values_list("number", "weights"))
     rows = _enrolled(experiment, marks).order_by("unit", "round")
-    values = rows.values_list("unit", "arm", "exposed_us", "period", Cast("attributes", TextField()))
+    values = rows.values_list(
+        "unit", "arm", "exposed_us", "period", Cast("attributes", TextField())
+    )
     for unit, arm, exposed_us, period, attributes in values.iterator(ROWS_AT_ONCE):
         weight = weights[period][arm] if arm < len(weights.get(period, ())) else 0.0
         yield (unit, arms[arm], _time(exposed_us), period, weight, attributes)

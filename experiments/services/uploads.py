@@ -1,12 +1,11 @@
 """Uploaded files travel through the database, which every web process and worker shares."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import IO
 
 from django.contrib.auth.models import User
 from django.db import connection
@@ -17,14 +16,10 @@ from experiments.models.imports import Import, Upload, UploadPart
 MAX_UPLOAD_BYTES = 256 * 2**20
 PART_BYTES = 2**20
 KEEP = timedelta(days=1)
-
-
-def check_size(size: int) -> None:
-    if size > MAX_UPLOAD_BYTES:
-        raise FileError(
-            f"An upload is limited to {MAX_UPLOAD_BYTES // 2**20} MB. Gzip the file, or use the "
-            "manyarm command, which takes larger ones."
-        )
+TOO_LARGE = (
+    f"An upload is limited to {MAX_UPLOAD_BYTES // 2**20} MB. Gzip the file, or use the manyarm "
+    "command, which takes larger ones."
+)
 
 
 @contextmanager
@@ -36,19 +31,26 @@ def taking_turns() -> Iterator[None]:
         time.sleep(min(time.monotonic() - start, 0.1))
 
 
-def save(file: IO[bytes], name: str, user: User | None, now: datetime) -> Upload:
+def save(
+    read: Callable[[int], bytes], size: int, name: str, user: User | None, now: datetime
+) -> Upload:
+    if size > MAX_UPLOAD_BYTES:
+        raise FileError(TOO_LARGE)
     upload = Upload.objects.create(name=printable(name)[:255], user=user, created_at=now)
-    while data := file.read(PART_BYTES):
+    while size > 0:
+        if not (data := read(min(size, PART_BYTES))):
+            raise FileError("The upload was cut short. Send it again.")
         with taking_turns():
             UploadPart.objects.create(upload=upload, data=data)
+        size -= len(data)
     return upload
 
 
 @contextmanager
 def local_copy(upload: Upload) -> Iterator[Path]:
     with NamedTemporaryFile(prefix="manyarm-") as file:
-        for part in upload.parts.order_by("id").only("id", "upload"):
-            file.write(UploadPart.objects.values_list("data", flat=True).get(pk=part.pk))
+        for part_id in upload.parts.order_by("pk").values_list("pk", flat=True):
+            file.write(UploadPart.objects.values_list("data", flat=True).get(pk=part_id))
         file.flush()
         yield Path(file.name)
 

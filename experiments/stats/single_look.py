@@ -69,8 +69,10 @@ def _verdict(arms: Sequence[ArmResult], higher_is_better: bool, alpha: float) ->
         return Verdict("keep_control", control.key, f"Keep {control.name}: it beats {others}.")
     if not gains:
         text = "No verdict: the outcomes are too few, or too alike, to compare the arms."
-        if control.units and all(arm.difference is None for arm in arms) and any(
-            arm.mean != control.mean for arm in arms
+        if (
+            control.units
+            and all(arm.difference is None for arm in arms)
+            and any(arm.mean != control.mean for arm in arms)
         ):
             text = "No verdict: no other arm ran on the same days as the control."
         return Verdict("inconclusive", None, text)

@@ -118,7 +118,9 @@ def test_numbers_are_read_as_people_write_them(path, cells, values):
     assert column(path, cells, Numbers) == (values, BadRows())
 
 
-@pytest.mark.parametrize("cell", ["about 3", "1.2k", "#DIV/0!", "inf", "1e300", "12,5", "€3", "1 2"])
+@pytest.mark.parametrize(
+    "cell", ["about 3", "1.2k", "#DIV/0!", "inf", "1e300", "12,5", "€3", "1 2"]
+)
 def test_what_is_not_a_number_of_the_column_is_reported(path, cell):
     values, bad = column(path, ["$1.5", "$2.5", cell], Numbers)
     assert (values, [row.line for row in bad.listed]) == ([1.5, 2.5], [4])
@@ -159,7 +161,9 @@ def test_a_late_cell_settles_the_early_ones(path, monkeypatch):
     ],
 )
 def test_dates_are_read_as_people_write_them(path, cell):
-    assert column(path, [cell], Dates)[0] == [datetime(2027, 3, 14, 18, tzinfo=UTC).timestamp() * 1e6]
+    assert column(path, [cell], Dates)[0] == [
+        datetime(2027, 3, 14, 18, tzinfo=UTC).timestamp() * 1e6
+    ]
 
 
 def test_times_with_no_zone_are_in_the_given_one(path):

@@ -38,9 +38,9 @@ class Command(BaseCommand):
         try:
             job = imports.create(path.name, kind, options, "Command line", now, experiment)
             if options["background"]:
-                uploads.check_size(path.stat().st_size)
                 with path.open("rb") as file:
-                    imports.enqueue(job, uploads.save(file, path.name, None, now))
+                    upload = uploads.save(file.read, path.stat().st_size, path.name, None, now)
+                imports.enqueue(job, upload)
                 self.stdout.write(f"Queued as import {job.pk}. Follow it in the admin.")
                 return
         except (FileError, OSError) as error:
