@@ -1,5 +1,8 @@
 """Pages that analyse, import and export files."""
 
+from collections.abc import Callable
+from typing import Any
+
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
@@ -7,6 +10,7 @@ from django.urls import URLPattern, path
 from django.utils import timezone
 
 from experiments.models import Experiment
+from experiments.models.imports import Import
 from experiments.services import exports
 
 from ..pages import VIEW, require
@@ -18,13 +22,16 @@ def export(request: HttpRequest, pk: int, kind: str) -> HttpResponseBase:
     return exports.download(get_object_or_404(Experiment, pk=pk), kind, timezone.now())
 
 
-def urls(site: admin.AdminSite) -> list[URLPattern]:
-    pages = [
-        ("analyze/", analysis.upload, "analyze_file"),
-        ("analyze/<int:pk>/", analysis.results, "analyze_upload"),
-        ("imports/", imports.listing, "experiments_import_changelist"),
-        ("imports/uploads/<int:pk>/", imports.columns, "import_upload"),
-        ("imports/<int:pk>/", imports.outcome, "import_outcome"),
-        ("export/<int:pk>/<slug:kind>/", export, "experiment_export"),
-    ]
-    return [path(route, site.admin_view(view), name=name) for route, view, name in pages]
+@admin.register(Import)
+class ImportAdmin(admin.ModelAdmin):
+    def get_urls(self) -> list[URLPattern]:
+        pages: list[tuple[str, Callable[..., Any], str]] = [
+            ("", imports.listing, "experiments_import_changelist"),
+            ("<int:pk>/", imports.outcome, "import_outcome"),
+            ("upload/<int:pk>/", imports.columns, "import_upload"),
+            ("analyze/", analysis.upload, "analyze_file"),
+            ("analyze/<int:pk>/", analysis.results, "analyze_upload"),
+            ("export/<int:pk>/<slug:kind>/", export, "experiment_export"),
+        ]
+        protect = self.admin_site.admin_view
+        return [path(route, protect(view), name=name) for route, view, name in pages]
