@@ -19,7 +19,8 @@ USUAL_NAMES = {
     for role, names in {
         "arm": "arm,variant,variation,variationid,variantid,variantname,group,testgroup,"
         "treatment,bucket,version",
-        "unit": "unit,unitid,userid,user,visitor,customer,visitorid,customerid,distinctid,anonymousid,deviceid",
+        "unit": "unit,unitid,userid,visitorid,customerid,distinctid,user,visitor,customer,"
+        "anonymousid,deviceid",
         "date": "exposedat,assignedat,exposuredate,firstexposure,date,day,timestamp,datetime,"
         "eventdate,eventtime,eventtimestamp,time,datum,fecha,ds,dt,ts",
         "count": "units,users,visitors,impressions,sessions,n,count",

@@ -116,7 +116,7 @@ class Question(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Layout(Options):
-    """Where an imported file keeps things. A column that is not named is found by its usual name."""
+    """Where an imported file keeps things. A column that is not given is found by name."""
 
     unit: str | None = option(None, "The column of unit ids.", column=True)
     time: str | None = option(None, "The column of dates or times.", column=True)
