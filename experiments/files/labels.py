@@ -58,12 +58,12 @@ class Arms:
 
     def read(self, cells: pl.Series) -> pl.Series:
         """Each row's arm number, or null."""
-        known = cells.cast(pl.Enum(self._spellings), strict=False)
+        known = cells.cast(pl.Enum(list(self._spellings)), strict=False)
         if known.null_count() > cells.null_count():
             new = cells.filter(known.is_null()).drop_nulls().alias("label")
             for spelling, rows in sorted(new.value_counts().head(100 * MAX_ARMS).iter_rows()):
                 self._add(spelling, rows)
-            known = cells.cast(pl.Enum(self._spellings), strict=False)
+            known = cells.cast(pl.Enum(list(self._spellings)), strict=False)
         return pl.Series(list(self._spellings.values()), dtype=pl.UInt8).gather(known.to_physical())
 
     def _add(self, spelling: str, rows: int) -> None:
