@@ -47,7 +47,7 @@ def analyze(path: Path, question: Question, reading: Reading | None = None) -> A
         raise rows.nothing_left()
     if rows.bad.count and not question.skip_bad_rows:
         raise BadRowsError(rows.bad)
-    if question.event and not sums.groups["total"].any():
+    if question.event and not sums.groups["total"].sum():
         raise FileError(
             f"Column {quoted(rows.names['metric'])} never holds {quoted(question.event)}. "
             "Check --event."

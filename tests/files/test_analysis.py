@@ -48,7 +48,7 @@ def test_the_three_shapes_of_one_test_agree(run, monkeypatch):
         assert figures(analysis) == [("control", 500, 50), ("new", 500, 80)]
         assert analysis.results.verdict.arm == "new"
         new = analysis.results.arms[1]
-        assert (new.difference, new.p_value) == pytest.approx((0.06, 0.0069), abs=1e-4)
+        assert (new.difference, new.p_value) == pytest.approx((0.06, 0.00704), abs=1e-5)
 
 
 def test_one_unit_buying_three_times_is_one_conversion_a_sum_or_a_count(run):
