@@ -1,6 +1,6 @@
 """Analysing, importing and exporting files, each as a whole process.
 
-    python -m benchmarks.files [--rows 10000000] [--import-rows 200000] [analyze|transfer|refuse]
+python -m benchmarks.files [--rows 10000000] [--import-rows 200000] [analyze|transfer|refuse]
 """
 
 import argparse
@@ -109,7 +109,9 @@ def analyze(folder: Path, rows: int, repeats: int) -> None:
         manyarm, pandas = map(min, zip(*runs, strict=True))
         units = sum(arm["units"] for arm in json.loads(manyarm.output)["arms"])
         print(f"{name}: {units:,} units\n  Manyarm {manyarm}\n  pandas  {pandas}")
-        print(f"  ratio   {manyarm.seconds / pandas.seconds:6.2f}   {manyarm.cpu / pandas.cpu:6.2f}")
+        print(
+            f"  ratio   {manyarm.seconds / pandas.seconds:6.2f}   {manyarm.cpu / pandas.cpu:6.2f}"
+        )
     path = make(folder / "small.csv", 15_000, "arm,date,converted")
     small = [*MANYARM, "analyze", path, "--arm", "arm", "--metric", "converted"]
     print(f"15,000 rows\n  Manyarm {min(measure(*small) for _ in range(3))}")
@@ -155,6 +157,11 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
     with TemporaryDirectory() as name:
+        # Both sides run from cached bytecode, as an installed package does.
+        os.environ["PYTHONPYCACHEPREFIX"] = f"{name}/bytecode"
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        measure(sys.executable, "-c", "import pandas")
+        measure(*MANYARM, "analyze", "--help")
         if options.part in (None, "analyze"):
             analyze(Path(name), options.rows, options.repeats)
         if options.part in (None, "transfer"):

@@ -38,8 +38,8 @@ class BadRows:
 
     def describe(self, limit: int = 20) -> str:
         lines = [str(row) for row in self.listed[:limit]]
-        if self.count > len(lines):
-            lines.append(f"... and {self.count - len(lines):,} more.")
+        if len(self.listed) > limit:
+            lines.append(f"... and more: {self.count:,} in all.")
         return "\n".join(lines)
 
 

@@ -56,12 +56,14 @@ class Arms:
         self._spellings: dict[str, int | None] = {}
         self._rows: dict[str, int] = {}
 
-    def read(self, cells: pl.Series) -> pl.Series:
+    def read(self, batch: pl.DataFrame) -> pl.Series:
         """Each row's arm number, or null."""
+        cells = batch["arm"]
         known = cells.cast(pl.Enum(list(self._spellings)), strict=False)
         if known.null_count() > cells.null_count():
-            new = cells.filter(known.is_null()).drop_nulls().alias("label")
-            for spelling, rows in sorted(new.value_counts().head(100 * MAX_ARMS).iter_rows()):
+            size = pl.col("repeats").sum() if "repeats" in batch.columns else pl.len()
+            new = batch.filter(known.is_null() & cells.is_not_null()).group_by("arm").agg(size)
+            for spelling, rows in new.sort("arm").iter_rows():
                 self._add(spelling, rows)
             known = cells.cast(pl.Enum(list(self._spellings)), strict=False)
         return pl.Series(list(self._spellings.values()), dtype=pl.UInt8).gather(known.to_physical())

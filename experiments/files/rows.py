@@ -10,7 +10,9 @@ from .header import simplify
 from .labels import Arms, fold, read_ids
 from .numbers import Numbers
 from .options import Question
-from .table import TOTAL_LABEL, Table, by_distinct, reject
+from .table import TOTAL_LABEL, Table, by_distinct, count_rows, reject
+
+COLLAPSE_FROM = 20_000
 
 
 def usual_date_column(table: Table) -> str | None:
@@ -23,7 +25,7 @@ def usual_date_column(table: Table) -> str | None:
 
 
 class Rows:
-    """Batches of `line`, `arm`, `day`, `metric` and any of `unit`, `count` and `sd`."""
+    """Batches of `line`, `arm`, `day`, `metric` and any of `unit`, `count`, `sd` and `repeats`."""
 
     def __init__(self, table: Table, question: Question) -> None:
         self.table, self.question = table, question
@@ -46,6 +48,8 @@ class Rows:
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         for batch in self.table.batches(self.columns, self.bad):
+            if not (self.question.unit or self.question.count):
+                batch = _collapsed(batch)
             yield self._typed(self._wanted(batch))
 
     def nothing_left(self) -> FileError:
@@ -83,19 +87,26 @@ class Rows:
             batch = batch.with_columns(day=self.dates.days(batch["date"]))
         else:
             batch = batch.with_columns(day=pl.lit(0, pl.Int32))
-        batch = batch.with_columns(arm=self.arms.read(batch["arm"]))
+        batch = batch.with_columns(arm=self.arms.read(batch))
         # In an event log, the arm may be on only one of a unit's rows.
         if not question.unit:
             cause = f"column {quoted(self.names['arm'])} has no arm."
             batch = reject(batch, batch["arm"].is_null(), bad, cause)
-        if blanks := batch["metric"].null_count():
-            self.blanks += blanks
-            self.first_blank = (
-                self.first_blank or batch.filter(pl.col("metric").is_null())["line"][0]
-            )
+        if batch["metric"].has_nulls():
+            blanks = batch.filter(pl.col("metric").is_null())
+            self.blanks += count_rows(blanks)
+            self.first_blank = self.first_blank or blanks["line"][0]
             if question.blank == "skip":
                 batch = batch.drop_nulls("metric")
         return batch
+
+
+def _collapsed(batch: pl.DataFrame) -> pl.DataFrame:
+    """A large batch of mostly equal rows as its distinct ones, each with its `repeats`."""
+    if batch.height < COLLAPSE_FROM or batch.head(2_000).drop("line").n_unique() > 1_000:
+        return batch
+    distinct = batch.group_by(pl.exclude("line")).agg(pl.col("line").min(), repeats=pl.len())
+    return distinct.sort("line")
 
 
 def _equals(cells: pl.Series, label: str) -> pl.Series:

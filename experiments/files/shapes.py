@@ -163,19 +163,27 @@ def _flags(values: pl.Series) -> bool:
 
 def _sum_up(units: pl.DataFrame) -> pl.DataFrame:
     values = units["metric"].cast(pl.Float64)
-    size = pl.Series(size_of(values.to_numpy()))
+    # Squares are taken about a typical value, so that values near 1e9 keep their variance.
+    gap = pl.lit(values) - (values.head(999).quantile(0.5, "lower") or 0)
+    repeats = pl.col("repeats").cast(pl.Float64) if "repeats" in units.columns else pl.lit(1.0)
     # One whole number groups about twice as fast as three.
-    key = (day.cast(pl.Int64) * 256 + arm) * 8192 + size
-    return (
-        units.select(day, arm, metric=values, size=size, key=key)
+    key = (day.cast(pl.Int64) * 256 + arm) * 8192 + (pl.Series(size_of(values.to_numpy())) + 4096)
+    terms = {"units": 1, "total": values, "gap": gap, "squares": gap * gap}
+    sums = (
+        units.lazy()
+        .select(key=key, **{name: repeats * term for name, term in terms.items()})
         .group_by("key")
-        .agg(
-            pl.col("day", "arm", "size").first(),
-            units=pl.len().cast(pl.Float64),
-            total=metric.sum(),
-            spread=metric.var(ddof=0) * pl.len(),
-        )
+        .sum()
     )
+    key = pl.col("key")
+    return sums.select(
+        "units",
+        "total",
+        day=key // (256 * 8192),
+        arm=key // 8192 % 256,
+        size=key % 8192 - 4096,
+        spread=(pl.col("squares") - pl.col("gap") ** 2 / pl.col("units")).clip(0),
+    ).collect()
 
 
 def _stack(parts: Iterable[pl.DataFrame], rows: Rows) -> pl.DataFrame:

@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from . import unpacking
-from .errors import MAX_LISTED, BadRow, BadRows, FileError, listed, quoted
+from .errors import MAX_LISTED, BadRow, BadRows, FileError, listed, plural, quoted
 from .header import USUAL_NAMES, find_header, rank_sheet, simplify
 from .options import Reading
 
@@ -250,10 +250,19 @@ def reject(
         return batch
     faulty = faulty.fill_null(False)
     rows = batch.filter(faulty)
-    first = rows.head(MAX_LISTED).iter_rows(named=True)
-    causes = (BadRow(row["line"], cause(row) if callable(cause) else cause) for row in first)
-    bad.add(causes, rows.height)
+    found = []
+    for row in rows.head(MAX_LISTED).iter_rows(named=True):
+        text = cause(row) if callable(cause) else cause
+        if repeats := row.get("repeats", 1) - 1:
+            text += f" It recurs in {plural(repeats, 'later row')}."
+        found.append(BadRow(row["line"], text))
+    bad.add(found, count_rows(rows))
     return batch.filter(~faulty)
+
+
+def count_rows(batch: pl.DataFrame) -> int:
+    """In a batch with a column `repeats`, each row stands for that many equal ones."""
+    return int(batch["repeats"].sum()) if "repeats" in batch.columns else batch.height
 
 
 def by_distinct(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -261,6 +270,8 @@ def by_distinct(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.
     distinct = cells.drop_nulls().unique()
     if distinct.is_empty() or distinct.len() > cells.len() // 2:
         return read(cells)
+    if distinct.len() == 1 and not cells.has_nulls():
+        return read(distinct).new_from_index(0, cells.len())
     return read(distinct).gather(cells.cast(pl.Enum(distinct)).to_physical())
 
 

@@ -171,3 +171,12 @@ def test_a_test_with_the_published_upworthy_counts_gives_the_published_differenc
     text = units(**{hed: [1] * y + [0] * (n - y) for hed, (y, n) in counts.items()})
     differences = [arm.difference for arm in run(text, control="4").results.arms[1:]]
     assert differences == pytest.approx([0.006101, 0.001948, 0.005549], abs=5e-7)
+
+
+def test_collapsing_equal_rows_changes_no_figure_and_loses_no_bad_row(run, monkeypatch):
+    text = units(a=[0, 2.5, 2.5, "", "x"] * 30, b=[0, 0, 4, ""] * 30)
+    plain = run(text, blank="zero", skip_bad_rows=True)
+    monkeypatch.setattr("experiments.files.rows.COLLAPSE_FROM", 1)
+    collapsed = run(text, blank="zero", skip_bad_rows=True)
+    assert (collapsed.results, collapsed.notes) == (plain.results, plain.notes)
+    assert collapsed.skipped.describe().endswith("not a number. It recurs in 29 later rows.")
