@@ -24,6 +24,14 @@ def usual_date_column(table: Table) -> str | None:
     return name if numbered or looks_like_dates(cells) else None
 
 
+def _repeated_ids(table: Table) -> list[str]:
+    if name := table.usual_column("unit"):
+        ids = table.head(5_000)[str(table.names.index(name))].drop_nulls()
+        if ids.is_duplicated().any():
+            return [f"Ids repeat in column {quoted(name)}. To count each once, set --unit to it."]
+    return []
+
+
 class Rows:
     """Batches of `line`, `arm`, `day`, `metric` and any of `unit`, `count`, `sd` and `repeats`."""
 
@@ -45,6 +53,8 @@ class Rows:
         numeric = {role: self.columns[role] for role in roles if role in self.columns}
         self.numbers = Numbers(table, numeric, whole=["count"])
         self.blanks, self.first_blank = 0, 0
+        if not (question.unit or question.count):
+            self.notes += _repeated_ids(table)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         for batch in self.table.batches(self.columns, self.bad):

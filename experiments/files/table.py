@@ -21,7 +21,7 @@ from .errors import MAX_LISTED, BadRow, BadRows, FileError, listed, plural, quot
 from .header import USUAL_NAMES, find_header, rank_sheet, simplify
 from .options import Reading
 
-BLOCK_CHARACTERS = 2**22
+BLOCK_CHARACTERS = 2**23
 MAX_LINE_CHARACTERS = 2**20
 MAX_COLUMNS = 2_000
 ENCODING_SAMPLE_BYTES = 2**24

@@ -180,3 +180,7 @@ def test_collapsing_equal_rows_changes_no_figure_and_loses_no_bad_row(run, monke
     collapsed = run(text, blank="zero", skip_bad_rows=True)
     assert (collapsed.results, collapsed.notes) == (plain.results, plain.notes)
     assert collapsed.skipped.describe().endswith("not a number. It recurs in 29 later rows.")
+
+
+def test_repeated_ids_point_to_the_option_for_event_logs(run):
+    assert "set --unit" in run("user_id,arm,y\n1,a,1\n1,a,1\n2,b,0\n").notes[-1]
