@@ -1134,6 +1134,133 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Upload",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=255)),
+                ("created_at", models.DateTimeField()),
+                (
+                    "user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Import",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=255, verbose_name="file")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("observations", "Observations"),
+                            ("assignments", "Assignments"),
+                            ("links", "Links between ids"),
+                            ("bundle", "An exported experiment (zip)"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("options", models.JSONField(default=dict)),
+                ("dry_run", models.BooleanField(default=False)),
+                ("skip_bad_rows", models.BooleanField(default=False)),
+                ("actor", models.CharField(max_length=255, verbose_name="by")),
+                ("created_at", models.DateTimeField(verbose_name="started")),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("checking", "Checking"),
+                            ("writing", "Writing"),
+                            ("done", "Done"),
+                            ("failed", "Failed"),
+                        ],
+                        default="waiting",
+                        max_length=10,
+                    ),
+                ),
+                ("updated_at", models.DateTimeField()),
+                ("progress", models.FloatField(default=0)),
+                ("new_rows", models.BigIntegerField(default=0)),
+                ("duplicate_rows", models.BigIntegerField(default=0)),
+                ("bad_rows", models.BigIntegerField(default=0)),
+                ("written_rows", models.BigIntegerField(default=0)),
+                (
+                    "faults",
+                    models.JSONField(
+                        default=list, help_text="The first bad rows, as {line, cause}."
+                    ),
+                ),
+                ("notes", models.JSONField(default=list)),
+                ("message", models.TextField(blank=True)),
+                (
+                    "experiment",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="experiments.experiment",
+                    ),
+                ),
+                (
+                    "upload",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="imports",
+                        to="experiments.upload",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+                "default_permissions": ("add", "view"),
+            },
+        ),
+        migrations.CreateModel(
+            name="UploadPart",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("data", models.BinaryField()),
+                (
+                    "upload",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="parts",
+                        to="experiments.upload",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Conflict",
             fields=[
                 (

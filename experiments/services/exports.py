@@ -17,7 +17,7 @@ from experiments.stats.moments import Window
 from experiments.stats.results import ArmComparison, Results
 
 from . import bundles, tallies
-from .tallies import queries
+from .tallies.queries import unit_outcomes
 from .updates import current_results
 
 Rows = Iterator[Sequence[object]]
@@ -170,7 +170,7 @@ def _outcomes(experiment: Experiment, marks: tallies.Marks) -> Rows:
     yield ("unit", "arm", "exposed_at", "period", "window", *figures)
     windows = {window.value: window.name.lower() for window in Window}
     with connection.chunked_cursor() as cursor:
-        cursor.execute(*queries.unit_outcomes(definition, marks))
+        cursor.execute(*unit_outcomes(definition, marks))
         while rows := cursor.fetchmany(ROWS_AT_ONCE):
             for unit, exposed_us, period, arm, window, *values in rows:
                 place = (unit, arms[arm].key, _time(exposed_us), period, windows[window])
