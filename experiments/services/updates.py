@@ -175,7 +175,10 @@ def _snapshot(
     stopped = experiment.status == Status.CONCLUDED
     decided = results.verdict.kind != "collecting"
     if stopped and not decided:
-        verdict = Verdict("collecting", None, "Stopped before a verdict was reached.")
+        text = "Stopped before a verdict was reached."
+        if experiment.snapshot and experiment.snapshot.needs_decision:
+            text = "Stopped on an earlier verdict, which the final figures fall short of."
+        verdict = Verdict("collecting", None, text)
         results = replace(results, verdict=verdict, days_remaining=None, waiting=False)
     return Snapshot(
         experiment_id=experiment.pk,
