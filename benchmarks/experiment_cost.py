@@ -11,7 +11,7 @@ from experiments.stats.playouts import Playout
 from experiments.stats.simulations import play_plan
 
 from . import baselines
-from .rate_tables import Rows, percent, run
+from .rate_tables import Rows, run
 from .scenarios import Scenario, held_out, reference
 
 Scenarios = Callable[[np.random.Generator, int, Path | None], list[Scenario]]
@@ -24,10 +24,19 @@ def with_afterwards(playout: Playout, traffic: Traffic) -> float:
     )
 
 
+def pace(playout: Playout) -> str:
+    return f"{np.median(playout.days):.0f}, {(playout.verdict == 'inconclusive').mean():.0%}"
+
+
 def costs(scenarios: Scenarios, rng: np.random.Generator, runs: int, archive: Path | None) -> Rows:
     yield (
         *("scenario", "even split", "period-weighted", "pooled", "`earn`"),
-        *("ratio", "with days after", "stops early"),
+        *(
+            "ratio",
+            "with days after",
+            "`earn`: median days, time-outs",
+            "plain: ratio, days, time-outs",
+        ),
     )
     ratios = []
     for scenario in scenarios(rng, runs, archive):
@@ -37,17 +46,21 @@ def costs(scenarios: Scenarios, rng: np.random.Generator, runs: int, archive: Pa
             for weigh in (baselines.period_weighted, baselines.pooled)
         )
         earn = play_plan(scenario.plan("earn"), traffic, runs, rng)
+        plain = baselines.play_plain(scenario.plan("thompson"), traffic, runs, rng)
         even = earn.shortfall.mean() * (traffic.units @ traffic.drift)
-        ratio = earn.cost.mean() / weighted.cost.mean()
-        ratios.append((ratio, with_afterwards(earn, traffic) / with_afterwards(weighted, traffic)))
+        ratio, plain_ratio = (play.cost.mean() / weighted.cost.mean() for play in (earn, plain))
+        after = with_afterwards(earn, traffic) / with_afterwards(weighted, traffic)
+        ratios.append((ratio, after, plain_ratio))
         yield (
             scenario.name,
             *(f"{cost.mean():,.0f}" for cost in (even, weighted.cost, pooled.cost, earn.cost)),
-            *(f"{ratio:.2f}" for ratio in ratios[-1]),
-            percent(earn.verdict != "inconclusive"),
+            f"{ratio:.2f}",
+            f"{after:.2f}",
+            pace(earn),
+            f"{plain_ratio:.2f}, {pace(plain)}",
         )
-    means = np.exp(np.log(ratios).mean(0))
-    yield ("**geometric mean**", "", "", "", "", *(f"**{mean:.3f}**" for mean in means), "")
+    during, afterwards, plainly = (f"**{mean:.3f}**" for mean in np.exp(np.log(ratios).mean(0)))
+    yield ("**geometric mean**", "", "", "", "", during, afterwards, "", plainly)
 
 
 if __name__ == "__main__":

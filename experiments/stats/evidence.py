@@ -5,7 +5,11 @@ import numpy as np
 from .cells import Floats, Indices
 from .estimates import Estimate
 
-STEPS = np.array([1.75, 5])
+# Distances from "a practical difference behind" to each alternative, in practical differences.
+STEPS = np.array([1.75, 5, 14])
+# Each can raise a false alarm only while the error is near its own size. A test's errors shrink
+# too little between its first and last look for more than two of them to be in that range.
+STEPS_IN_RANGE = 2
 
 
 def log_likelihood_ratio(beyond_margin: Floats, precision: Floats, step: float) -> Floats:
@@ -43,4 +47,5 @@ def evidence_not_behind(
         log_likelihood_ratio(practical_difference - behind - step / 2, precision, step)
         for step in practical_difference * STEPS
     ]
-    return np.log(np.exp(np.clip(ratios, -50, 50)).mean(0)) / bar(alpha, 1)
+    needed = bar(alpha * len(STEPS) / STEPS_IN_RANGE, 1)
+    return np.log(np.exp(np.clip(ratios, -50, 50)).mean(0)) / needed

@@ -12,7 +12,7 @@ from .posteriors import Posterior, posterior, wide_prior
 from .results import ArmComparison, Observed
 
 # Prior standard deviations, as shares of the metric's scale or, if that is less, of its spread.
-PRIOR_SCALES = (0.03, 0.06, 0.12, 0.25, 0.5, 1.0, 4.0)
+PRIOR_SCALES = (0.04, 0.1, 0.2, 0.3, 0.45, 0.7, 1.0, 4.0)
 # A relative lift needs the control's level to be this many standard errors above zero.
 CLEARLY_POSITIVE = 3
 

@@ -43,6 +43,10 @@ class Look:
         return divide(units.sum(-1), np.count_nonzero(units, axis=-1))
 
     @property
+    def daily_units(self) -> Floats:
+        return divide(self.fit.count.sum(-1), self.days)
+
+    @property
     def fewest_units(self) -> Floats:
         return np.where(self.active, self.fit.count, np.inf).min(-1)
 
