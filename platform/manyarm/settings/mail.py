@@ -11,7 +11,7 @@ _url = env.str("EMAIL_URL", "").strip()
 
 MANYARM_SENDS_EMAIL = bool(_url)
 if _url:
-    # Not env.email_url: it takes smtps for STARTTLS, and a + in a password for a space.
+    # Not env.email_url: it has no default ports, and tries STARTTLS for smtps on port 465.
     try:
         _server = urlsplit(_url)
         EMAIL_PORT = _server.port or _PORTS[_server.scheme]

@@ -1,0 +1,118 @@
+"""Alerts, found by reading what updates left behind. A message's key makes each happen once."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
+
+from experiments.models import Experiment, Run, Snapshot
+from experiments.models.reports import Channel, Schedule
+from experiments.services import runs
+from experiments.services.activity import NIGHTLY_JOB
+
+from . import deliveries
+from .addresses import unsubscribed
+from .content import Content
+from .digests import entry_for
+
+AFTER_UPDATE = "alert_update"
+AFTER_FAILURE = "alert_failure"
+LOOK_BACK = timedelta(days=14)
+Alert = tuple[str, str, str, str]  # kind, what makes it a different alert, title, summary
+
+
+def due_updates(now: datetime) -> list[tuple[int, datetime]]:
+    since = now - LOOK_BACK
+    recent = Experiment.objects.filter(simulated=False, snapshot__taken_at__gte=since)
+    seen = Run.objects.filter(job=AFTER_UPDATE, subject=OuterRef("pk"))
+    fresh = Snapshot.objects.filter(~Exists(seen), experiment__in=recent, taken_at__gte=since)
+    return list(fresh.order_by().values_list("pk", "taken_at"))
+
+
+def due_failures(now: datetime) -> list[tuple[int, datetime]]:
+    failed = Run.objects.filter(
+        job=runs.UPDATE, state=Run.State.FAILED, finished_at__gte=now - LOOK_BACK
+    )
+    return list(failed.values_list("pk", "due_at"))
+
+
+def after_update(run: Run, now: datetime) -> None:
+    snapshot = Snapshot.objects.defer("cells").filter(pk=run.subject).first()
+    if snapshot:
+        for alert in _found_in(snapshot):
+            _raise(alert, snapshot.experiment, snapshot, now)
+
+
+def after_failure(run: Run, now: datetime) -> None:
+    failed = Run.objects.get(pk=run.subject)
+    behind = Experiment.objects.exclude(snapshot__taken_at__gte=failed.due_at)
+    if experiment := behind.filter(pk=failed.subject, simulated=False).first():
+        # The error itself may quote data, and an alert can leave the company.
+        summary = (
+            f"The update failed {failed.attempts} times, so the results and weights stay as they "
+            "were. Units are still served. The server's log has the cause."
+        )
+        # Keyed by the last good update: failing night after night is one alert.
+        alert = "update_failed", str(experiment.snapshot_id), "Update failed", summary
+        _raise(alert, experiment, experiment.snapshot, now)
+
+
+def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
+    experiment, results = snapshot.experiment, snapshot.results
+    before = experiment.snapshots.defer("cells").filter(pk__lt=snapshot.pk).last()
+    done = experiment.activities.filter(at=snapshot.taken_at, actor=NIGHTLY_JOB)
+
+    for retirement in done.filter(kind="arm_retired"):
+        yield "arm_retired", str(retirement.pk), "Arm retired by a guardrail", retirement.text
+
+    known = before.results.health if before else ()
+    for problem in results.health:
+        if not problem.dismissed and not any(
+            old.check == problem.check and old.serious >= problem.serious for old in known
+        ):
+            # With hourly updates a problem may come and go, so it is one alert a day at most.
+            which = f"{problem.check}:{problem.serious}:{snapshot.taken_at:%F}"
+            yield "health_problem", which, "Health problem", f"{problem.title}. {problem.text}"
+
+    verdict = results.verdict
+    old = before.results.verdict if before else None
+    if verdict.kind != "collecting" and not (
+        old and (old.kind, old.arm) == (verdict.kind, verdict.arm)
+    ):
+        outcome = [activity.text for activity in done.filter(kind="concluded")]
+        if snapshot.needs_decision:
+            outcome = ["Nothing changes until someone decides."]
+        summary = " ".join([verdict.text, *outcome])
+        yield "verdict_reached", f"{verdict.kind}:{verdict.arm}", "Verdict reached", summary
+
+
+def _raise(alert: Alert, experiment: Experiment, snapshot: Snapshot | None, now: datetime) -> None:
+    kind, which, title, summary = alert
+    experiment.snapshot = snapshot  # the update that raised the alert, if a later one has run
+    content = Content(
+        kind=f"alert.{kind}",
+        title=f"{title}: {experiment.name}",
+        summary=summary,
+        at=now,
+        time_zone=settings.TIME_ZONE,
+        experiments=(entry_for(experiment),),
+    )
+    key = f"{kind}:{experiment.pk}:{which}"
+    with transaction.atomic():
+        deliveries.queue(deliveries.keep(content, *_audience(experiment), now=now, key=key))
+
+
+def _audience(experiment: Experiment) -> tuple[list[str], list[Channel]]:
+    """The owner and the recipients of each schedule with alerts that covers it, each once."""
+    schedules = Schedule.objects.filter(
+        Q(experiment=experiment) | Q(tag__in=experiment.tags.all()) | Q(experiment=None, tag=None),
+        alerts=True,
+        paused=False,
+    )
+    owner = experiment.owner
+    addresses = {owner.email.lower()} if owner and owner.is_active and owner.email else set()
+    for schedule in schedules:
+        addresses |= set(schedule.addresses) - unsubscribed(schedule.addresses, str(schedule.pk))
+    return sorted(addresses), list(Channel.objects.filter(schedules__in=schedules).distinct())

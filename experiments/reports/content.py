@@ -1,0 +1,63 @@
+"""What a report or an alert says. It is stored, and is the `data` of a webhook."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+
+from experiments.models.reports import Message
+from experiments.stats.results import Results
+
+REPORT = "report"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One experiment. `results` leaves out segments and secondary metrics."""
+
+    key: str
+    name: str
+    description: str
+    url: str
+    status: str
+    simulated: bool
+    chosen_arm: str | None
+    update: int | None
+    updated_at: datetime | None
+    results: Results
+    to_decide: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Saving:
+    """The gain over even splits, in one metric's units."""
+
+    metric: str
+    name: str
+    amount: float
+    experiments: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Content:
+    kind: str
+    title: str
+    summary: str
+    at: datetime
+    time_zone: str
+    since: datetime | None = None
+    experiments: tuple[Entry, ...] = ()
+    saved: tuple[Saving, ...] = ()
+
+    @property
+    def subject(self) -> str:
+        return one_line(f"{self.title}: {self.summary}" if self.kind == REPORT else self.title)
+
+
+def content_of(message: Message) -> Content:
+    return msgspec.convert(message.content, Content)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())

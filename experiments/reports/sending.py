@@ -1,0 +1,44 @@
+"""Sending a schedule's report, when it is due or at once, and a channel's test message."""
+
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+
+from experiments.models import Run
+from experiments.models.reports import Channel, Delivery, Schedule
+
+from . import deliveries
+from .content import Content
+from .digests import digest_for
+from .timing import last_report_due
+
+
+def send_report(schedule: Schedule, now: datetime, key: str | None = None) -> list[Delivery]:
+    content = digest_for(schedule, now)
+    with transaction.atomic():
+        channels = schedule.channels.all()
+        return deliveries.queue(
+            deliveries.keep(
+                content, schedule.addresses, channels, now=now, key=key, schedule=schedule
+            )
+        )
+
+
+def send_due_report(run: Run, now: datetime) -> None:
+    schedule = Schedule.objects.filter(pk=run.subject).first()
+    # It may have been paused, moved or overtaken by the next one since this run was recorded.
+    if schedule and last_report_due(schedule, now) == run.due_at:
+        send_report(schedule, now, f"report:{schedule.pk}:{run.due_at.timestamp():.0f}")
+
+
+@transaction.atomic
+def send_test(channel: Channel, now: datetime) -> list[Delivery]:
+    content = Content(
+        kind="test",
+        title="A test from Manyarm",
+        summary=f"The channel {channel} works.",
+        at=now,
+        time_zone=settings.TIME_ZONE,
+    )
+    return deliveries.queue(deliveries.keep(content, channels=[channel], now=now))

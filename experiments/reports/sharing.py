@@ -1,0 +1,44 @@
+"""Read-only links to one experiment's results."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.urls import reverse
+
+from experiments.models import Experiment
+from experiments.models.reports import ShareLink
+from experiments.services.activity import record
+
+DEFAULT_DAYS = 30
+MAX_DAYS = 365
+
+
+@transaction.atomic
+def share(experiment: Experiment, days: int, label: str, actor: str, now: datetime) -> ShareLink:
+    if not 1 <= days <= MAX_DAYS:
+        raise ValidationError({"days": f"A link lasts from 1 to {MAX_DAYS} days."})
+    link = ShareLink(
+        experiment=experiment,
+        label=label,
+        created_by=actor,
+        created_at=now,
+        expires_at=now + timedelta(days=days),
+    )
+    link.full_clean()
+    link.save()
+    text = f"Shared the results by a link that lasts {days} day{'s' * (days != 1)} ({link})."
+    record(experiment, "shared", text, actor, now)
+    return link
+
+
+@transaction.atomic
+def revoke(link: ShareLink, actor: str, now: datetime) -> None:
+    if ShareLink.objects.filter(pk=link.pk, revoked_at=None).update(revoked_at=now):
+        record(link.experiment, "unshared", f"Revoked a shared link ({link}).", actor, now)
+    link.refresh_from_db()
+
+
+def url_of(link: ShareLink) -> str:
+    return settings.MANYARM_URL + reverse("shared_results", args=[link.token])
