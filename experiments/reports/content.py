@@ -1,5 +1,6 @@
 """What a report or an alert says. It is stored, and is the `data` of a webhook."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -27,6 +28,9 @@ class Entry:
     results: Results
     to_decide: tuple[str, ...] = ()
     changes: tuple[str, ...] = ()
+
+    def line(self, sentences: Iterable[str]) -> str:
+        return f"{self.name}{' (simulated)' * self.simulated}: {' '.join(sentences)}"
 
 
 @dataclass(frozen=True, kw_only=True)

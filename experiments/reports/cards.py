@@ -1,0 +1,106 @@
+"""A report's figures as words and bar lengths, shared by email and Slack."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from django.utils.text import Truncator
+
+from experiments.models import Experiment
+from experiments.stats.results import ArmResult
+
+from . import display
+from .content import Content, Entry, Saving
+
+MAX_ROWS = 8
+MAX_DESCRIPTION = 300
+
+
+@dataclass(frozen=True)
+class Row:
+    """`bar` is the lift as a share of the largest shown, from -1 to 1."""
+
+    name: str
+    colour: str
+    mean: str
+    lift: str
+    interval: str
+    bar: float
+    chance_best: str
+    weight: str
+
+
+@dataclass(frozen=True)
+class Card:
+    entry: Entry
+    description: str
+    facts: str
+    rows: list[Row]
+    notes: list[str]
+    problems: list[str]
+
+
+def card_for(entry: Entry, time_zone: str) -> Card:
+    results = entry.results
+    likeliest = sorted(range(1, len(results.arms)), key=lambda i: -results.arms[i].chance_best)
+    arms = {index: results.arms[index] for index in (0, *sorted(likeliest[: MAX_ROWS - 1]))}
+    widest = max(abs(arm.lift or 0) for arm in arms.values())
+
+    facts = ["Simulated"] * entry.simulated + [Experiment.Status(entry.status).label]
+    if entry.updated_at:
+        facts += [display.days(results.days), f"{sum(arm.units for arm in results.arms):,} units"]
+        facts += [results.metric.name] if results.metric else []
+        facts.append(f"as of {local(entry.updated_at, time_zone):%-d %b %H:%M}")
+    problems = [f"{one.title}. {one.text}" for one in results.health if not one.dismissed]
+    notes = [f"Everyone now gets {entry.chosen_arm}."] if entry.chosen_arm else []
+    if hidden := len(results.arms) - len(arms):
+        notes.append(f"Not shown: {hidden} less likely arm{'s' * (hidden != 1)}.")
+    notes += [f"Dismissed: {one.title}." for one in results.health if one.dismissed]
+    if entry.updated_at and not results.health:
+        notes.append("No health problems.")
+    return Card(
+        entry=entry,
+        description=Truncator(entry.description.strip()).chars(MAX_DESCRIPTION),
+        facts=" · ".join(facts),
+        rows=[_row(entry, index, arm, widest) for index, arm in arms.items()],
+        notes=notes,
+        problems=problems,
+    )
+
+
+def local(moment: datetime, time_zone: str) -> datetime:
+    return moment.astimezone(ZoneInfo(time_zone))
+
+
+def dateline(content: Content) -> str:
+    return f"{local(content.at, content.time_zone):%A %-d %B %Y, %H:%M} ({content.time_zone})"
+
+
+def changes_heading(content: Content) -> str:
+    since = local(content.since or content.at, content.time_zone)
+    return f"What changed since {since:%-d %B, %H:%M}"
+
+
+def saving_line(saving: Saving) -> str:
+    amount = f"{display.number(abs(saving.amount))} {'lost' if saving.amount < 0 else 'saved'}"
+    count = f"{saving.experiments} experiment{'s' * (saving.experiments != 1)}"
+    return f"{saving.name}: an estimated {amount}, over {count}."
+
+
+def row_line(row: Row) -> str:
+    lift = f"{row.lift} ({row.interval})" if row.interval else row.lift
+    return f"{row.name}: {row.mean}, {lift}; chance best {row.chance_best}; weight {row.weight}"
+
+
+def _row(entry: Entry, index: int, arm: ArmResult, widest: float) -> Row:
+    metric = entry.results.metric
+    return Row(
+        name=f"{arm.name} (retired)" if arm.retired else arm.name,
+        colour=display.arm_colour(index),
+        mean=display.metric_value(arm.mean, metric),
+        lift=display.lift(arm, metric) if index else "control",
+        interval=display.lift_interval(arm, metric) if index else "",
+        bar=arm.lift / widest if arm.lift and index else 0.0,
+        chance_best=display.chance(arm.chance_best),
+        weight=display.share(arm.weight),
+    )

@@ -1,0 +1,183 @@
+"""Building a report's content from the snapshots that the pages read."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.urls import reverse
+
+from experiments.models import Activity, Experiment, Snapshot
+from experiments.models.reports import Schedule
+from experiments.services.schedule import overdue_updates
+from experiments.services.updates import current_results
+
+from . import display
+from .content import REPORT, Content, Entry, Saving, content_of
+from .timing import span
+
+NEWS = (
+    *("started", "paused", "resumed", "closed", "concluded"),
+    *("arm_added", "arm_retired", "dismissed"),
+)
+MAX_NEWS = 5
+NOTABLE_SHIFT = 0.01
+OVERDUE = "Its update is overdue, so these figures are old. Check that the worker is running."
+
+
+def digest_for(schedule: Schedule, now: datetime) -> Content:
+    last = schedule.messages.order_by("created_at", "pk").last()
+    return _digest(
+        schedule.name,
+        schedule.experiment,
+        schedule.tag.experiments.all() if schedule.tag else Experiment.objects.all(),
+        since=last.created_at if last else now - span(schedule),
+        told=content_of(last).experiments if last else (),
+        time_zone=schedule.time_zone,
+        now=now,
+    )
+
+
+def current_digest(experiment: Experiment | None, now: datetime) -> Content:
+    """A report that belongs to no schedule. Its changes are those of the last week."""
+    return _digest(
+        experiment.name if experiment else "Experiments",
+        experiment,
+        Experiment.objects.all(),
+        since=now - timedelta(days=7),
+        told=(),
+        time_zone=settings.TIME_ZONE,
+        now=now,
+    )
+
+
+def entry_for(experiment: Experiment) -> Entry:
+    results = replace(current_results(experiment), segments=(), secondary=())
+    snapshot, to_decide = experiment.snapshot, []
+    if snapshot and experiment.status in Experiment.LIVE:
+        to_decide = [results.verdict.text] if snapshot.needs_decision else []
+        to_decide += [
+            f"{problem.title}. Fix or dismiss this to get a verdict."
+            for problem in results.health
+            if problem.serious and not problem.dismissed
+        ]
+    return Entry(
+        key=experiment.key,
+        name=experiment.name,
+        description=experiment.description,
+        url=settings.MANYARM_URL + reverse("admin:experiment_results", args=[experiment.pk]),
+        status=experiment.status,
+        simulated=experiment.simulated,
+        chosen_arm=str(experiment.chosen_arm) if experiment.chosen_arm else None,
+        update=experiment.snapshot_id,
+        updated_at=snapshot.taken_at if snapshot else None,
+        results=results,
+        to_decide=tuple(to_decide),
+    )
+
+
+def savings(experiments: QuerySet[Experiment]) -> tuple[Saving, ...]:
+    """One total a metric, since their units differ. Simulated experiments add nothing."""
+    real = experiments.filter(simulated=False, snapshot__isnull=False).order_by("metric__name")
+    amounts = defaultdict(list)
+    for key, name, saved in real.values_list(
+        "metric__key", "metric__name", "snapshot__results_json__saved"
+    ):
+        if saved is not None:
+            amounts[key, name].append(saved)
+    return tuple(
+        Saving(metric=key, name=name, amount=sum(each), experiments=len(each))
+        for (key, name), each in amounts.items()
+    )
+
+
+def _digest(
+    title: str,
+    only: Experiment | None,
+    scope: QuerySet[Experiment],
+    *,
+    since: datetime,
+    told: Sequence[Entry],
+    time_zone: str,
+    now: datetime,
+) -> Content:
+    """`told` is the last report's entries: an update may have committed just after it was built."""
+    if only:
+        scope = shown = scope.filter(pk=only.pk)
+    else:
+        was_live = [entry.key for entry in told if entry.status in Experiment.LIVE]
+        shown = scope.filter(
+            Q(status__in=Experiment.LIVE) | Q(concluded_at__gt=since) | Q(key__in=was_live)
+        )
+    earlier = Snapshot.objects.filter(experiment=OuterRef("pk"), taken_at__lte=since).reverse()
+    experiments = list(
+        shown.select_related("snapshot", "metric", "period", "chosen_arm")
+        .defer("snapshot__cells", "members")
+        .annotate(earlier=Subquery(earlier.values("pk")[:1]))
+    )
+    baselines = {one.key: one.earlier for one in experiments}
+    baselines |= {entry.key: entry.update for entry in told}
+    before = Snapshot.objects.defer("cells").in_bulk(list(filter(None, baselines.values())))
+    news = defaultdict(list)
+    activities = Activity.objects.filter(experiment__in=shown, at__gt=since, kind__in=NEWS)
+    for experiment_id, text in activities.reverse().values_list("experiment", "text"):
+        news[experiment_id].append(text)
+    overdue = overdue_updates(now)
+
+    entries = []
+    for experiment in experiments:
+        entry = entry_for(experiment)
+        changes = _changes(entry, before.get(baselines[entry.key]))
+        entries.append(
+            replace(
+                entry,
+                changes=(*news[experiment.pk][-MAX_NEWS:], *changes),
+                to_decide=entry.to_decide + (OVERDUE,) * (experiment.pk in overdue),
+            )
+        )
+    entries.sort(key=lambda e: (not e.to_decide, e.simulated, not e.chosen_arm, e.name.casefold()))
+    return Content(
+        kind=REPORT,
+        title=title,
+        summary=entries[0].results.verdict.text if only else _summary(entries),
+        at=now,
+        since=since,
+        time_zone=time_zone,
+        experiments=tuple(entries),
+        saved=savings(scope),
+    )
+
+
+def _changes(entry: Entry, before: Snapshot | None) -> Iterator[str]:
+    results, old = entry.results, before.results if before else None
+    verdict, old_verdict = results.verdict, (old.verdict.kind, old.verdict.arm) if old else None
+    if verdict.kind != "collecting" and (verdict.kind, verdict.arm) != old_verdict:
+        yield f"New verdict: {display.VERDICT_LABELS[verdict.kind].lower()}."
+
+    problems = {problem.title for problem in results.health}
+    old_problems = {problem.title for problem in old.health} if old else set()
+    yield from (f"New problem: {title}." for title in sorted(problems - old_problems))
+    yield from (f"Cleared: {title}." for title in sorted(old_problems - problems))
+
+    if old and not entry.chosen_arm:
+        pairs = zip(old.arms, results.arms, strict=False)  # arms are only ever added at the end
+        was, arm = max(pairs, key=lambda pair: pair[1].weight - pair[0].weight)
+        if arm.weight - was.weight >= NOTABLE_SHIFT:
+            shift = f"{display.share(was.weight)} to {display.share(arm.weight)}"
+            yield f"{arm.name} went from {shift} of traffic."
+    gained = sum(arm.units for arm in results.arms) - (before.units if before else 0)
+    if gained > 0:
+        yield f"{gained:,} new unit{'s' * (gained != 1)}."
+
+
+def _summary(entries: Sequence[Entry]) -> str:
+    deciding = sum(bool(entry.to_decide) for entry in entries)
+    counts = {
+        f"need{'s' * (deciding == 1)} a decision": deciding,
+        "under way": sum(entry.status in Experiment.LIVE for entry in entries),
+        "concluded": sum(entry.status == Experiment.Status.CONCLUDED for entry in entries),
+    }
+    parts = [f"{count} {words}" for words, count in counts.items() if count]
+    return f"{', '.join(parts)}." if parts else "No experiment is under way."

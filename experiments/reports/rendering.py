@@ -1,0 +1,156 @@
+"""A report or alert as HTML for mail clients, as plain text and as CSV."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from django.template.loader import render_to_string
+from django.utils.safestring import mark_safe
+
+from experiments.files.writing import csv_chunks
+
+from . import cards
+from .content import REPORT, Content, Entry, one_line
+
+# Gmail clips HTML past about 102 KB, which would hide the unsubscribe link.
+MAX_HTML_BYTES = 96_000
+FRAME_BYTES = 4_000
+COLUMNS = (
+    *("experiment", "name", "description", "status", "simulated", "updated_at", "metric"),
+    *("verdict", "verdict_text", "health", "arm", "arm_name", "units", "total", "mean"),
+    *("lift", "lift_low", "lift_high", "relative_lift", "chance_best", "weight", "retired"),
+)
+
+
+def as_html(content: Content, unsubscribe_url: str = "", *, whole: bool = False) -> str:
+    """Unless `whole`, experiments that do not fit shrink to a line, and then to a count."""
+    room = float("inf") if whole else MAX_HTML_BYTES - FRAME_BYTES
+    entries, context = content.experiments, _context(content, unsubscribe_url)
+    decisions = _fitting(
+        (_line(entry, entry.to_decide) for entry in context["deciding"]), room / 6
+    )
+    changes = _fitting((_line(entry, entry.changes) for entry in context["changed"]), room / 6)
+    room -= _size(decisions) + _size(changes) + _size(context["saved"])
+
+    lines = [_line(entry, [entry.results.verdict.text]) for entry in entries]
+    # Each card replaces its line, while the lines keep up to half of the room.
+    full: list[str] = []
+    for index, entry in enumerate(entries):
+        card = _card(content, entry)
+        if _size([card]) + min(_size(lines[index + 1 :]), MAX_HTML_BYTES / 2) > room:
+            break
+        full.append(card)
+        room -= _size([card])
+    brief = _fitting(lines[len(full) :], room)
+    context |= {
+        "decisions": decisions,
+        "more_decisions": len(context["deciding"]) - len(decisions),
+        "changes": changes,
+        "more_changes": len(context["changed"]) - len(changes),
+        "cards": full,
+        "brief": brief,
+        "left_out": len(entries) - len(full) - len(brief),
+    }
+    return _render("email.html", context)
+
+
+def as_text(content: Content, unsubscribe_url: str = "") -> str:
+    context = _context(content, unsubscribe_url)
+    sections = {
+        "Needs a decision": [one.line(one.to_decide) for one in context["deciding"]],
+        context["changes_heading"]: [one.line(one.changes) for one in context["changed"]],
+        "Against even splits": context["saved"],
+    }
+    blocks = [[content.title, context["dateline"]], [content.summary]]
+    blocks += [
+        [heading, *(f"- {item}" for item in items)] for heading, items in sections.items() if items
+    ]
+    for entry in content.experiments:
+        card = cards.card_for(entry, content.time_zone)
+        blocks.append(
+            [
+                *(entry.name, card.facts, *card.description.splitlines()),
+                entry.results.verdict.text,
+                *(f"- {cards.row_line(row)}" for row in card.rows),
+                *(*card.problems, *card.notes, entry.url),
+            ]
+        )
+    if unsubscribe_url:
+        blocks.append([f"Unsubscribe: {unsubscribe_url}"])
+    return "\n\n".join("\n".join(map(one_line, block)) for block in blocks) + "\n"
+
+
+def as_csv(content: Content) -> bytes:
+    """One row for every arm of every experiment, unrounded."""
+    return b"".join(csv_chunks(COLUMNS, _csv_rows(content)))
+
+
+def csv_name(content: Content) -> str:
+    return f"manyarm-{cards.local(content.at, content.time_zone):%F}.csv"
+
+
+def _csv_rows(content: Content) -> Iterator[tuple[object, ...]]:
+    for entry in content.experiments:
+        results = entry.results
+        shared = (
+            *(entry.key, entry.name, entry.description, entry.status, entry.simulated),
+            entry.updated_at and entry.updated_at.isoformat(timespec="seconds"),
+            results.metric and results.metric.key,
+            *(results.verdict.kind, results.verdict.text),
+            "; ".join(problem.title for problem in results.health if not problem.dismissed),
+        )
+        for arm in results.arms:
+            yield (
+                *(*shared, arm.key, arm.name, arm.units, arm.total, arm.mean, arm.lift),
+                *(arm.lift_interval or (None, None)),
+                *(arm.relative_lift, arm.chance_best, arm.weight, arm.retired),
+            )
+
+
+def _context(content: Content, unsubscribe_url: str) -> dict[str, Any]:
+    entries = content.experiments if content.kind == REPORT else ()
+    return {
+        "content": content,
+        "dateline": cards.dateline(content),
+        "deciding": [entry for entry in entries if entry.to_decide],
+        "changes_heading": cards.changes_heading(content),
+        "changed": [entry for entry in entries if entry.changes],
+        "saved": [cards.saving_line(saving) for saving in content.saved],
+        "unsubscribe_url": unsubscribe_url,
+    }
+
+
+def _line(entry: Entry, sentences: Iterable[str]) -> str:
+    return _render("email_line.html", {"entry": entry, "text": " ".join(sentences)})
+
+
+def _card(content: Content, entry: Entry) -> str:
+    card = cards.card_for(entry, content.time_zone)
+    # Percentages of the bar's column. Zero sits where the longest negative bar can reach it.
+    low, high = min(row.bar for row in card.rows), max(row.bar for row in card.rows)
+    scale = 100 / (high - low or 1)
+    rows = []
+    for row in card.rows:
+        gap, length = round((min(row.bar, 0) - low) * scale), round(abs(row.bar) * scale)
+        rows.append((row, gap, max(length, 1) if row.bar else 0))
+    repeated = entry.results.verdict.text in content.summary and len(content.experiments) == 1
+    return _render("email_card.html", {"card": card, "rows": rows, "repeated": repeated})
+
+
+def _render(name: str, context: dict[str, Any]) -> str:
+    """Without the template's indentation, which would count towards the size."""
+    lines = render_to_string(f"reports/{name}", context).splitlines()
+    return mark_safe("\n".join(filter(None, map(str.strip, lines))))
+
+
+def _size(parts: Iterable[str]) -> int:
+    return sum(len(part.encode()) for part in parts)
+
+
+def _fitting(parts: Iterable[str], room: float) -> list[str]:
+    kept = []
+    for part in parts:
+        room -= _size([part])
+        if room < 0:
+            break
+        kept.append(part)
+    return kept
