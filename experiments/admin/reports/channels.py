@@ -1,0 +1,130 @@
+"""Pages for channels. A URL is never shown again, and a signing secret only once."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from experiments.models.reports import Channel
+from experiments.reports import schedules, sending
+from experiments.reports.channels import kinds
+
+from ..pages import require
+from .common import history, register, render
+
+ALLOW_PRIVATE = "experiments.allow_private_channel"
+CHANGE_PAGE = "admin:experiments_channel_change"
+
+
+class ChannelForm(forms.ModelForm):
+    kind = forms.ChoiceField(choices=lambda: [(name, one.LABEL) for name, one in kinds().items()])
+
+    class Meta:
+        model = Channel
+        fields = ("name", "kind", "url", "allow_private")
+        widgets = {"url": forms.URLInput({"autocomplete": "off"})}
+        help_texts = {"url": "Kept secret, and not shown again."}
+
+    def __init__(self, data: Any, channel: Channel, administrator: bool) -> None:
+        super().__init__(data, instance=channel, initial={"url": ""})
+        self.administrator = administrator
+        self.fields["allow_private"].disabled = not administrator
+        if channel.pk:
+            self.fields["kind"].disabled = True
+            self.fields["url"].required = False
+            self.fields["url"].help_text = f"Leave it empty to keep the one on {channel.host}."
+
+    def clean_url(self) -> str:
+        url = self.cleaned_data["url"]
+        if url and self.instance.allow_private and not self.administrator:
+            raise ValidationError(
+                "This channel may reach private addresses, so only an administrator can "
+                "change its URL."
+            )
+        return url or self.instance.url
+
+
+def overview(request: HttpRequest) -> HttpResponse:
+    channels = Channel.objects.prefetch_related("schedules")
+    return render(request, "channels", "Channels", channels=channels)
+
+
+def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    channel = Channel() if pk is None else get_object_or_404(Channel, pk=pk)
+    if request.method != "POST":
+        return _page(request, channel)
+    require(request, _permission(channel))
+    form = ChannelForm(request.POST, channel, request.user.has_perm(ALLOW_PRIVATE))
+    if form.is_valid():
+        try:
+            schedules.save_channel(channel, request.user.get_username(), timezone.now())
+        except ValidationError as error:
+            form.add_error(None, error)
+    if form.errors:
+        return _page(request, channel, form=form)
+    messages.success(request, f"Saved {channel}.")
+    if pk is None and channel.kind == "webhook":
+        return _page(request, channel, secret=channel.secret)
+    return redirect(CHANGE_PAGE, channel.pk)
+
+
+@require_POST
+def replace_secret(request: HttpRequest, pk: int) -> HttpResponse:
+    channel = get_object_or_404(Channel, pk=pk)
+    schedules.replace_secret(channel, request.user.get_username(), timezone.now())
+    return _page(request, channel, secret=channel.secret)
+
+
+@require_POST
+def send_test(request: HttpRequest, pk: int) -> HttpResponse:
+    sending.send_test(get_object_or_404(Channel, pk=pk), timezone.now())
+    messages.success(request, "Sending a test. Reload to see its outcome below.")
+    return redirect(CHANGE_PAGE, pk)
+
+
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    channel = get_object_or_404(Channel, pk=pk)
+    if request.method != "POST":
+        users = ", ".join(map(str, channel.schedules.all()))
+        consequence = f"These schedules will stop sending to it: {users}." if users else ""
+        return render(request, "delete", f"Delete {channel}?", consequence=consequence)
+    schedules.delete(channel, request.user.get_username(), timezone.now())
+    messages.success(request, f"Deleted {channel}.")
+    return redirect("admin:experiments_channel_changelist")
+
+
+def _permission(channel: Channel) -> str:
+    return f"experiments.{'change' if channel.pk else 'add'}_channel"
+
+
+def _page(
+    request: HttpRequest, channel: Channel, form: ChannelForm | None = None, secret: str = ""
+) -> HttpResponse:
+    return render(
+        request,
+        "channel",
+        channel.name if channel.pk else "New channel",
+        channel=channel,
+        form=form or ChannelForm(None, channel, request.user.has_perm(ALLOW_PRIVATE)),
+        secret=secret,
+        may_save=request.user.has_perm(_permission(channel)),
+        deliveries=channel.pk and history(channel=channel)[:10],
+    )
+
+
+register(
+    Channel,
+    [
+        ("", overview, "experiments_channel_changelist", "view"),
+        ("add/", edit, "experiments_channel_add", "add"),
+        ("<int:pk>/change/", edit, "experiments_channel_change", "view"),
+        ("<int:pk>/delete/", delete, "experiments_channel_delete", "delete"),
+        ("<int:pk>/test/", send_test, "channel_test", "change"),
+        ("<int:pk>/secret/", replace_secret, "channel_secret", "change"),
+    ],
+)

@@ -1,0 +1,93 @@
+"""Routes for the delivery history."""
+
+from datetime import datetime
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from msgspec import Struct
+from rest_framework.exceptions import ParseError
+from rest_framework.request import Request
+
+from experiments.models.reports import Delivery
+from experiments.reports import deliveries
+from experiments.reports.content import Content, content_of
+
+from ..base import KeyedView, reply
+from ..listing import page, paged
+
+
+class DeliveryError(Struct):
+    at: datetime
+    text: str
+
+
+class DeliveryDetail(Struct, omit_defaults=True):
+    id: UUID
+    kind: str
+    subject: str
+    schedule: int | None
+    created_at: datetime
+    via: str
+    recipient: str
+    state: str
+    attempts: int
+    sent_at: datetime | None
+    errors: list[DeliveryError]
+    content: Content | None = None
+
+
+class Queued(Struct):
+    deliveries: list[DeliveryDetail]
+
+
+def _detail(delivery: Delivery, content: Content | None = None) -> DeliveryDetail:
+    return DeliveryDetail(
+        id=delivery.uuid,
+        kind=delivery.message.kind,
+        subject=delivery.message.subject,
+        schedule=delivery.message.schedule_id,
+        created_at=delivery.message.created_at,
+        via=delivery.via,
+        recipient=delivery.recipient,
+        state=delivery.state,
+        attempts=delivery.attempts,
+        sent_at=delivery.sent_at,
+        errors=delivery.errors,
+        content=content,
+    )
+
+
+def queued(made: list[Delivery]) -> HttpResponse:
+    return reply(Queued([_detail(delivery) for delivery in made]), 202)
+
+
+class DeliveriesView(KeyedView):
+    @extend_schema(parameters=[OpenApiParameter("state", enum=Delivery.State.values)])
+    @paged("list_deliveries", DeliveryDetail)
+    def get(self, request: Request) -> HttpResponse:
+        """Oldest first, without their content."""
+        rows = Delivery.objects.select_related("message").defer("message__content")
+        if state := request.query_params.get("state"):
+            if state not in Delivery.State.values:
+                raise ParseError(f"state is one of {', '.join(Delivery.State.values)}.")
+            rows = rows.filter(state=state)
+        return page(request, rows, _detail)
+
+
+class DeliveryView(KeyedView):
+    @extend_schema(operation_id="get_delivery", responses=DeliveryDetail)
+    def get(self, request: Request, id: UUID) -> HttpResponse:
+        delivery = get_object_or_404(Delivery, uuid=id)
+        return reply(_detail(delivery, content_of(delivery.message)))
+
+
+class RetryView(KeyedView):
+    @extend_schema(operation_id="retry_delivery", request=None, responses={202: Queued})
+    def post(self, request: Request, id: UUID) -> HttpResponse:
+        """Send again, with the same id, one that failed or was not sent."""
+        delivery = get_object_or_404(Delivery, uuid=id)
+        deliveries.send_again(delivery, timezone.now())
+        return queued([delivery])
