@@ -67,7 +67,7 @@ def entry_for(experiment: Experiment) -> Entry:
         key=experiment.key,
         name=experiment.name,
         description=experiment.description,
-        url=settings.MANYARM_URL + reverse("admin:experiment_results", args=[experiment.pk]),
+        url=settings.MANYARM_URL + reverse("admin:experiments_experiment_change", args=[experiment.pk]),
         status=experiment.status,
         simulated=experiment.simulated,
         chosen_arm=str(experiment.chosen_arm) if experiment.chosen_arm else None,

@@ -133,5 +133,7 @@ def _describe(error: Exception) -> str:
         case ConnectionRefusedError():
             return "The receiver refused the connection."
         case ssl.SSLCertVerificationError():
-            return "The receiver's TLS certificate is not trusted, has expired or names another host."
+            return (
+                "The receiver's TLS certificate is not trusted, has expired or names another host."
+            )
     return f"The connection failed ({type(error).__name__})."

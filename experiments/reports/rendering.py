@@ -25,9 +25,7 @@ def as_html(content: Content, unsubscribe_url: str = "", *, whole: bool = False)
     """Unless `whole`, experiments that do not fit shrink to a line, and then to a count."""
     room = float("inf") if whole else MAX_HTML_BYTES - FRAME_BYTES
     entries, context = content.experiments, _context(content, unsubscribe_url)
-    decisions = _fitting(
-        (_line(entry, entry.to_decide) for entry in context["deciding"]), room / 6
-    )
+    decisions = _fitting((_line(entry, entry.to_decide) for entry in context["deciding"]), room / 6)
     changes = _fitting((_line(entry, entry.changes) for entry in context["changed"]), room / 6)
     room -= _size(decisions) + _size(changes) + _size(context["saved"])
 

@@ -57,7 +57,9 @@ class ChannelsView(KeyedView):
     def get(self, request: Request) -> HttpResponse:
         return page(request, Channel.objects.all(), _detail)
 
-    @extend_schema(operation_id="create_channel", request=NewChannel, responses={201: ChannelDetail})
+    @extend_schema(
+        operation_id="create_channel", request=NewChannel, responses={201: ChannelDetail}
+    )
     def post(self, request: Request) -> HttpResponse:
         """`kind` is slack or webhook. Keep a webhook's `secret`: it is not given again."""
         channel = _save(Channel(), given(self.read(NewChannel)), self.actor)

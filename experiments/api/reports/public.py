@@ -65,7 +65,9 @@ def _name(topic: str) -> str:
 def _page(
     request: HttpRequest, template: str, title: str, status: int = 200, **context: Any
 ) -> HttpResponse:
-    response = render(request, f"reports/{template}.html", {"title": title} | context, status=status)
+    response = render(
+        request, f"reports/{template}.html", {"title": title} | context, status=status
+    )
     for name, value in HEADERS.items():
         response[name] = value
     return response

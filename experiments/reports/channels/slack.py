@@ -75,7 +75,9 @@ def _card(entry: Entry, time_zone: str) -> Iterator[Block]:
         sign = "▼" if row.bar < 0 else "▲" if row.bar else "●"
         lines.append(f"{sign} {'█' * filled}{'░' * (BAR - filled)} {cards.row_line(row)}")
     yield _header(entry.name)
-    yield _section([*lines, *card.problems, *card.notes, card.facts, *card.description.splitlines()])
+    yield _section(
+        [*lines, *card.problems, *card.notes, card.facts, *card.description.splitlines()]
+    )
     yield _note(f"<{entry.url}|Results>")
 
 
