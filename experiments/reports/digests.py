@@ -63,11 +63,12 @@ def entry_for(experiment: Experiment) -> Entry:
             for problem in results.health
             if problem.serious and not problem.dismissed
         ]
+    page = reverse("admin:experiments_experiment_change", args=[experiment.pk])
     return Entry(
         key=experiment.key,
         name=experiment.name,
         description=experiment.description,
-        url=settings.MANYARM_URL + reverse("admin:experiments_experiment_change", args=[experiment.pk]),
+        url=settings.MANYARM_URL + page,
         status=experiment.status,
         simulated=experiment.simulated,
         chosen_arm=str(experiment.chosen_arm) if experiment.chosen_arm else None,
@@ -79,10 +80,10 @@ def entry_for(experiment: Experiment) -> Entry:
 
 
 def savings(experiments: QuerySet[Experiment]) -> tuple[Saving, ...]:
-    """One total a metric, since their units differ. Simulated experiments add nothing."""
-    real = experiments.filter(simulated=False, snapshot__isnull=False).order_by("metric__name")
+    """One total a metric, since their units differ. A ratio has no total; simulations add none."""
+    real = experiments.filter(simulated=False, snapshot__isnull=False).exclude(metric__kind="ratio")
     amounts = defaultdict(list)
-    for key, name, saved in real.values_list(
+    for key, name, saved in real.order_by("metric__name").values_list(
         "metric__key", "metric__name", "snapshot__results_json__saved"
     ):
         if saved is not None:

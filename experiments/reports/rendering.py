@@ -79,7 +79,7 @@ def as_text(content: Content, unsubscribe_url: str = "") -> str:
 
 def as_csv(content: Content) -> bytes:
     """One row for every arm of every experiment, unrounded."""
-    return b"".join(csv_chunks(COLUMNS, _csv_rows(content)))
+    return b"".join(csv_chunks(_csv_rows(content)))
 
 
 def csv_name(content: Content) -> str:
@@ -87,6 +87,7 @@ def csv_name(content: Content) -> str:
 
 
 def _csv_rows(content: Content) -> Iterator[tuple[object, ...]]:
+    yield COLUMNS
     for entry in content.experiments:
         results = entry.results
         shared = (
