@@ -4,6 +4,7 @@ python -m benchmarks.reports [FOLDER]     # FOLDER receives each email as HTML
 """
 
 import os
+import secrets
 import statistics
 import sys
 import tempfile
@@ -97,7 +98,7 @@ def main() -> None:
         os.environ |= {
             "DJANGO_SETTINGS_MODULE": "manyarm.settings",
             "MANYARM_DATA_DIR": data,
-            "MANYARM_SECRET_KEY": "benchmark",
+            "MANYARM_SECRET_KEY": secrets.token_hex(32),
         }
         django.setup()
         from experiments.services import installation, metrics

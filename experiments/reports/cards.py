@@ -82,7 +82,11 @@ def changes_heading(content: Content) -> str:
 
 
 def saving_line(saving: Saving) -> str:
-    amount = f"{display.number(abs(saving.amount))} {'lost' if saving.amount < 0 else 'saved'}"
+    amount = display.number(abs(saving.amount))
+    if saving.kind == "conversion":
+        whole = round(abs(saving.amount))
+        amount = f"{whole:,} conversion{'s' * (whole != 1)}"
+    amount += " lost" if saving.amount < 0 else " saved"
     count = f"{saving.experiments} experiment{'s' * (saving.experiments != 1)}"
     return f"{saving.name}: an estimated {amount}, over {count}."
 

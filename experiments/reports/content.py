@@ -39,6 +39,7 @@ class Saving:
 
     metric: str
     name: str
+    kind: str
     amount: float
     experiments: int
 

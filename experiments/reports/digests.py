@@ -83,14 +83,14 @@ def savings(experiments: QuerySet[Experiment]) -> tuple[Saving, ...]:
     """One total a metric, since their units differ. A ratio has no total; simulations add none."""
     real = experiments.filter(simulated=False, snapshot__isnull=False).exclude(metric__kind="ratio")
     amounts = defaultdict(list)
-    for key, name, saved in real.order_by("metric__name").values_list(
-        "metric__key", "metric__name", "snapshot__results_json__saved"
+    for key, name, kind, saved in real.order_by("metric__name").values_list(
+        "metric__key", "metric__name", "metric__kind", "snapshot__results_json__saved"
     ):
         if saved is not None:
-            amounts[key, name].append(saved)
+            amounts[key, name, kind].append(saved)
     return tuple(
-        Saving(metric=key, name=name, amount=sum(each), experiments=len(each))
-        for (key, name), each in amounts.items()
+        Saving(metric=key, name=name, kind=kind, amount=sum(each), experiments=len(each))
+        for (key, name, kind), each in amounts.items()
     )
 
 

@@ -37,7 +37,7 @@ def make_updated(key="checkout", conversions=(20, 24), hours=48, **values):
 
 
 def make_winner(key="checkout", **values):
-    return make_updated(key, (20, 120), WON, **values)
+    return make_updated(key, (20, 120), WON, practical_difference=0.05, **values)
 
 
 def own(experiment, email="owner@example.com"):

@@ -74,7 +74,7 @@ def test_a_concluded_experiment_is_reported_once_and_stays_in_the_total(db):
 
 
 def test_savings_add_up_by_metric_and_leave_simulations_out(db):
-    for key, metric, saved in [("a", "purchase", 10), ("b", "purchase", 2.5), ("c", "signup", -3)]:
+    for key, metric, saved in [("a", "purchase", 10), ("b", "purchase", 2.4), ("c", "signup", -3)]:
         snapshot = make_updated(key, metric=metric).snapshot
         snapshot.results_json["saved"] = saved
         snapshot.save()
@@ -82,8 +82,8 @@ def test_savings_add_up_by_metric_and_leave_simulations_out(db):
     make_updated("too-early", (0, 0), hours=3)
     Experiment.objects.filter(key="demo").update(simulated=True)
     text = rendering.as_text(current_digest(None, at(48)))
-    assert "Purchase: an estimated 12.5 saved, over 2 experiments." in text
-    assert "Signup: an estimated 3 lost, over 1 experiment." in text
+    assert "Purchase: an estimated 12 conversions saved, over 2 experiments." in text
+    assert "Signup: an estimated 3 conversions lost, over 1 experiment." in text
     assert "Demo (simulated):" in text
 
 
