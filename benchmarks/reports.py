@@ -26,7 +26,7 @@ ARMS = ("Current", "Shorter copy", "Green", "Larger", "With badge")
 
 
 def add_experiment(number: int, rng: np.random.Generator) -> None:
-    """Two to five arms of 400 units, with two real updates a week apart."""
+    """Two to five arms and 400 units an arm, with two real updates a week apart."""
     from experiments.models import Assignment, Observation
     from experiments.models.fields import to_microseconds
     from experiments.services import editing, lifecycle, updates

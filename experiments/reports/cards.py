@@ -18,7 +18,7 @@ MAX_DESCRIPTION = 300
 
 @dataclass(frozen=True)
 class Row:
-    """`bar` is the lift as a share of the largest shown, from -1 to 1."""
+    """`bar` is the lift from -1 to 1, on a scale that holds every interval, so noise stays short."""
 
     name: str
     colour: str
@@ -44,15 +44,19 @@ def card_for(entry: Entry, time_zone: str) -> Card:
     results = entry.results
     likeliest = sorted(range(1, len(results.arms)), key=lambda i: -results.arms[i].chance_best)
     arms = {index: results.arms[index] for index in (0, *sorted(likeliest[: MAX_ROWS - 1]))}
-    widest = max(abs(arm.lift or 0) for arm in arms.values())
+    widest = max(
+        abs(end) for arm in arms.values() for end in (arm.lift or 0, *(arm.lift_interval or ()))
+    )
 
     facts = ["Simulated"] * entry.simulated + [Experiment.Status(entry.status).label]
     if entry.updated_at:
         facts += [display.days(results.days), f"{sum(arm.units for arm in results.arms):,} units"]
+        facts += [f"{entry.new_units:,} new"] if entry.new_units else []
         facts += [results.metric.name] if results.metric else []
         facts.append(f"as of {local(entry.updated_at, time_zone):%-d %b %H:%M}")
     problems = [f"{one.title}. {one.text}" for one in results.health if not one.dismissed]
     notes = [f"Everyone now gets {entry.chosen_arm}."] if entry.chosen_arm else []
+    notes += [entry.shift] if entry.shift else []
     if hidden := len(results.arms) - len(arms):
         notes.append(f"Not shown: {hidden} less likely arm{'s' * (hidden != 1)}.")
     notes += [f"Dismissed: {one.title}." for one in results.health if one.dismissed]
@@ -79,6 +83,11 @@ def dateline(content: Content) -> str:
 def changes_heading(content: Content) -> str:
     since = local(content.since or content.at, content.time_zone)
     return f"What changed since {since:%-d %B, %H:%M}"
+
+
+def new_units_line(content: Content) -> str:
+    count = sum(entry.new_units for entry in content.experiments)
+    return f"{count:,} new unit{'s' * (count != 1)}." if count else "No new units."
 
 
 def saving_line(saving: Saving) -> str:

@@ -14,7 +14,10 @@ REPORT = "report"
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """One experiment. `results` leaves out segments and secondary metrics."""
+    """One experiment. `results` leaves out segments and secondary metrics.
+
+    `changes`, `shift` (the largest gain in weight) and `new_units` are since the last report.
+    """
 
     key: str
     name: str
@@ -28,6 +31,8 @@ class Entry:
     results: Results
     to_decide: tuple[str, ...] = ()
     changes: tuple[str, ...] = ()
+    shift: str | None = None
+    new_units: int = 0
 
     def line(self, sentences: Iterable[str]) -> str:
         return f"{self.name}{' (simulated)' * self.simulated}: {' '.join(sentences)}"

@@ -130,11 +130,14 @@ def _digest(
     entries = []
     for experiment in experiments:
         entry = entry_for(experiment)
-        changes = _changes(entry, before.get(baselines[entry.key]))
+        old = before.get(baselines[entry.key])
+        units = sum(arm.units for arm in entry.results.arms)
         entries.append(
             replace(
                 entry,
-                changes=(*news[experiment.pk][-MAX_NEWS:], *changes),
+                changes=(*news[experiment.pk][-MAX_NEWS:], *_changes(entry, old)),
+                shift=_shift(entry, old),
+                new_units=max(0, units - (old.units if old else 0)),
                 to_decide=entry.to_decide + (OVERDUE,) * (experiment.pk in overdue),
             )
         )
@@ -162,15 +165,16 @@ def _changes(entry: Entry, before: Snapshot | None) -> Iterator[str]:
     yield from (f"New problem: {title}." for title in sorted(problems - old_problems))
     yield from (f"Cleared: {title}." for title in sorted(old_problems - problems))
 
-    if old and not entry.chosen_arm:
-        pairs = zip(old.arms, results.arms, strict=False)  # arms are only ever added at the end
-        was, arm = max(pairs, key=lambda pair: pair[1].weight - pair[0].weight)
-        if arm.weight - was.weight >= NOTABLE_SHIFT:
-            shift = f"{display.share(was.weight)} to {display.share(arm.weight)}"
-            yield f"{arm.name} went from {shift} of traffic."
-    gained = sum(arm.units for arm in results.arms) - (before.units if before else 0)
-    if gained > 0:
-        yield f"{gained:,} new unit{'s' * (gained != 1)}."
+
+def _shift(entry: Entry, before: Snapshot | None) -> str | None:
+    if before is None or entry.chosen_arm:
+        return None
+    pairs = zip(before.results.arms, entry.results.arms, strict=False)  # new arms come last
+    was, arm = max(pairs, key=lambda pair: pair[1].weight - pair[0].weight)
+    if arm.weight - was.weight < NOTABLE_SHIFT:
+        return None
+    old, new = display.share(was.weight), display.share(arm.weight)
+    return f"{arm.name} went from {old} to {new} of traffic."
 
 
 def _summary(entries: Sequence[Entry]) -> str:
@@ -180,5 +184,9 @@ def _summary(entries: Sequence[Entry]) -> str:
         "under way": sum(entry.status in Experiment.LIVE for entry in entries),
         "concluded": sum(entry.status == Experiment.Status.CONCLUDED for entry in entries),
     }
-    parts = [f"{count} {words}" for words, count in counts.items() if count]
+    parts: list[str] = []
+    for words, count in counts.items():
+        if count:
+            noun = "" if parts else f" experiment{'s' * (count != 1)}"
+            parts.append(f"{count}{noun} {words}")
     return f"{', '.join(parts)}." if parts else "No experiment is under way."

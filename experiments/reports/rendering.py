@@ -1,5 +1,6 @@
 """A report or alert as HTML for mail clients, as plain text and as CSV."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -55,7 +56,10 @@ def as_text(content: Content, unsubscribe_url: str = "") -> str:
     context = _context(content, unsubscribe_url)
     sections = {
         "Needs a decision": [one.line(one.to_decide) for one in context["deciding"]],
-        context["changes_heading"]: [one.line(one.changes) for one in context["changed"]],
+        context["changes_heading"]: [
+            *(one.line(one.changes) for one in context["changed"]),
+            *context["new_units"],
+        ],
         "Against even splits": context["saved"],
     }
     blocks = [[content.title, context["dateline"]], [content.summary]]
@@ -113,6 +117,7 @@ def _context(content: Content, unsubscribe_url: str) -> dict[str, Any]:
         "deciding": [entry for entry in entries if entry.to_decide],
         "changes_heading": cards.changes_heading(content),
         "changed": [entry for entry in entries if entry.changes],
+        "new_units": [cards.new_units_line(content)] if entries else [],
         "saved": [cards.saving_line(saving) for saving in content.saved],
         "unsubscribe_url": unsubscribe_url,
     }
@@ -124,13 +129,10 @@ def _line(entry: Entry, sentences: Iterable[str]) -> str:
 
 def _card(content: Content, entry: Entry) -> str:
     card = cards.card_for(entry, content.time_zone)
-    # Percentages of the bar's column. Zero sits where the longest negative bar can reach it.
-    low, high = min(row.bar for row in card.rows), max(row.bar for row in card.rows)
-    scale = 100 / (high - low or 1)
     rows = []
-    for row in card.rows:
-        gap, length = round((min(row.bar, 0) - low) * scale), round(abs(row.bar) * scale)
-        rows.append((row, gap, max(length, 1) if row.bar else 0))
+    for row in card.rows:  # percentages of the bar's track, which has zero in the middle
+        length = math.ceil(abs(row.bar) * 48)
+        rows.append((row, 50 - length * (row.bar < 0), length))
     repeated = entry.results.verdict.text in content.summary and len(content.experiments) == 1
     return _render("email_card.html", {"card": card, "rows": rows, "repeated": repeated})
 

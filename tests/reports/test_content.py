@@ -42,7 +42,7 @@ def test_decisions_come_first_and_drafts_stay_out(db):
     make_draft("draft")
     content = current_digest(None, at(WON))
     assert keys(content) == ["z", "a"]
-    assert content.subject == "Experiments: 1 needs a decision, 2 under way."
+    assert content.subject == "Experiments: 1 experiment needs a decision, 2 under way."
     assert content.experiments[0].to_decide[0].startswith("Ship green")
 
 
@@ -56,12 +56,14 @@ def test_a_schedule_covers_one_experiment_a_tag_or_everything(db):
 def test_changes_are_those_since_the_last_report(db):
     experiment, schedule = make_updated(), make_schedule()
     sending.send_report(schedule, at(49))
-    assert digest_for(schedule, at(50)).experiments[0].changes == ()
-    fill(experiment, [5, 5], units=30, hours=2)
+    (entry,) = digest_for(schedule, at(50)).experiments
+    assert (entry.changes, entry.shift, entry.new_units) == ((), None, 0)
+    fill(experiment, [1, 15], units=30, hours=2)
     update(experiment, 48.5)  # begun before that report, and committed after it
     lifecycle.pause(experiment.pk, "ana", at(50))
-    changes = digest_for(schedule, at(51)).experiments[0].changes
-    assert (changes[0], changes[-1]) == ("Paused: everyone gets the control.", "60 new units.")
+    (entry,) = digest_for(schedule, at(51)).experiments
+    assert (entry.changes, entry.new_units) == (("Paused: everyone gets the control.",), 60)
+    assert entry.shift.startswith("green went from")
 
 
 def test_a_concluded_experiment_is_reported_once_and_stays_in_the_total(db):
@@ -84,7 +86,7 @@ def test_savings_add_up_by_metric_and_leave_simulations_out(db):
     text = rendering.as_text(current_digest(None, at(48)))
     assert "Purchase: an estimated 12 conversions saved, over 2 experiments." in text
     assert "Signup: an estimated 3 conversions lost, over 1 experiment." in text
-    assert "Demo (simulated):" in text
+    assert "Demo\nSimulated" in text
 
 
 def test_old_figures_are_called_old(db):

@@ -47,7 +47,9 @@ def test_a_real_beat_and_worker_deliver_through_a_kill_and_three_failures(tmp_pa
 
         email, webhook = wait_for(all_sent, "both deliveries")
         assert (email["attempts"], webhook["attempts"], len(webhook["errors"])) == (1, 5, 3)
-        assert [message["Subject"] for message in mailbox.messages] == ["Daily: 1 under way."]
+        assert [message["Subject"] for message in mailbox.messages] == [
+            "Daily: 1 experiment under way."
+        ]
         for request in receiver.requests:
             payload = Webhook(channel["secret"]).verify(request.body, request.headers)
             assert payload["data"]["experiments"][0]["key"] == "checkout"

@@ -3,6 +3,7 @@
 People's text goes only into plain-text blocks, since Slack's markup has no escape for * or _.
 """
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from html import escape
@@ -48,9 +49,11 @@ def compose(content: Content, url: str, delivery_id: str) -> dict[str, Any]:
     if content.kind == REPORT:
         entries = content.experiments
         blocks += _list("Needs a decision", [e.line(e.to_decide) for e in entries if e.to_decide])
-        blocks += _list(
-            cards.changes_heading(content), [e.line(e.changes) for e in entries if e.changes]
-        )
+        if entries:
+            changes = [e.line(e.changes) for e in entries if e.changes]
+            blocks += _list(
+                cards.changes_heading(content), [*changes, cards.new_units_line(content)]
+            )
         blocks += _list("Against even splits", list(map(cards.saving_line, content.saved)))
     message = {"text": _clip(content.subject, 300), "mrkdwn": False, "blocks": blocks}
 
@@ -71,7 +74,7 @@ def _card(entry: Entry, time_zone: str) -> Iterator[Block]:
     card = cards.card_for(entry, time_zone)
     lines = [entry.results.verdict.text]
     for row in card.rows:
-        filled = round(abs(row.bar) * BAR)
+        filled = math.ceil(abs(row.bar) * BAR)
         sign = "▼" if row.bar < 0 else "▲" if row.bar else "●"
         lines.append(f"{sign} {'█' * filled}{'░' * (BAR - filled)} {cards.row_line(row)}")
     yield _header(entry.name)
