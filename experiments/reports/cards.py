@@ -18,7 +18,7 @@ MAX_DESCRIPTION = 300
 
 @dataclass(frozen=True)
 class Row:
-    """`bar` is the lift from -1 to 1, on a scale that holds every interval, so noise stays short."""
+    """`bar` is the lift from -1 to 1, on a scale that holds every interval: noise is short."""
 
     name: str
     colour: str
