@@ -58,13 +58,13 @@ def redis_server(folder, port=None):
     options = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", str(folder)]
     with subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL) as process:
         try:
-            wait_for(lambda: _listening(port), "Redis")
+            wait_for(lambda: listening(port), "Redis")
             yield f"redis://127.0.0.1:{port}/0"
         finally:
             process.kill()
 
 
-def _listening(port):
+def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 

@@ -1,0 +1,1 @@
+"""The baseline: what Django REST Framework's tutorial would lead one to write."""
