@@ -37,6 +37,7 @@ SECTIONS = {
         _to_list("Tags", "label", "tag"),
         _to_list("API keys", "key", "apikey"),
         _to_list("People", "group", "user", app="auth"),
+        Link("Erase a unit", "person_remove", "erase_unit", "auth.delete_user"),
     ],
 }
 

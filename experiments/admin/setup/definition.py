@@ -18,7 +18,17 @@ from experiments.services.definitions import ARM_DEFAULTS, PLAIN_FIELDS
 from experiments.services.editing import why_fixed
 from experiments.stats import METHODS
 
-from .fields import Conditions, Items, Number, Text, add_errors, fix, free_key, from_percent
+from .fields import (
+    Conditions,
+    Items,
+    Number,
+    Text,
+    add_errors,
+    clean_conditions,
+    fix,
+    free_key,
+    from_percent,
+)
 from .rows import ArmRow, GuardrailRow, Rows, is_rate
 
 NEW_METRIC = "+"
@@ -67,10 +77,12 @@ class DefinitionForm(forms.Form):
         max_value=MAX_WINDOW_HOURS,
         validators=[validate_positive],
     )
-    baseline = Number("Today's level", required=False, unit="%")
+    baseline = Number(
+        "Today's level", "The metric as it stands, before any change.", required=False, unit="%"
+    )
     daily_units = forms.IntegerField(
         label="Units a day",
-        help_text="A unit is usually a visitor. Count those who reach what you test.",
+        help_text="Usually the visitors who reach what you test.",
         required=False,
         min_value=1,
         max_value=2_000_000_000,
@@ -188,6 +200,9 @@ class DefinitionForm(forms.Form):
 
     def is_valid(self) -> bool:
         return super().is_valid() and self.arms.are_valid() and self.guardrails.are_valid()
+
+    def clean_targeting(self) -> Any:
+        return clean_conditions(self, "targeting")
 
     def clean(self) -> None:
         values = self.cleaned_data

@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 
-from experiments.admin.pages import CHANGE, render_page, require
+from experiments.admin.pages import CHANGE, VIEW, render_page, require
 from experiments.limits import MAX_ARMS
 from experiments.models import Experiment, Metric
 from experiments.reports.display import arm_colour
@@ -52,7 +52,7 @@ NAME_ENDINGS = {"conversion": "rate", "sum": "total", "count": "count"}
 def create(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     """A new experiment, or a copy of the one with this id."""
     require(request, ADD)
-    original = get_object_or_404(Experiment, pk=pk) if pk is not None else None
+    original = _find(pk) if pk is not None else None
     start = editing.copy_of(original) if original else blank_definition()
     form = _form(request, start | {"owner": request.user.get_username()}, DRAFT)
     if form.is_valid() and (experiment := _save(request, form, None)):
@@ -63,8 +63,9 @@ def create(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
-    require(request, CHANGE)
-    experiment = get_object_or_404(Experiment, pk=pk)
+    """A viewer gets the same page, to read."""
+    require(request, CHANGE if request.method == "POST" else VIEW)
+    experiment = _find(pk)
     current = describe(experiment)
     form = _form(request, current, experiment.status)
     clashes = {}
@@ -86,6 +87,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
         {**form.seen, **clashes},
         experiment=experiment,
         tab="edit",
+        read_only=not request.user.has_perm(CHANGE),
         clashes=as_text(clashes),
     )
 
@@ -105,6 +107,11 @@ def baseline(request: HttpRequest) -> JsonResponse:
         metric = get_object_or_404(Metric, key=query.get("metric"))
     found = estimate_baseline(metric, timezone.now())
     return JsonResponse(asdict(found) if found else {})
+
+
+def _find(pk: int) -> Experiment:
+    experiments = Experiment.objects.select_related("metric", "owner", "group")
+    return get_object_or_404(experiments.prefetch_related("guardrails__metric", "tags"), pk=pk)
 
 
 def _form(request: HttpRequest, definition: Mapping[str, Any], status: str) -> DefinitionForm:

@@ -76,6 +76,16 @@ class Conditions(forms.JSONField):
     def __init__(self, label: str, help_text: str = "") -> None:
         super().__init__(label=label, help_text=help_text, required=False, widget=forms.HiddenInput)
 
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return not self.disabled and super().has_changed(initial, data)
+
+
+def clean_conditions(form: forms.Form, field: str) -> Any:
+    conditions = form.cleaned_data[field]
+    if field in form.changed_data and (name := _lacks_value(conditions)):
+        raise ValidationError(f"Give the condition on {name} a value, or remove it.")
+    return conditions
+
 
 def fix(field: forms.Field, reason: str = "") -> None:
     """Show a field that can no longer change, with the reason beneath it."""
@@ -133,6 +143,17 @@ def add_errors(
         name = (renamed or {}).get(name, name)
         for message in messages:
             form.add_error(name if name in form.fields else None, message)
+
+
+def _lacks_value(node: Any) -> str | None:
+    """A comparison with empty text is valid, but left by mistake it would let nothing through."""
+    if isinstance(node, list):
+        return next(filter(None, map(_lacks_value, node)), None)
+    if not isinstance(node, dict):
+        return None
+    if node.get("operator") == "equals" and node.get("value") == "":
+        return node.get("attribute") or node.get("property")
+    return _lacks_value(node.get("conditions"))
 
 
 def _typed(value: Any) -> str:

@@ -17,7 +17,7 @@ from experiments.services import metrics
 from experiments.services.arrivals import event_names
 
 from .definition import KINDS
-from .fields import Conditions, Number, Text, fix, free_key
+from .fields import Conditions, Number, Text, clean_conditions, fix, free_key
 from .lists import ListAdmin, errors_shown_on
 from .seen import as_text, clashes_between, seal, unseal
 
@@ -66,6 +66,9 @@ class MetricForm(forms.Form):
                 field.choices = choices
             if measured and name not in ("name", "description"):
                 fix(field)
+
+    def clean_filters(self) -> Any:
+        return clean_conditions(self, "filters")
 
     def definition(self) -> dict[str, Any]:
         """What was seen with the person's changes, less whatever its kind has no use for."""

@@ -23,7 +23,7 @@ from experiments.stats import Simulation
 from .fields import Number, from_percent
 from .rows import is_rate
 
-LIFTS = [(1, "Just worth having"), (2, "Twice that"), (4, "Four times that")]
+LIFTS = [(1, "Just worth having (hardest)"), (2, "Twice that"), (4, "Four times that")]
 
 
 class FiguresForm(forms.Form):
@@ -138,17 +138,19 @@ def _read(request: HttpRequest, pk: int) -> tuple[Experiment, FiguresForm]:
 
 def _comparison(simulations: tuple[Simulation, ...], lost: str) -> dict[str, Any]:
     days = len(simulations[0].cost_by_day)
+    # The last method, the fixed split, is the yardstick, and gets the control's grey.
+    colours = [*map(arm_colour, range(1, len(simulations))), arm_colour(0)]
     rows = [
-        {"simulation": one, "label": one.plan.rules.label, "colour": arm_colour(number)}
-        for number, one in enumerate(simulations, 1)
+        {"simulation": one, "label": one.plan.rules.label, "colour": colour}
+        for one, colour in zip(simulations, colours, strict=True)
     ]
     series = [
         {
             "label": one.plan.rules.label,
-            "colour": arm_colour(number),
+            "colour": colour,
             "data": [float(f"{cost:.4g}") for cost in (0, *one.cost_by_day)],
         }
-        for number, one in enumerate(simulations, 1)
+        for one, colour in zip(simulations, colours, strict=True)
     ]
     return {
         "rows": rows,
