@@ -58,7 +58,11 @@ def unit_outcomes(
     marks = Marks(everything, everything, everything, to_microseconds(now))
     with connection.cursor() as cursor:
         cursor.execute(*outcomes(define(experiment, metric, [], []), marks, ids=assignment_ids))
-        return np.array([row[-3:] for row in cursor.fetchall()], dtype=float).reshape(-1, 3)
+        rows = np.array([row[-3:] for row in cursor.fetchall()], dtype=float).reshape(-1, 3)
+    # The query lists every unit with zeros, and those with other values a second time.
+    responded = rows[:, :2].any(axis=1)
+    silent = rows[~responded, 2].sum() - rows[responded, 2].sum()
+    return np.vstack([rows[responded], [0, 0, silent]])
 
 
 def _from_experiment(experiment: Experiment, metric: Metric, now: datetime) -> Baseline | None:

@@ -145,7 +145,11 @@ def test_markup_in_names_is_escaped_on_every_page(administrator):
     assert sum("<img src=x" in text_of(one) for one in responses) == 9
 
 
-QUERIES = {}
+QUERIES = {
+    **{"new": 8, "edit": 15, "duplicate": 16, "launch": 16, "live": 15, "plan": 6, "metric": 8},
+    **{"experiments_metric": 6, "experiments_tag": 6, "experiments_exclusiongroup": 7},
+    **{"experiments_apikey": 6, "auth_user": 7},
+}
 
 
 @pytest.mark.parametrize("count", [2, 8])
