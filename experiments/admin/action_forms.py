@@ -6,8 +6,6 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
-from django.core.exceptions import ValidationError
-from django.utils.text import slugify
 
 from experiments.models import Experiment
 from experiments.reports import display
@@ -15,21 +13,7 @@ from experiments.services import editing, health, lifecycle
 from experiments.services.errors import Stale
 from experiments.services.updates import current_results
 
-
-class JsonField(forms.JSONField):
-    default_error_messages = {"invalid": 'Enter JSON, such as {"colour": "green"} or "some text".'}
-
-    def to_python(self, value: Any) -> Any:
-        try:
-            return super().to_python(value)
-        except (RecursionError, ValueError):
-            raise ValidationError(self.error_messages["invalid"]) from None
-
-    def bound_data(self, data: Any, initial: Any) -> Any:
-        return data
-
-    def prepare_value(self, value: Any) -> Any:
-        return value
+from .setup.fields import free_key, read_payload
 
 
 class ActionForm(forms.Form):
@@ -98,16 +82,26 @@ class AddArmForm(ActionForm):
         max_length=100,
         help_text="What your application is told. Left empty, it is made from the name.",
     )
-    payload = JsonField(
+    payload = forms.CharField(
         label="Payload (optional)",
         required=False,
         widget=forms.Textarea({"rows": 3}),
-        help_text='JSON that is sent with the arm, such as {"colour": "green"}.',
+        help_text="Plain text or JSON, handed to your application with the arm.",
     )
+
+    def clean_name(self) -> str:
+        name = self.cleaned_data["name"]
+        if name.casefold() in {str(arm).casefold() for arm in self.experiment.arms.all()}:
+            raise forms.ValidationError("Another arm has this name. Pick a different one.")
+        return name
+
+    def clean_payload(self) -> Any:
+        return read_payload(self.cleaned_data["payload"])
 
     def save(self, user: User, now: datetime) -> None:
         arm = self.cleaned_data
-        key = arm["key"] or slugify(arm["name"], allow_unicode=True)[:100] or arm["name"][:100]
+        taken = self.experiment.arms.values_list("key", flat=True)
+        key = arm["key"] or free_key(arm["name"], "arm", taken)
         editing.add_arm(self.experiment.pk, arm | {"key": key}, user.get_username(), now)
         lifecycle.request_update(self.experiment.pk, now)
 

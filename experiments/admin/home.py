@@ -111,7 +111,7 @@ def _matching(filters: dict[str, Any]) -> QuerySet[Experiment]:
 def _sort_into_sections(experiments: QuerySet[Experiment], behind: set[int]) -> dict[int, str]:
     sections = {}
     for pk, status, archived, decided, problems in experiments.values_list(
-        "pk", "status", "archived_at", "snapshot__needs_decision", "snapshot__unhealthy"
+        "pk", "status", "archived_at", "snapshot__needs_decision", "snapshot__problems"
     ):
         if archived:
             sections[pk] = "archived"

@@ -14,8 +14,8 @@ from experiments.reports.display import arm_colour
 from experiments.services.assignments import REASONS, explain
 from experiments.services.inputs import clean_details
 
-from .action_forms import JsonField
 from .pages import VIEW, render_page, require
+from .setup.fields import read_payload
 
 MOST_EXPERIMENTS = 10
 MOST_OBSERVATIONS = 20
@@ -34,7 +34,7 @@ class LookupForm(forms.Form):
         max_length=100,
         widget=forms.TextInput({"list": "experiment-keys", "autocomplete": "off"}),
     )
-    attributes = JsonField(
+    attributes = forms.CharField(
         label="Attributes (optional)",
         required=False,
         widget=forms.TextInput({"placeholder": '{"country": "DE"}'}),
@@ -48,7 +48,7 @@ class LookupForm(forms.Form):
         return key
 
     def clean_attributes(self) -> dict[str, Any] | None:
-        attributes = self.cleaned_data["attributes"]
+        attributes = read_payload(self.cleaned_data["attributes"])
         if not isinstance(attributes, dict | None):
             raise ValidationError('Give names and values, as in {"country": "DE"}.')
         try:

@@ -8,7 +8,8 @@ MARKUP = '<img src=x onerror="alert(1)"></script>&amp;'
 
 def decided(key="checkout", **values):
     """Green has won, and a person must ship it."""
-    experiment = make_running(key, ask_first=True, min_days=1, **values)
+    plan = {"method": "prove", "practical_difference": 0.05, "min_days": 1}
+    experiment = make_running(key, ask_first=True, **plan | values)
     fill(experiment, [20, 80])
     update(experiment, 26)
     update(experiment, 50)
@@ -25,7 +26,7 @@ def skewed(key="skewed"):
 
 
 def rich(key="rich", arms=3, label="Arm", units=100):
-    """A guardrail that the last arm harms, a secondary metric and segments. `label` is in each name."""
+    """A guardrail that the last arm harms, a secondary metric and segments, named by `label`."""
     for event, kind in [("buy", "conversion"), ("refund", "conversion"), ("spend", "sum")]:
         values = {"name": f"{label} {event}", "higher_is_better": event != "refund"}
         make_metric(f"{key}-{event}", kind=kind, **values)

@@ -54,9 +54,9 @@ def test_shipping_early_warns_and_never_picks_an_arm_by_itself(manager):
 def test_an_arm_is_added_and_retired_and_a_refusal_gives_its_reason(manager):
     experiment = make_running()
     assert "last treatment" in act(manager, experiment, "retire", arm="green")
-    for payload in ("{oops", "[" * 100_000):
-        assert "Enter JSON" in act(manager, experiment, "add_arm", name="Blue", payload=payload)
-    assert "green" in act(manager, experiment, "add_arm", name="Green").partition("valid.")[0]
+    assert "with a mistake" in act(manager, experiment, "add_arm", name="Blue", payload='{"a"')
+    assert "Another arm has this name" in act(manager, experiment, "add_arm", name="Green")
+    assert "green" in act(manager, experiment, "add_arm", name="B", key="green").split("valid.")[0]
     assert experiment.arms.count() == 2
     act(manager, experiment, "add_arm", name="Deep Blue", payload='{"hue": 220}')
     assert experiment.arms.get(key="deep-blue").payload == {"hue": 220}

@@ -60,6 +60,11 @@ def test_search_and_filters_narrow_the_list_and_only_a_search_reaches_the_archiv
     assert listed(client, q="\0", show="nonsense", page="x") == [one]
 
 
+def test_a_problem_that_does_not_block_the_verdict_is_named_too():
+    update(make_running(), 50)
+    assert "No traffic" in words(signed_in().get("/admin/", {"show": "unhealthy"}))
+
+
 def test_a_missed_update_shows_although_no_scheduler_is_alive():
     experiment, client = make_running(now=timezone.now() - timedelta(days=2)), signed_in()
     assert "Updates are overdue for 1 experiment" in words(client.get("/admin/"))

@@ -9,7 +9,16 @@ from tests.admin.people import signed_in
 from tests.factories import make_draft
 from tests.services.rows import update
 
-QUERIES = {}
+QUERIES = {
+    "home": 13,
+    "results": 15,
+    "earlier results": 14,
+    "timeline": 11,
+    "history": 8,
+    "all history": 7,
+    "ship": 6,
+    "lookup": 12,
+}
 
 
 def count_queries(client, experiment):
