@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -45,3 +46,8 @@ class Postgres:
         debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{program}"))
         command = [debian[-1] if debian else program, *arguments, "-D", "data"]
         subprocess.run(command, cwd=self.folder, user=USER, check=True, capture_output=True)
+
+
+if __name__ == "__main__":  # run a command with DATABASE_URL naming a cluster of its own
+    with Postgres() as cluster:
+        sys.exit(subprocess.call(sys.argv[1:], env=os.environ | {"DATABASE_URL": cluster.url}))

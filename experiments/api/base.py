@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 from django.core.exceptions import NON_FIELD_ERRORS, ObjectDoesNotExist, ValidationError
-from django.db import IntegrityError, InterfaceError, OperationalError
+from django.db import IntegrityError, InterfaceError, InternalError, OperationalError
 from django.http import Http404, HttpResponse
 from django.utils.cache import parse_etags, set_response_etag  # type: ignore[attr-defined]
 from rest_framework.exceptions import APIException
@@ -126,7 +126,7 @@ def describe_error(error: Exception) -> tuple[int, Error]:
         return 409, Error(str(error))
     if isinstance(error, IntegrityError):
         return 409, Error("Another request has just made the same change.")
-    if isinstance(error, OperationalError | InterfaceError):
+    if isinstance(error, OperationalError | InterfaceError | InternalError):
         logger.error("The database is unavailable: %s", error)
         return 503, Error("The database is unavailable. Try again.")
     logger.error("A request failed.", exc_info=error)

@@ -4,17 +4,22 @@ from django.core.exceptions import ImproperlyConfigured
 
 from .environment import DATA_DIR, env
 
+_WRONG_URL = ImproperlyConfigured(
+    "DATABASE_URL must look like postgres://user:password@host/name, with any @ / or # in the "
+    "password percent-encoded. Leave it unset to use SQLite in the data directory."
+)
+
 _url = env.str("DATABASE_URL", "")
 if _url.startswith(("postgres://", "postgresql://")):
-    _database = env.db_url_config(_url)
+    try:
+        _database = env.db_url_config(_url)
+    except ValueError:
+        raise _WRONG_URL from None  # the original message would show the password
     _database["OPTIONS"] = {"connect_timeout": 5, "prepare_threshold": 5} | _database.get(
         "OPTIONS", {}
     )
 elif _url and not _url.startswith("sqlite:///"):
-    raise ImproperlyConfigured(
-        "DATABASE_URL must look like postgres://user:password@host/name. "
-        "Leave it unset to use SQLite in the data directory."
-    )
+    raise _WRONG_URL
 else:
     _database = {
         "ENGINE": "django.db.backends.sqlite3",
