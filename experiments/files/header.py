@@ -25,6 +25,7 @@ USUAL_NAMES = {
         "eventdate,eventtime,eventtimestamp,time,datum,fecha,ds,dt,ts",
         "count": "units,users,visitors,impressions,sessions,n,count",
         "metric": "outcome,converted,conversion,conversions,click,clicked,clicks,revenue,value",
+        "anonymous": "anonymous,anonymousid,deviceid",
         "event": "event,eventname,eventtype,action",
         "value": "value,amount,revenue",
         "id": "id,eventid,messageid,observationid,insertid",

@@ -125,11 +125,12 @@ class Layout(Options):
     event_name: str | None = option(None, "For observations with no such column: their event.")
     value: str | None = option(None, "For observations: the column of values.", column=True)
     id: str | None = option(None, "For observations: the column of their own ids.", column=True)
+    anonymous: str | None = option(None, "For links: the column of anonymous ids.", column=True)
     no_id: bool = option(False, "Ignore a column that is named like an id.", type=bool)
     keep: str | None = option(
         None, "Columns to keep as attributes or properties, parted by commas."
     )
 
     def named_columns(self) -> list[str]:
-        named = (self.unit, self.time, self.arm, self.event, self.value, self.id)
+        named = (self.unit, self.time, self.arm, self.event, self.value, self.id, self.anonymous)
         return [name for name in named if name]

@@ -77,7 +77,9 @@ def read_records(
 ) -> Iterator[Iterator[Record]]:
     names = {role: table.names[position] for role, position in columns.items()}
     kept = [table.column(name.strip(), "--keep") for name in (layout.keep or "").split(",") if name]
-    numeric = {r: columns[r] for r in ("value", "period", "period_weight") if r in columns}
+    numeric: dict[str, int] = {
+        r: columns[r] for r in ("value", "period", "period_weight") if r in columns
+    }
     numbers = Numbers(table, numeric, whole=["period"])
     dates = Dates(table, columns["time"]) if "time" in columns else None
     label = next((role for role in ("event", "arm", "anonymous") if role in columns), None)

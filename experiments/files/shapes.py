@@ -168,7 +168,7 @@ def _sum_up(units: pl.DataFrame) -> pl.DataFrame:
     repeats = pl.col("repeats").cast(pl.Float64) if "repeats" in units.columns else pl.lit(1.0)
     # One whole number groups about twice as fast as three.
     key = (day.cast(pl.Int64) * 256 + arm) * 8192 + (pl.Series(size_of(values.to_numpy())) + 4096)
-    terms = {"units": 1, "total": values, "gap": gap, "squares": gap * gap}
+    terms = {"units": pl.lit(1), "total": pl.lit(values), "gap": gap, "squares": gap * gap}
     sums = (
         units.lazy()
         .select(key=key, **{name: repeats * term for name, term in terms.items()})

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
@@ -138,7 +138,8 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
     }
     tops = {top for top, _ in merged}
     carried: dict[int, tuple[int, str]] = {}
-    for number, cells in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for number, cells in enumerate(rows):
         row = [_text(cell) for cell in cells]
         if number in tops:
             for column, text in enumerate(row):

@@ -132,7 +132,7 @@ def _assignments(experiment: Experiment, marks: tallies.Marks) -> Rows:
 
 def _linked(experiment: Experiment, marks: tallies.Marks) -> QuerySet[Alias]:
     enrolled = _enrolled(experiment, marks).values("unit")
-    return Alias.objects.filter(unit__in=enrolled, id__lte=marks.alias).exclude(other=F("unit"))
+    return Alias.objects.filter(unit__in=enrolled, id__lte=marks.alias)
 
 
 def _observations(experiment: Experiment, marks: tallies.Marks) -> Rows:
@@ -140,7 +140,7 @@ def _observations(experiment: Experiment, marks: tallies.Marks) -> Rows:
     yield ("id", "unit", "event", "value", "timestamp", "properties")
     enrolled = _enrolled(experiment, marks).values("unit")
     linked = _linked(experiment, marks).exclude(
-        Exists(Assignment.objects.filter(experiment=experiment, unit=OuterRef("other")))
+        Exists(_enrolled(experiment, marks).filter(unit=OuterRef("other")))
     )
     events = {metric.event for metric in bundles.measured_metrics(experiment)}
     rows = Observation.objects.alias(number=F("id") + 0).filter(
@@ -156,7 +156,9 @@ def _observations(experiment: Experiment, marks: tallies.Marks) -> Rows:
 
 def _links(experiment: Experiment, marks: tallies.Marks) -> Rows:
     yield ("anonymous", "unit")
-    yield from _linked(experiment, marks).values_list("unit", "other").iterator(ROWS_AT_ONCE)
+    ids = _linked(experiment, marks).values("other")
+    made = Alias.objects.filter(unit__in=ids, signed_in=True, id__lte=marks.alias)
+    yield from made.values_list("unit", "other").iterator(ROWS_AT_ONCE)
 
 
 def _outcomes(experiment: Experiment, marks: tallies.Marks) -> Rows:

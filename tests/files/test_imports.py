@@ -125,6 +125,12 @@ def test_a_draft_takes_its_history_from_the_file_and_serves_nothing_new(load):
     assert [arm.total for arm in snapshot.results.arms] == [0, 1]
 
 
+def test_an_anonymous_id_links_to_one_unit_only(load):
+    job = load("anonymous_id,user_id\nz,ada\nz,ada\nz,bo\n", "links", skip_bad_rows=True)
+    assert (job.new_rows, job.duplicate_rows, job.faults[0]["line"]) == (1, 1, 4)
+    assert links.linked_ids("ada") == {"ada", "z"}
+
+
 def test_a_concluded_experiment_takes_no_units(load):
     experiment = lifecycle.roll_back(make_running().pk, ACTOR, LAUNCH + DAY)
     assert "takes no more units" in load(UNITS, "assignments", experiment).message

@@ -25,7 +25,7 @@ Kind = Import.Kind
 FIELDS = {
     Kind.OBSERVATIONS: ("unit", "time", "event", "event_name", "value", "id", "keep", "no_id"),
     Kind.ASSIGNMENTS: ("unit", "time", "arm", "keep"),
-    Kind.LINKS: ("unit",),
+    Kind.LINKS: ("anonymous", "unit"),
     Kind.BUNDLE: (),
 }
 

@@ -16,7 +16,7 @@ from experiments.services import uploads
 UPLOAD = "experiments.add_import"
 LIMIT = {"max_bytes": uploads.MAX_UPLOAD_BYTES, "too_large": uploads.TOO_LARGE}
 PREVIEW_ROWS = 5
-ROLES = ("arm", "metric", "unit", "count", "time", "event", "value", "id")
+ROLES = ("arm", "metric", "unit", "count", "time", "event", "value", "id", "anonymous")
 
 
 @dataclass(frozen=True)

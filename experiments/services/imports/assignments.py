@@ -68,7 +68,10 @@ class AssignmentLoader(Loader):
     def sift(self, items: Iterator[Any]) -> Iterator[list[tuple]]:
         for batch in in_batches(self._first_exposures(items), self.batch_rows):
             stored = enrolments.store(
-                [Enrolment(self.experiment_id, *row[1:3], LOOK_ONLY, 0, 0, None) for row in batch]
+                [
+                    Enrolment(self.experiment_id, row[1], row[2], LOOK_ONLY, 0, 0, None)
+                    for row in batch
+                ]
             )
             for row, found in zip(batch, stored, strict=True):
                 if found and found.arm != row[3]:

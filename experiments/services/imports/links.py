@@ -1,11 +1,11 @@
-"""Pairs of ids that are one unit."""
+"""Anonymous ids, each with the unit that it signed in as."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any
 
 from django.db import transaction
 
+from experiments.files.errors import quoted
 from experiments.files.records import Record, in_batches
 from experiments.models import Alias
 
@@ -19,16 +19,28 @@ class LinkLoader(Loader):
     batch_rows = 20
 
     def prepare(self, record: Record) -> tuple[str, int, tuple]:
-        pair = sorted([clean_id(record.label, "anonymous"), clean_id(record.unit, "the unit")])
-        return "\x01".join(pair), record.line, tuple(pair)
+        anonymous = clean_id(record.label, "the anonymous id")
+        return anonymous, record.line, (record.line, anonymous, clean_id(record.unit, "the unit"))
 
     def sift(self, items: Iterator[Any]) -> Iterator[list[tuple]]:
-        distinct = (pair for pair, _ in groupby(items) if pair[0] != pair[1])
-        for pairs in in_batches(distinct, self.batch_rows):
-            known = Alias.objects.filter(unit__in=[one for one, _ in pairs])
-            yield sorted(set(pairs) - set(known.values_list("unit", "other")))
+        last = ("", "")
+        for batch in in_batches(items, self.batch_rows):
+            stored = Alias.objects.filter(unit__in=[anonymous for _, anonymous, _ in batch])
+            known = set(stored.values_list("unit", "other"))
+            taken = dict([last, *stored.filter(signed_in=True).values_list("unit", "other")])
+            new: list[tuple] = []
+            for line, anonymous, unit in batch:
+                if unit in (anonymous, taken.get(anonymous)) or (anonymous, unit) in known:
+                    continue
+                if anonymous in taken:
+                    cause = f"{quoted(anonymous)} is linked to {quoted(taken[anonymous])} already."
+                    self.bad.note(line, cause)
+                else:
+                    taken[anonymous] = unit
+                    new.append(last := (anonymous, unit))
+            yield new
 
     @transaction.atomic
     def write(self, rows: list[Any]) -> None:
-        for pair in rows:
-            link(*pair)
+        for anonymous, unit in rows:
+            link(anonymous, unit)
