@@ -84,8 +84,8 @@ def _order_arms(rows: Rows, codes: list[int]) -> list[int]:
     return sorted(codes, key=lambda code: code != controls[0])
 
 
-def _results(groups: pl.DataFrame, names: list[str], kind: str, rows: Rows) -> Results:
-    question, shape = rows.question, (groups["day"].n_unique(), len(names))
+def _results(groups: pl.DataFrame, keys: list[str], kind: str, rows: Rows) -> Results:
+    question, shape = rows.question, (groups["day"].n_unique(), len(keys))
     if shape[0] > MAX_DAYS:
         raise FileError(f"The dates span over {MAX_DAYS:,} days. Check --date, or set --no-date.")
     moments, cap = _moments(groups), None
@@ -97,8 +97,14 @@ def _results(groups: pl.DataFrame, names: list[str], kind: str, rows: Rows) -> R
         cells = replace(cells, nonzero=cells.total)
     totals = np.bincount(groups["arm"].to_numpy(), groups["total"].to_numpy())
     arms = [
-        Observed(key=name, name=name, units=int(units), total=total, mean=total / int(units))
-        for name, units, total in zip(names, cells.count.sum(0), totals.tolist(), strict=True)
+        Observed(
+            key=key,
+            name=f"{rows.names['arm']} {key}" if key.isdecimal() else key,
+            units=int(units),
+            total=total,
+            mean=total / int(units),
+        )
+        for key, units, total in zip(keys, cells.count.sum(0), totals.tolist(), strict=True)
     ]
     results = single_look(
         cells,

@@ -24,6 +24,7 @@ LABELS = {
     "timezone": "Time zone",
     "keep": "Columns to keep",
 }
+_NO_DEFAULT = ("arm", "metric", "unit", "count", "sd")
 _NAMES = {each.name for options in (Question, Layout, Reading) for each in fields(options)}
 
 
@@ -64,7 +65,8 @@ def _field(option: Field, columns: list[str]) -> forms.Field:
     }
     if about.get("column") or "choices" in about:
         choices = [(name, name) for name in about.get("choices", columns) if name]
-        return forms.ChoiceField(choices=[("", "—"), *choices], **common)
+        empty = "—" if option in fields(Question) and option.name in _NO_DEFAULT else "Automatic"
+        return forms.ChoiceField(choices=[("", empty), *choices], **common)
     kinds: dict[type, type[forms.Field]] = {
         bool: forms.BooleanField,
         int: forms.IntegerField,

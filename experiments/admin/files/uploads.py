@@ -48,5 +48,6 @@ def preview(path: Path, reading: Reading) -> Preview:
     with open_table(path, reading) as table:
         usual = {role: table.usual_column(role) for role in ROLES}
         usual["date"] = usual_date_column(table)
+        usual["count"] = None if usual["unit"] else usual["count"]
         found = {role: name for role, name in usual.items() if name}
         return Preview(table.names, table.head(PREVIEW_ROWS).rows(), found, table.notes())

@@ -1,7 +1,7 @@
 """What each kind of file must do to be imported."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from experiments.files.errors import BadRows
@@ -28,6 +28,6 @@ class Loader(ABC):
     @abstractmethod
     def write(self, rows: list[Any]) -> None: ...
 
-    def notes(self) -> list[str]:
+    def notes(self) -> Iterable[str]:
         """What a person should know before the rows are written."""
         return []

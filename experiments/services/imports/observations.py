@@ -5,7 +5,6 @@ share all four. So equal rows stay distinct, and a corrected or overlapping file
 is new.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any
@@ -48,7 +47,8 @@ class ObservationLoader(Loader):
     def __init__(self, now_us: int) -> None:
         super().__init__()
         self.now_us = now_us
-        self.events: Counter[str] = Counter()
+        self.events: set[str] = set()
+        self.has_values = False
 
     def prepare(self, record: Record) -> tuple[str, int, tuple]:
         details = record.details() if record.json or record.kept else None
@@ -71,6 +71,7 @@ class ObservationLoader(Loader):
                     new.append(row)
             if len(self.events) < MAX_EVENTS:
                 self.events.update(row[2] for row in new)
+            self.has_values = self.has_values or any(row[3] is not None for row in new)
             yield new
 
     def _keyed(self, items: Iterator[Any]) -> Iterator[tuple[int, int, tuple]]:
@@ -98,7 +99,9 @@ class ObservationLoader(Loader):
     def write(self, rows: list[Any]) -> None:
         observations.store(list(map(Row._make, rows)))
 
-    def notes(self) -> list[str]:
-        read = set(Metric.objects.values_list("event", flat=True))
-        unread = [event for event, _ in self.events.most_common() if event not in read]
-        return [f"No metric reads these events yet: {listed(unread)}."] if unread else []
+    def notes(self) -> Iterator[str]:
+        kinds = list(Metric.objects.values_list("event", "kind"))
+        if unread := sorted(self.events - {event for event, _ in kinds}):
+            yield f"No metric reads these events yet: {listed(unread)}."
+        if not self.has_values and any((event, "sum") in kinds for event in self.events):
+            yield "No row has a value, yet a metric sums these events. Check --value."
