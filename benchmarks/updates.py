@@ -3,7 +3,8 @@
     python -m benchmarks.updates [--scale 1] [--postgres postgres://user@127.0.0.1/name]
 
 Scale 1 is 2M assignments, 4M observations and 20M strangers; making those takes some minutes.
-On PostgreSQL it makes and drops a database of its own. Times are wall times.
+On PostgreSQL it makes and drops a database of its own. Times are CPU seconds of the worker plus
+the database, so the server must run on this machine, under Linux.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
 
 import django
@@ -100,6 +102,7 @@ def small_among_many(strangers: int) -> None:
     alone = timed()
     show("10,000 units alone", alone)
     load(data.add_strangers, strangers)
+    update(data.start("idle", "conversion"), data.night(1))  # warms the new connection
     backlog = update(experiment, data.night(10))
     among = timed()
     show(f"among {strangers:,} other observations", among, f"{among / alone:.2f}x")
@@ -111,9 +114,9 @@ def update(experiment: Any, now: datetime, *, afresh: bool = False) -> float:
 
     if afresh:
         experiment.tallies.all().delete()
-    began = time.perf_counter()
+    began = cpu_seconds()
     update_experiment(experiment.pk, now)
-    return time.perf_counter() - began
+    return cpu_seconds() - began
 
 
 def latest(experiment: Any) -> list[float]:
@@ -127,13 +130,13 @@ def orm_loop(experiment: Any, sample: int = 5_000) -> float:
     from experiments.models import Assignment, Observation
 
     totals: dict[tuple[int, int], float] = {}
-    began = time.perf_counter()
+    began = cpu_seconds()
     for row in Assignment.objects.filter(experiment=experiment)[:sample]:
         window = (row.exposed_us, row.exposed_us + DAY_US)
         found = Observation.objects.filter(unit=row.unit, event="buy", occurred_us__range=window)
         cell = row.period, row.arm
         totals[cell] = totals.get(cell, 0) + sum(one.value or 0 for one in found)
-    return (time.perf_counter() - began) / sample
+    return (cpu_seconds() - began) / sample
 
 
 def load(generate: Callable[..., None], *arguments: Any) -> None:
@@ -156,6 +159,15 @@ def load(generate: Callable[..., None], *arguments: Any) -> None:
     if child.exitcode:
         sys.exit("Generating the rows failed.")
     connection.ensure_connection()
+
+
+def cpu_seconds() -> float:
+    from django.db import connection
+
+    if connection.vendor == "sqlite":
+        return time.process_time()
+    backend = Path(f"/proc/{connection.connection.info.backend_pid}/schedstat")
+    return time.process_time() + int(backend.read_text().split()[0]) / 1e9
 
 
 def show(work: str, seconds: float, remark: str = "") -> None:

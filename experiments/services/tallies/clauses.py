@@ -16,7 +16,11 @@ from .marks import Marks
 ASSIGNMENTS = Assignment._meta.db_table
 OBSERVATIONS = Observation._meta.db_table
 ALIASES = Alias._meta.db_table
-AGGREGATES = {"conversion": "MAX(1)", "count": "COUNT(*)", "sum": "SUM(o.value)"}
+AGGREGATES = {
+    "conversion": "CASE WHEN COUNT(*) {} > 0 THEN 1 ELSE 0 END",
+    "count": "COUNT(*) {}",
+    "sum": "COALESCE(SUM(o.value) {}, 0)",
+}
 
 
 def counted_units(
@@ -81,7 +85,7 @@ def _measure(measure: Measure, other: Measure, parameters: Parameters, *extra: s
     if measure.end_us < other.end_us:
         conditions.insert(0, f"o.occurred_us - a.exposed_us < {measure.end_us}")
     only = " AND ".join(conditions) or "o.id IS NOT NULL"
-    return f"COALESCE({AGGREGATES[measure.kind]} FILTER (WHERE {only}), 0)"
+    return AGGREGATES[measure.kind].format(f"FILTER (WHERE {only})")
 
 
 def _closes(definition: Definition, marks: Marks) -> str:
@@ -125,7 +129,8 @@ def segments(definition: Definition, parameters: Parameters) -> dict[str, str]:
             for number, value in enumerate(split.values, first)
         )
         other = first + len(split.values)
-        value = json_text("a.attributes", split.attribute, parameters)
+        booleans = not {"true", "false", "1", "0"}.isdisjoint(split.values)
+        value = json_text("a.attributes", split.attribute, parameters, booleans=booleans)
         codes[f"segment{first}"] = f"CASE {value}{cases} ELSE {other} END"
         first = other + 1
     return codes

@@ -19,11 +19,13 @@ class Parameters(dict[str, Any]):
         return f"%({name})s"
 
 
-def json_text(column: str, name: str, parameters: Parameters) -> str:
-    """The member as text, with booleans as JSON spells them, or NULL."""
+def json_text(column: str, name: str, parameters: Parameters, *, booleans: bool = True) -> str:
+    """The member as text, or NULL. Without `booleans`, SQLite is faster but spells them 1 and 0."""
     if connection.vendor == "postgresql":
         return f"({column} ->> {parameters.add(name)})"
     text = "CASE {} WHEN 'true' THEN 'true' WHEN 'false' THEN 'false' ELSE CAST({} AS TEXT) END"
+    if not booleans:
+        text = "CAST({1} AS TEXT)"
     if PLAIN_NAME.fullmatch(name):
         path = parameters.add(f'$."{name}"')
         return text.format(f"json_type({column}, {path})", f"json_extract({column}, {path})")

@@ -52,7 +52,7 @@ def outcomes(
             SELECT {columns}, {clauses.values(definition, marks, parameters)}
             FROM {ASSIGNMENTS} a {links} CROSS JOIN {OBSERVATIONS} o
             WHERE {units} AND {own_events} AND {in_time}
-            GROUP BY {order} HAVING MIN(a.exposed_us) <= {marks.now_us}
+            GROUP BY {order} HAVING a.exposed_us <= {marks.now_us}
         ) units WHERE y <> 0 OR x <> 0 {f"GROUP BY {keys}, y, x" if grouped else ""}
     """
     return f"{everyone} UNION ALL {responders}", parameters

@@ -15,12 +15,12 @@ from django.db import connection
 from experiments.models import Tally
 from experiments.stats.moments import COUNT, SEGMENT, WINDOW, X_SIZE, Y_SIZE, Moments, Window
 
-from . import queries
+from . import queries, tuning
 from .definitions import Definition
 from .marks import Marks
-from .tuning import tuned
 
 ROWS_AT_ONCE = 20_000
+GROUPS_AT_ONCE = 60_000
 IDS_AT_ONCE = 5_000
 # Looking through this many new rows for late ones costs about as much as tallying one unit.
 ROWS_A_UNIT = 20
@@ -33,7 +33,7 @@ def tally(definition: Definition, marks: Marks) -> Moments:
     stored = Tally.objects.filter(**key, fingerprint=fingerprint).first()
     moments = None
     if stored is not None:
-        with tuned(by_index=True):
+        with tuning.for_a_few_units():
             moments = advance(definition, _load(stored.groups), Marks(**stored.marks), marks)
     if moments is None:
         moments = tally_afresh(definition, marks)
@@ -48,7 +48,7 @@ def tally(definition: Definition, marks: Marks) -> Moments:
 
 
 def tally_afresh(definition: Definition, marks: Marks) -> Moments:
-    with tuned(by_index=False):
+    with tuning.for_all_units(marks.assignment):
         return _run(definition, queries.outcomes(definition, marks))
 
 
@@ -86,6 +86,8 @@ def _run(definition: Definition, query: queries.Query) -> Moments:
                 # Segments go without history, which would multiply their groups.
                 x, count = 0, count * ((y != 0) | (x == 0))
             parts.extend(of_units(y, x, segment=segment, count=count) for segment in segments)
+            if sum(part.keys.shape[1] for part in parts[1:]) > GROUPS_AT_ONCE:
+                parts = [Moments.combine(parts)]
     moments = Moments.combine(parts)
     # Units with values were listed twice: take them out of the groups of zeros.
     twice = moments.where(moments.keys[[Y_SIZE, X_SIZE]].any(axis=0))

@@ -1,21 +1,25 @@
 """Connection settings for the length of a tally. The defaults suit short queries."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from django.db import connection, transaction
 
-MEMORY_KB = 64 * 1024
+MEMORY_KB = 48 * 1024
+ASSIGNMENTS_A_KB = 16
 
 
-def tuned(*, by_index: bool) -> AbstractContextManager[None]:
-    """`by_index` is for work on a few units, which must never read a whole table."""
-    return _postgresql(by_index) if connection.vendor == "postgresql" else _sqlite()
+def for_a_few_units() -> AbstractContextManager[None]:
+    """Never read a whole table, which would make the cost follow the history."""
+    return _postgresql(scans="off") if connection.vendor == "postgresql" else nullcontext()
+
+
+def for_all_units(assignments: int) -> AbstractContextManager[None]:
+    return _postgresql(scans="on") if connection.vendor == "postgresql" else _sqlite(assignments)
 
 
 @contextmanager
-def _postgresql(by_index: bool) -> Iterator[None]:
-    scans = "off" if by_index else "on"
+def _postgresql(scans: str) -> Iterator[None]:
     with transaction.atomic(), connection.cursor() as cursor:
         # Every row of the cursor is read, and compiling the query costs more than it saves.
         cursor.execute(
@@ -28,11 +32,12 @@ def _postgresql(by_index: bool) -> Iterator[None]:
 
 
 @contextmanager
-def _sqlite() -> Iterator[None]:
-    """No transaction: here it would take the write lock."""
+def _sqlite(assignments: int) -> Iterator[None]:
+    """Cache the assignments, which are read out of order. A transaction would block writers."""
+    size_kb = min(2_000 + assignments // ASSIGNMENTS_A_KB, MEMORY_KB)
     with connection.cursor() as cursor:
         (usual,) = cursor.execute("PRAGMA cache_size").fetchone()
-        cursor.execute(f"PRAGMA cache_size = -{MEMORY_KB}")
+        cursor.execute(f"PRAGMA cache_size = -{size_kb}")
         try:
             yield
         finally:
