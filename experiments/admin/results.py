@@ -40,7 +40,7 @@ def show_results(request: HttpRequest, pk: int, update: int | None = None) -> Ht
     if update is not None and update != experiment.snapshot_id:
         past = get_object_or_404(experiment.snapshots.defer("cells"), pk=update)
     results = past.results if past else current_results(experiment)
-    snapshot = past or experiment.snapshot
+    until = past.taken_at if past else experiment.concluded_at or now
     arms = list(experiment.arms.all())
     retired = [arm.retired_at is not None for arm in arms]
     return render_page(
@@ -55,7 +55,7 @@ def show_results(request: HttpRequest, pk: int, update: int | None = None) -> Ht
         weights=bool(past) or experiment.status != Status.CONCLUDED,
         next_step=None if past else _next_step(experiment, arms, results),
         updates=update_status.describe(experiment, now),
-        trends=snapshot and trends(experiment, arms[: len(results.arms)], snapshot.taken_at),
+        trends=trends(experiment, arms[: len(results.arms)] if past else arms, until),
         method=METHODS[experiment.method],
         practical_difference=display.metric_change(
             experiment.practical_difference, results.metric, signed=False

@@ -1,7 +1,7 @@
 """A `Results` laid out for templates/results/body.html: rows, and lift bars on one axis."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -129,7 +129,9 @@ def _guardrail(
 ) -> dict[str, Any]:
     listed = [index for index in order if index in shown or result.arms[index].key in result.harmed]
     tolerance = display.metric_change(result.tolerance, result.metric, signed=False)
-    return _table(result, listed) | {"tolerance": tolerance}
+    # Lifts are shown in the tolerance's units, so that the two can be compared.
+    arms = tuple(replace(a, relative_lift=None, relative_lift_interval=None) for a in result.arms)
+    return _table(replace(result, arms=arms), listed) | {"tolerance": tolerance}
 
 
 def _segments(results: Results, shown: Sequence[int]) -> list[dict[str, Any]]:

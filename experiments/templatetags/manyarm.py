@@ -41,12 +41,16 @@ def icon(name: str) -> dict[str, str]:
 
 @register.inclusion_tag("results/body.html", takes_context=True)
 def results_body(
-    context: template.Context, results: Results, weights: bool = True
+    context: template.Context, results: Results, weights: bool = True, plain: bool = False
 ) -> dict[str, Any]:
-    """The verdict and its evidence. `weights=False` leaves out the share of traffic."""
+    """The verdict and its evidence.
+
+    `weights=False` leaves out the share of traffic. `plain=True` is for a file's lifts, which are
+    plain differences with ranges at the reader's own level.
+    """
     request = context.get("request")
     all_arms = request is None or request.GET.get("arms") == "all"
-    return lay_out(results, all_arms) | {"weights": weights}
+    return lay_out(results, all_arms) | {"weights": weights, "plain": plain}
 
 
 @register.simple_tag

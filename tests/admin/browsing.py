@@ -34,9 +34,7 @@ def sign_in(page, name, password):
 
 
 def serious_violations(page):
-    """What axe-core finds in our own part of the page. The sidebar is the theme's."""
-    options = {"resultTypes": ["violations"]}
-    found = Axe().run(page, {"include": ["main", ".ma-topbar"]}, options).response["violations"]
+    found = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
     return [
         (one["id"], one["nodes"][0]["html"])
         for one in found

@@ -47,7 +47,7 @@
       title: title(spec.xTitle),
       grid: { display: false },
       border: { color: line },
-      ticks: { color, maxRotation: 0, autoSkip: !spec.horizontal, autoSkipPadding: 16, ...(spec.x && { callback: (value) => plain(value) }) },
+      ticks: { color, maxRotation: 0, autoSkip: !spec.horizontal, autoSkipPadding: 16, ...(spec.x && { precision: spec.x.at(-1) - spec.x[0] >= 2 ? 0 : undefined, callback: (value) => plain(value) }) },
     };
     const values = {
       stacked: spec.type === "area",
