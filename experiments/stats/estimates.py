@@ -107,6 +107,8 @@ def estimate(cells: Cells, least_variance: Floats | float = 0.0) -> Estimate:
     mean = divide(total.sum(-1), units)
     pooled = _variance(units, total.sum(-1), squares.sum(-1))
     varies = pooled * units > 2 * ROUNDING * squares.sum(-1)
+    # Far from zero, rounding can hide the spread though the arms' means plainly differ.
+    varies |= (abs(total - mean[..., None] * count) > 100 * ROUNDING * abs(total)).any(-1)
     pooled = np.maximum(pooled * varies, least_variance)
     variance = np.maximum(_variance(count, total, squares) * varies[..., None], pooled[..., None])
 

@@ -1,6 +1,5 @@
 """Metrics that an arm must not harm."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import numpy as np
 from .cells import Cells, Flags
 from .estimates import estimate
 from .evidence import bar, log_likelihood_ratio
+from .parameters import MAGNITUDES, check_number
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,7 @@ class Guard:
     higher_is_better: bool = True
 
     def __post_init__(self) -> None:
-        if not 0 < self.tolerance < math.inf:
-            raise ValueError(f"tolerance must be a number above 0, not {self.tolerance!r}.")
+        check_number("tolerance", self.tolerance, above=0)
 
 
 def judge(guards: Sequence[Guard], shape: tuple[int, ...], alpha: float) -> tuple[Flags, Flags]:
@@ -32,7 +31,7 @@ def judge(guards: Sequence[Guard], shape: tuple[int, ...], alpha: float) -> tupl
     for index, guard in enumerate(guards):
         if guard.cells.arms != arms:
             raise ValueError(f"A guardrail has {guard.cells.arms} arms, but the metric {arms}.")
-        tolerance = guard.tolerance
+        tolerance = float(np.clip(guard.tolerance, *MAGNITUDES))
         fit = estimate(guard.cells)
         ready = fit.ready
         if not ready.all():
@@ -42,8 +41,10 @@ def judge(guards: Sequence[Guard], shape: tuple[int, ...], alpha: float) -> tupl
             assumed = max(tolerance * (1 - tolerance), 25 * tolerance**2)
             fit = estimate(guard.cells, np.where(ready, 0, assumed))
         gain, precision = fit.facing(guard.higher_is_better).against(fit.control)
-        safety = log_likelihood_ratio(gain + tolerance / 2, precision, tolerance)
-        harmed[..., index, :] = (safety <= -needed) & ready[..., None]
-        cleared[..., index, :] = safety >= needed
+        harm = log_likelihood_ratio(-gain, precision, tolerance)
+        harmed[..., index, :] = (harm >= needed) & ready[..., None]
+        cleared[..., index, :] = (
+            log_likelihood_ratio(gain + tolerance, precision, tolerance) >= needed
+        )
     cleared[..., 0] = True
     return harmed, cleared

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# The sizes of a difference whose squares and reciprocals stay well within floating point.
+MAGNITUDES = (1e-15, 1e18)
+
 
 @dataclass(frozen=True)
 class Parameter:

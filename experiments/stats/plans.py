@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .methods import METHODS, Method
-from .parameters import check_number
+from .parameters import MAGNITUDES, check_number
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Plan:
         if not isinstance(self.method, str) or self.method not in METHODS:
             raise ValueError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}.")
         check_number("practical_difference", self.practical_difference, above=0)
+        check_number("practical_difference", self.practical_difference, *MAGNITUDES)
         check_number("min_days", self.min_days, 0)
         check_number("max_days", self.max_days, above=0)
         if self.max_days < self.min_days:

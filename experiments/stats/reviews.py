@@ -14,7 +14,7 @@ from .looks import Look
 from .parameters import check_number
 from .plans import Plan
 from .posteriors import draw_noise
-from .weights import among, protect, with_floor
+from .weights import among, initial_weights, protect, with_floor
 
 FEWEST_UNITS = 5
 FAIR_START_DAYS = 1
@@ -43,7 +43,7 @@ class Review:
     def chance_best(self) -> Floats:
         """(..., arms), on closed windows."""
         known = np.asarray(self.look.fit.information.any((-2, -1)))[..., None]
-        return np.where(known, self.look.contest.chance_best, normalise(self.active))
+        return np.where(known, self.look.contest.chance_best, normalise(self.look.active))
 
     @property
     def expected_loss(self) -> Floats:
@@ -79,16 +79,18 @@ def review(
     live[..., 0] = True
 
     noise = draw_noise(rng, cells.arms, int(draws))
-    look = open_look = Look(plan, cells, cells, fit, live, age, noise)
+    # A treatment whose set share is zero is not in the contest, and must not hold it up.
+    served = live & ((initial_weights(plan, cells.arms) > 0) | only(fit.control, cells.arms))
+    look = open_look = Look(plan, cells, cells, fit, served, age, noise)
     if early is not None:
         open_look = replace(look, cells=early, fit=estimate(early).facing(plan.higher_is_better))
     ages = _arm_days(open_look) if arm_days is None else np.broadcast_to(arm_days, shape)
-    youngest = np.where(live, ages, np.inf).min(-1)
+    youngest = np.where(served, ages, np.inf).min(-1)
     days_to_wait = np.maximum(plan.min_days - youngest, 0) * method.adaptive
 
     leader, progress = method.choose(look)
-    alone = live.sum(-1) == 1
-    sound = fit.ready & (look.fewest_units >= FEWEST_UNITS) & (fit.comparable | ~live).all(-1)
+    alone = served.sum(-1) == 1
+    sound = fit.ready & (look.fewest_units >= FEWEST_UNITS) & (fit.comparable | ~served).all(-1)
     progress = np.where(alone, 1, np.where(sound & (progress > 0), np.minimum(progress, 1), 0.0))
     stopped = (progress >= 1) & (days_to_wait <= 0)
     timed_out = age >= plan.max_days

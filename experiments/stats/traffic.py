@@ -49,7 +49,7 @@ class Traffic:
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}.")
-        check_number("units_a_day", self.units_a_day, 0, 1e10, above=0)
+        check_number("units_a_day", self.units_a_day, maximum=1e10, above=0)
         check_number("days", self.days, 1, MAX_DAYS, whole=True)
         check_number("delay", self.delay, 0, MAX_DAYS, whole=True)
         check_number("order_sigma", self.order_sigma, 0, 3)
@@ -58,6 +58,8 @@ class Traffic:
         check_number("spike", self.spike, 0.01, 100)
         check_number("growth", self.growth, 0.01, 100)
         if self.kind != "conversion":
+            if self.sd is None:
+                raise ValueError(f"sd is needed for {self.kind}: the spread of one unit's outcome.")
             check_number("sd", self.sd, 1e-12, 1e15)
         if not 2 <= self.arms <= MAX_ARMS or not (abs(self.truth) < 1e15).all():
             raise ValueError(f"means must be ordinary numbers, for 2 to {MAX_ARMS} arms.")

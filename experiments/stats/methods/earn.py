@@ -96,7 +96,7 @@ METHOD = Method(
     parameters={
         "loss_threshold": Parameter(
             "Accepted loss",
-            0.1,
+            0.04,
             1e-4,
             1,
             "Stop when the leader's expected loss is under this share of the practical difference.",
