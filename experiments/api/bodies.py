@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 from django.http import HttpRequest
@@ -11,7 +11,6 @@ from rest_framework.exceptions import APIException, ParseError
 from experiments.limits import MAX_BODY_BYTES, MAX_CONTAINERS
 
 Shape = TypeVar("Shape")
-_decode = msgspec.json.Decoder().decode
 
 
 class TooLarge(APIException):
@@ -24,8 +23,12 @@ class TooLarge(APIException):
 
 def read_body(request: HttpRequest, shape: type[Shape]) -> Shape:
     try:
-        return msgspec.convert(_parse(_read_bytes(request) or b"{}"), shape)
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        return _parse(_read_bytes(request) or b"{}", shape)
+    except RecursionError:
+        raise ParseError("The body is nested too deeply.") from None
+    except json.JSONDecodeError as error:
+        raise ParseError(f"The body is not JSON: {error}.") from None
+    except ValueError as error:
         raise ParseError(str(error).encode(errors="replace").decode()) from None
 
 
@@ -50,14 +53,9 @@ def _read_bytes(request: HttpRequest) -> bytes:
     return body
 
 
-def _parse(body: bytes) -> Any:
+def _parse(body: bytes, shape: type[Shape]) -> Shape:
     try:
-        try:
-            return _decode(body)
-        except msgspec.DecodeError:
-            # This parser admits NaN and lone surrogates, so one such item is rejected alone.
-            return json.loads(body)
-    except RecursionError:
-        raise ParseError("The body is nested too deeply.") from None
-    except ValueError as error:
-        raise ParseError(f"The body is not JSON: {error}.") from None
+        return msgspec.json.decode(body, type=shape)
+    except msgspec.DecodeError:
+        # This parser admits NaN, 1e999 and lone surrogates, so one such item is rejected alone.
+        return msgspec.convert(json.loads(body), shape)

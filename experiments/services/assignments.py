@@ -1,7 +1,7 @@
 """Which arm a unit gets, and why."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from django.db import OperationalError
 from msgspec import Meta, Struct
@@ -50,7 +50,7 @@ PREVIEW_PERIODS = 48
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 
 
-class AssignRequest(Struct):
+class AssignRequest(Struct, gc=False):
     experiment: Id
     unit: Id | int
     attributes: dict[str, Any] | None = None
@@ -63,7 +63,7 @@ class AssignRequest(Struct):
         self.attributes = clean_details(self.attributes, "attributes")
 
 
-class AssignReply(Struct):
+class AssignReply(Struct, gc=False):
     experiment: str
     arm: str | None
     payload: Any
@@ -74,40 +74,23 @@ class AssignReply(Struct):
 
 def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
     """Replies in order. Every new enrolment is committed before this returns."""
-    known = catalog.current()
-    replies: list[Any] = [None] * len(requests)
-    rows, waiting = [], []
-    for place, request in enumerate(requests):
-        served, unit = known.experiment(request.experiment), str(request.unit)
+    find = catalog.current().experiment
+    replies, rows, waiting = [], [], []
+    for request in requests:
+        served = find(request.experiment)
         if served is None:
-            replies[place] = AssignReply(
-                request.experiment, None, None, False, "unknown_experiment"
-            )
-        elif served.status in ("running", "closed") and unit not in served.testers:
-            refusal, arm, period = _offer(served, unit, request)
-            enrolling = request.enrol and not refusal
-            rows.append(
-                Enrolment(
-                    served.id,
-                    unit,
-                    period if served.pool else 0,
-                    arm if enrolling else LOOK_ONLY,
-                    period,
-                    now_us,
-                    request.attributes if enrolling else None,
-                )
-            )
-            waiting.append((place, served, refusal, arm, period))
+            reply = AssignReply(request.experiment, None, None, False, "unknown_experiment")
+        elif served.status in ("running", "closed") and request.unit not in served.testers:
+            reply, row = _offer(served, request, now_us)
+            rows.append(row)
+            waiting.append((len(replies), served))
         else:
-            replies[place] = _without_enrolment(served, unit, request.attributes)
+            reply = _without_enrolment(served, str(request.unit), request.attributes)
+        replies.append(reply)
     found = writer.submit(enrolments.store, rows) if rows else []
-    for (place, served, refusal, arm, period), stored in zip(waiting, found, strict=True):
-        if stored is not None:
+    for (place, served), row, stored in zip(waiting, rows, found, strict=True):
+        if stored is not None and (stored.arm != row.arm or stored.period != row.period):
             replies[place] = _enrolled(served, stored)
-        elif refusal:
-            replies[place] = _reply(served, 0, refusal)
-        else:
-            replies[place] = _reply(served, arm, "preview", period)
     return replies
 
 
@@ -116,18 +99,29 @@ def explain(experiment_key: str, unit: str, attributes: dict[str, Any] | None) -
     return assign([AssignRequest(experiment_key, unit, attributes, enrol=False)], 0)[0]
 
 
-def _offer(served: Served, unit: str, request: AssignRequest) -> tuple[Any, int, int]:
-    """For a unit that turns out to be new: why it may not enter, or its arm and period."""
-    period = served.period
+def _offer(served: Served, request: AssignRequest, now_us: int) -> tuple[AssignReply, Enrolment]:
+    """The reply for a unit that turns out to be new, and the row that finds out."""
+    unit, period, pool = str(request.unit), served.period, served.pool
+    row = Enrolment(served.id, unit, period if pool else 0, LOOK_ONLY, period, now_us, None)
     if served.status == "closed":
-        return "closed", 0, period
+        return _reply(served, 0, "closed"), row
     if refusal := served.gate.refusal(unit, request.attributes):
-        return refusal, 0, period
-    if served.pool is not None:
-        return None if unit in served.pool else "not_a_member", served.pool.get(unit, 0), period
-    if request.period and max(0, period - PREVIEW_PERIODS) <= request.period < period:
-        return None, choose_arm(served.salt, unit, served.edges_of(request.period)), request.period
-    return None, choose_arm(served.salt, unit, served.edges), period
+        return _reply(served, 0, cast(Reason, refusal)), row
+    if pool:
+        if unit not in pool:
+            return _reply(served, 0, "not_a_member"), row
+        arm = pool[unit]
+    elif request.period and max(0, period - PREVIEW_PERIODS) <= request.period < period:
+        row.period = request.period
+        arm = choose_arm(served.salt, unit, served.edges_of(row.period))
+    else:
+        arm = choose_arm(served.salt, unit, served.edges)
+    if served.arms[arm].retired:  # previewed before it was retired
+        return _reply(served, 0, "arm_retired"), row
+    if not request.enrol:
+        return _reply(served, arm, "preview", row.period), row
+    row.arm, row.attributes = arm, request.attributes
+    return _reply(served, arm, "assigned", row.period), row
 
 
 def _without_enrolment(served: Served, unit: str, attributes: dict[str, Any] | None) -> AssignReply:

@@ -20,7 +20,7 @@ class Statement:
     sqlite: str
     postgresql: str
 
-    def run(self, rows: Sequence[Sequence[Any]]) -> tuple[int, list[Any]]:
+    def run(self, rows: Sequence[Any]) -> tuple[int, list[Any]]:
         """The number of rows changed, and the first column of those returned."""
         database = connections["default"]
         database.close_if_health_check_failed()

@@ -1,7 +1,7 @@
 """Storing first exposures. Whatever was stored first stands."""
 
-from operator import itemgetter
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
 
 import msgspec
 
@@ -12,7 +12,7 @@ from .bulk import over_rows
 LOOK_ONLY = -1
 
 
-class Enrolment(NamedTuple):
+class Enrolment(msgspec.Struct, array_like=True, gc=False):
     """A row to store unless the unit has one. With the arm LOOK_ONLY it is only looked up."""
 
     experiment_id: int
@@ -24,7 +24,7 @@ class Enrolment(NamedTuple):
     attributes: dict[str, Any] | None
 
 
-class Stored(NamedTuple):
+class Stored(msgspec.Struct, gc=False):
     arm: int
     period: int
 
@@ -47,7 +47,8 @@ _INSERT = over_rows(
     INSERT INTO experiments_assignment
         (experiment_id, unit, round, arm, period, exposed_us, attributes)
     SELECT experiment_id, unit, round, arm, period, exposed_us, attributes FROM {{rows}} r
-    WHERE ({_IS_LINKED}) IS NULL OR ({_LINKED}) IS NULL
+    WHERE (SELECT 1 FROM experiments_alias LIMIT 1) IS NULL
+       OR ({_IS_LINKED}) IS NULL OR ({_LINKED}) IS NULL
     ON CONFLICT DO NOTHING""",
     **_KEY,
     arm="smallint",
@@ -58,13 +59,17 @@ _INSERT = over_rows(
 _READ = over_rows(
     f"SELECT CAST({{json_list}}(COALESCE(({_OWN}), ({_LINKED}))) AS text) FROM {{rows}} r", **_KEY
 )
-_key = itemgetter(0, 1, 2)
+_key = attrgetter(*_KEY)
+_FIELDS = [attrgetter(name) for name in reversed(_KEY)]
 
 
 def store(rows: list[Enrolment]) -> list[Stored | None]:
     """For each row, the unit's stored arm: its own, else that of an id linked to it."""
     # Sorted, because two overlapping batches in different orders deadlock on PostgreSQL.
-    new = sorted((row for row in rows if row.arm != LOOK_ONLY), key=_key)
+    # Stable sorts by one field at a time are several times faster than one by a tuple.
+    new = [row for row in rows if row.arm != LOOK_ONLY]
+    for field in _FIELDS:
+        new.sort(key=field)
     if new and _INSERT.run(new)[0] == len(rows):
         return [Stored(row.arm, row.period) for row in rows]
     # A second statement: one that also inserted could not see a row committed while it waited.

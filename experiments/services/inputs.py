@@ -1,5 +1,6 @@
 """Checks on what applications send. Each raises ValueError with a message that names the cause."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,11 +15,13 @@ FURTHEST_AHEAD_US = 366 * 86_400 * 10**6
 MILLISECONDS_FROM = 10**11
 
 _encode = msgspec.json.Encoder().encode
+# Nesting, NUL, or the null that NaN becomes. Most JSON has none, and needs no closer look.
+_could_hold_a_fault = re.compile(rb"[\[{]|\\u0000|null").search
 
 
 def clean_id(value: str | int, name: str, longest: int = MAX_ID_LENGTH) -> str:
     """An integer means its decimal spelling."""
-    text = value if isinstance(value, str) else str(value)
+    text = str(value)
     if not 0 < len(text) <= longest:
         raise ValueError(f"{name} must have 1 to {longest} characters.")
     if "\0" in text:
@@ -37,13 +40,15 @@ def clean_details(details: dict[str, Any] | None, name: str) -> dict[str, Any] |
         return None
     if len(details) > MAX_ATTRIBUTES:
         raise ValueError(f"{name} may hold at most {MAX_ATTRIBUTES} entries.")
-    if fault := json_fault(details):
-        raise ValueError(f"{name} {fault}.")
     try:
-        size = len(_encode(details))
+        text = _encode(details)
     except UnicodeEncodeError:
         raise ValueError(f"{name} must be UTF-8 text, with no lone surrogate.") from None
-    if size > MAX_ATTRIBUTES_BYTES:
+    except RecursionError:
+        raise ValueError(f"{name} is nested too deeply.") from None
+    if _could_hold_a_fault(text, 1) and (fault := json_fault(details)):
+        raise ValueError(f"{name} {fault}.")
+    if len(text) > MAX_ATTRIBUTES_BYTES:
         raise ValueError(f"{name} may take at most {MAX_ATTRIBUTES_BYTES // 1024} KB as JSON.")
     return details
 

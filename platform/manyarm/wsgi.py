@@ -4,6 +4,7 @@ The routes that applications call on every page view go straight to their DRF vi
 no session, cookie or URL resolver, and Django's middleware would double their cost.
 """
 
+import gc
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -21,6 +22,9 @@ from manyarm.monitoring import monitored  # noqa: E402
 writer.start()
 # A thread that is rendering a page must hand the interpreter to a waiting assignment promptly.
 sys.setswitchinterval(0.001)
+# Otherwise a large batch sets off collections that walk all of Django's own objects.
+gc.freeze()
+gc.set_threshold(20_000)
 
 
 @monitored
