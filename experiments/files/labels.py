@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import polars as pl
 
@@ -16,6 +18,19 @@ def fold(label: str) -> str:
     """`Green`, `green` and `GREEN.` are one label, and so are `1` and `1.0`."""
     text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
     return re.sub(r"(?<=\d)\.0$|(?<=\w)\.$", "", text)
+
+
+def finder(names: Sequence[str]) -> Callable[[str], int | None]:
+    """Gives a label's place among `names`: as it is spelled, or else folded if only one fits."""
+    folded = list(map(fold, names))
+
+    @lru_cache(maxsize=1_024)
+    def find(label: str) -> int | None:
+        if label in names:
+            return names.index(label)
+        return folded.index(fold(label)) if folded.count(fold(label)) == 1 else None
+
+    return find
 
 
 def unguard(cells: pl.Series) -> pl.Series:

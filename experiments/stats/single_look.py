@@ -33,7 +33,8 @@ def single_look(
     gain, precision = fit.against(fit.control)
     # One lucky unit in a tiny arm is many standard errors, though it is no evidence.
     enough = divide(fit.count * fit.informative, fit.count.sum()) >= INFORMATIVE_OUTCOMES
-    belief = posterior(fit, wide_prior(fit, 0.0))
+    # A metric centred on zero, such as profit, has no level to set the prior's width by.
+    belief = posterior(fit, wide_prior(fit, math.sqrt(fit.pooled_variance) / 20))
     contest = Contest(belief, np.ones(len(arms), bool), draw_noise(rng, len(arms), draws))
     shares = normalise(fit.count)
 

@@ -102,6 +102,11 @@ def test_values_near_a_billion_give_the_same_differences(run):
     assert large.lift_interval == pytest.approx(small.lift_interval)
 
 
+def test_a_metric_centred_on_zero_still_has_a_sure_posterior(run):
+    results = run(units(a=[-3, 1] * 100, b=[-1, 3.001] * 100)).results
+    assert results.arms[1].chance_best > 0.99
+
+
 def test_one_mistyped_value_is_capped_but_stays_in_the_total(run):
     results = run(units(a=[10, 20] * 100, b=[10, 20] * 99 + [10, 2_000_000])).results
     assert (results.metric.capped_units, results.arms[1].total) == (1, 2_002_980)

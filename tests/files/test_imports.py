@@ -131,6 +131,13 @@ def test_an_anonymous_id_links_to_one_unit_only(load):
     assert links.linked_ids("ada") == {"ada", "z"}
 
 
+def test_an_event_in_another_letter_case_reaches_its_metric(load):
+    make_metric("purchase")
+    job = load("unit,event,time\na,PURCHASE,2026-03-03\na,View,2026-03-03\n")
+    assert set(Observation.objects.values_list("event", flat=True)) == {"purchase", "View"}
+    assert "No metric reads these events yet: “View”." in job.notes
+
+
 def test_a_concluded_experiment_takes_no_units(load):
     experiment = lifecycle.roll_back(make_running().pk, ACTOR, LAUNCH + DAY)
     assert "takes no more units" in load(UNITS, "assignments", experiment).message

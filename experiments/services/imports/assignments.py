@@ -1,13 +1,12 @@
 """First exposures from a file: another tool's, or those of an export."""
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
 from experiments.files.errors import listed, quoted
-from experiments.files.labels import fold
+from experiments.files.labels import finder
 from experiments.files.records import Record, in_batches
 from experiments.models import Assignment, Experiment, Period
 from experiments.models.fields import from_microseconds, to_microseconds
@@ -34,17 +33,14 @@ class AssignmentLoader(Loader):
         self.experiment_id, self.arms = experiment_id, arms
         self.periods, self.pool, self.now_us = periods, pool, now_us
         self.starts_us: list[int] = []
-        self._exact = {key: index for index, key in enumerate(arms)}
-        folded = Counter(map(fold, arms))
-        self._folded = {fold(key): i for i, key in enumerate(arms) if folded[fold(key)] == 1}
+        self._find = finder(arms)
         # The file's own history: first exposures by named period and by day, and named weights.
         self.named: dict[int, int] = {}
         self.days: dict[int, int] = {}
         self.weights: dict[tuple[int, int], float] = {}
 
     def prepare(self, record: Record) -> tuple[str, int, tuple]:
-        arm = self._exact.get(record.label)
-        if arm is None and (arm := self._folded.get(fold(record.label))) is None:
+        if (arm := self._find(record.label)) is None:
             raise ValueError(
                 f"there is no arm {quoted(record.label)}. The arms are {listed(self.arms)}."
             )

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from experiments.files.errors import listed, quoted
+from experiments.files.labels import finder
 from experiments.files.records import Record, in_batches
 from experiments.models import Metric
 
@@ -49,10 +50,15 @@ class ObservationLoader(Loader):
         self.now_us = now_us
         self.events: set[str] = set()
         self.has_values = False
+        self.kinds = set(Metric.objects.exclude(event="").values_list("event", "kind"))
+        self.measured = sorted({event for event, _ in self.kinds})
+        self._find = finder(self.measured)
 
     def prepare(self, record: Record) -> tuple[str, int, tuple]:
         details = record.details() if record.json or record.kept else None
-        item = ObservationItem(record.unit, record.label, record.id, record.value, None, details)
+        known = self._find(record.label)
+        event = record.label if known is None else self.measured[known]
+        item = ObservationItem(record.unit, event, record.id, record.value, None, details)
         key, *row = observations.to_row(item, check_time(record.time_us, self.now_us, "the time"))
         if key is None:
             digest = blake2b(repr(row[:4]).encode(), digest_size=10).hexdigest()
@@ -100,8 +106,7 @@ class ObservationLoader(Loader):
         observations.store(list(map(Row._make, rows)))
 
     def notes(self) -> Iterator[str]:
-        kinds = list(Metric.objects.values_list("event", "kind"))
-        if unread := sorted(self.events - {event for event, _ in kinds}):
+        if unread := sorted(self.events.difference(self.measured)):
             yield f"No metric reads these events yet: {listed(unread)}."
-        if not self.has_values and any((event, "sum") in kinds for event in self.events):
+        if not self.has_values and any((event, "sum") in self.kinds for event in self.events):
             yield "No row has a value, yet a metric sums these events. Check --value."
