@@ -29,10 +29,17 @@ SECTIONS = {
             "experiments.add_experiment",
         ),
         _to_list("Metrics", "straighten", "metric"),
+        Link("Analyse a file", "upload_file", "admin:analyze_file", "experiments.add_import"),
         Link("Look up a unit", "person_search", "admin:unit_lookup", VIEW),
         _to_list("History", "history", "activity"),
     ],
+    "Reporting": [
+        _to_list("Reports", "schedule_send", "schedule"),
+        _to_list("Channels", "forum", "channel"),
+        _to_list("Deliveries", "outbox", "delivery"),
+    ],
     "Manage": [
+        _to_list("Imports", "download", "import"),
         _to_list("Exclusion groups", "call_split", "exclusiongroup"),
         _to_list("Tags", "label", "tag"),
         _to_list("API keys", "key", "apikey"),

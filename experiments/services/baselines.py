@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -24,6 +24,11 @@ SLICES, SLICE_UNITS = 10, 500
 COUNTED_UNITS = 100_000
 RECENT_OBSERVATIONS = 20_000
 EXPERIMENTS_TRIED = 5
+OUTCOMES: dict[str, Callable[[list[float]], float]] = {
+    "conversion": bool,
+    "count": len,
+    "sum": math.fsum,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,8 +130,7 @@ def _from_observations(metric: Metric, now: datetime) -> Baseline | None:
         return None
     mean = sd = None
     if values and len(values) < len(first_seen) and not metric.filters:
-        of_unit = {"conversion": bool, "count": len, "sum": math.fsum}[metric.kind]
-        outcome = np.array([of_unit(values[unit]) for unit in first_seen], dtype=float)  # type: ignore[operator]
+        outcome = np.array([OUTCOMES[metric.kind](values[unit]) for unit in first_seen], float)
         mean, sd = _level(metric, outcome, np.ones(len(outcome)))
     span_us = max(first_seen.values()) - min(first_seen.values())
     shortest_us = HOUR_US / 60 if len(rows) == RECENT_OBSERVATIONS else DAY_US

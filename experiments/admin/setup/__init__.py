@@ -1,11 +1,14 @@
 """Setting things up: experiments and their launch, metrics, groups, tags, keys and people."""
 
+from collections.abc import Callable
+
 from django.contrib.admin import AdminSite
+from django.http import HttpResponse
 from django.urls import URLPattern, path
 
 from . import editor, groups, keys, launch, metrics, people, planner, tags  # noqa: F401
 
-ROUTES = [
+ROUTES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("add/", editor.create, "experiments_experiment_add"),
     ("baseline/", editor.baseline, "experiment_baseline"),
     ("<int:pk>/duplicate/", editor.create, "experiment_duplicate"),

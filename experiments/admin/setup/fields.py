@@ -26,9 +26,8 @@ class Text(forms.CharField):
     ) -> None:
         attrs = {"placeholder": hint, "autocomplete": "off"} | options.pop("attrs", {})
         widget = forms.Textarea(attrs | {"rows": rows}) if rows else forms.TextInput(attrs)
-        super().__init__(
-            label=label, help_text=help_text, widget=widget, **{"required": False} | options
-        )
+        options.setdefault("required", False)
+        super().__init__(label=label, help_text=help_text, widget=widget, **options)
 
     def to_python(self, value: Any) -> Any:
         return _typed(value)
@@ -44,7 +43,7 @@ class Items(Text):
         joint = "\n" if isinstance(self.widget, forms.Textarea) else ", "
         return joint.join(value) if isinstance(value, list) else value
 
-    def to_python(self, value: Any) -> list[str]:
+    def to_python(self, value: Any) -> Any:
         separator = "\n" if isinstance(self.widget, forms.Textarea) else ","
         parts = _typed(self.prepare_value(value)).split(separator)
         return list(dict.fromkeys(filter(None, map(str.strip, parts))))

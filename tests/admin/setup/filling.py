@@ -45,9 +45,8 @@ class Form(HTMLParser):
     def handle_starttag(self, tag, attributes):
         given = dict(attributes)
         self._in_template |= tag == "template"
-        if tag == "option" and self._open:
-            if "selected" in given or not self.values[self._open]:
-                self.values[self._open] = [given["value"]]
+        if tag == "option" and self._open and ("selected" in given or not self.values[self._open]):
+            self.values[self._open] = [given["value"]]
         if self._in_template or "disabled" in given or "name" not in given:
             return
         if tag in ("select", "textarea"):

@@ -13,6 +13,7 @@ from tests.admin.setup.filling import Form, url
 from tests.factories import ACTOR, LAUNCH, make_draft, make_metric, make_running
 
 SHORTEST = {"name": "Green button", "event": "add_to_cart", "baseline": "5"}
+UNFINISHED = {"attribute": "a", "operator": "equals", "value": ""}
 TARGETING = {
     "match": "any",
     "conditions": [
@@ -141,9 +142,7 @@ def test_every_method_can_be_chosen_with_its_own_parameters(manager):
         ({"arms-1-payload": "{'a': 1}"}, "looks like JSON with a mistake"),
         ({"hypothesis": "a\0b"}, "Null characters"),
         (
-            {
-                "targeting": '{"conditions": [{"attribute": "a", "operator": "equals", "value": ""}]}'
-            },
+            {"targeting": json.dumps({"conditions": [UNFINISHED]})},
             "Give the condition on a a value",
         ),
     ],

@@ -11,6 +11,7 @@ from tests.servers import ROOT, Server
 
 pytestmark = pytest.mark.browser
 EXPERIMENTS = "/admin/experiments/experiment"
+CHANGING = "main :is([method=post], [hx-post]):not(#figures) :enabled:is(input, button):visible"
 OPEN_FOLDS = "document.querySelectorAll('main form details').forEach((fold) => fold.open = true)"
 
 
@@ -162,8 +163,7 @@ def test_a_viewer_is_offered_nothing_that_changes_anything(page, browser, server
         log_in(viewer, "vera", "a long new phrase")
         for tab in ("results", "edit", "launch"):
             viewer.goto(f"{watched}/{tab}/")
-            changing = "main :is(form[method=post], form[hx-post]):not(#figures) :enabled:is(input, button)"
-            assert viewer.locator(f"{changing}:visible").count() == 0
+            assert viewer.locator(CHANGING).count() == 0
             assert viewer.locator("a[href*='/do/'], a[href$='/add/']").count() == 0
         token = viewer.locator("[name=csrfmiddlewaretoken]").first.input_value()
         pause = f"{watched}/do/pause/"
