@@ -64,6 +64,9 @@ def arrivals(experiment: Experiment, now: datetime) -> Arrivals:
     matched |= {unit for unit, other in links if other in matched}
     ids = sorted({*list(found)[-RECENT_UNITS:], *(assignment.pk for assignment in assignments)})
     counted = bool(unit_outcomes(experiment, experiment.metric, ids, now)[:, 0].any())
+    # Once an update has counted something, watching for silences is the health checks' job.
+    if not counted and experiment.snapshot:
+        counted = any(arm.total for arm in experiment.snapshot.results.arms)
 
     if counted:
         silence = None
@@ -76,7 +79,7 @@ def arrivals(experiment: Experiment, now: datetime) -> Arrivals:
     else:
         assert experiment.started_at
         since = [one for one in wanted if one.occurred_at >= experiment.started_at]
-        silence = _other_units(experiment, assignments, since)
+        silence = _other_units(assignments, since)
     return Arrivals(
         assignments=assignments[:SHOWN],
         observations=wanted[:SHOWN] or list(recent[:SHOWN]),
@@ -122,19 +125,16 @@ def _no_assignments(experiment: Experiment, assignments: list[Assignment]) -> Si
     return Silence("No unit has been enrolled yet", " ".join(causes))
 
 
-def _other_units(
-    experiment: Experiment, assignments: list[Assignment], observations: list[Observation]
-) -> Silence | None:
+def _other_units(assignments: list[Assignment], observations: list[Observation]) -> Silence | None:
     if not observations:
         return None
     text = (
         f"Arms go to ids like “{assignments[0].unit}”, but “{observations[0].event}” comes from "
         f"ids like “{observations[0].unit}”, and none of those is enrolled. Pass the same id to "
-        "assign and track, or link the two when a visitor signs in."
+        "assign and track, or link the two when a visitor signs in. If they are the same kind "
+        "of id, then no enrolled unit has sent it yet."
     )
-    if experiment.targeting or experiment.traffic < 1 or experiment.group_id:
-        text += " As not everyone enters this experiment, they may also just be outside it."
-    return Silence("The unit ids do not match", text)
+    return Silence("The unit ids may not match", text)
 
 
 def _not_counted(experiment: Experiment, observations: list[Observation]) -> Silence:

@@ -192,6 +192,13 @@ class DefinitionForm(forms.Form):
             field = "practical_difference"
         return why_fixed(self.as_opened, "parameters" if "." in field else field)
 
+    def fix_everything(self) -> None:
+        self.arms_fixed = True
+        for field in self.fields.values():
+            fix(field)
+        for row in (*self.arms, *self.guardrails):
+            row.fix(*row.fields)
+
     def parameters(self) -> dict[str, list[forms.BoundField]]:
         return {
             name: [self[f"{name}.{parameter}"] for parameter in method.parameters]

@@ -68,6 +68,8 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     experiment = _find(pk)
     current = describe(experiment)
     form = _form(request, current, experiment.status)
+    if read_only := not request.user.has_perm(CHANGE):
+        form.fix_everything()
     clashes = {}
     try:
         if form.is_valid() and _save(request, form, experiment):
@@ -87,7 +89,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
         {**form.seen, **clashes},
         experiment=experiment,
         tab="edit",
-        read_only=not request.user.has_perm(CHANGE),
+        read_only=read_only,
         clashes=as_text(clashes),
     )
 

@@ -93,11 +93,7 @@ def _steps(experiment: Experiment, found: Arrivals) -> list[Step]:
         Step("A unit has been given an arm", bool(found.assignments), "Add the assign call."),
         Step(
             "An enrolled unit's event has counted",
-            found.counted or _has_counted(experiment),
+            found.counted,
             "Use the same id in both calls.",
         ),
     ]
-
-
-def _has_counted(experiment: Experiment) -> bool:
-    return bool(experiment.snapshot and any(arm.total for arm in experiment.snapshot.results.arms))

@@ -173,6 +173,17 @@ def test_a_viewer_is_offered_nothing_that_changes_anything(page, browser, server
     assert server.api("experiments/watched", method="GET")["status"] == "running"
 
 
+def test_wrong_passwords_are_throttled_across_connections(browser, server):
+    for _ in range(5):
+        with browser.new_context(base_url=server.url) as context:
+            context.request.get("/admin/login/")
+            token = context.cookies()[0]["value"]
+            form = {"username": "nobody", "password": "wrong", "csrfmiddlewaretoken": token}
+            status = context.request.post("/admin/login/", form=form).status
+
+    assert status == 429
+
+
 def test_axe_finds_nothing_serious_in_the_dark(page, server):
     server.launch("checked", tags=["tag"])
     page.emulate_media(color_scheme="dark")

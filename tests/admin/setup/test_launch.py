@@ -75,7 +75,7 @@ def test_linked_ids_are_no_mismatch(manager):
     observe("purchase", ["user"], LATER)
     links.link_all({("anonymous", "user")})
 
-    assert "do not match" not in live(manager, experiment)
+    assert "may not match" not in live(manager, experiment)
     assert "Done: An enrolled unit's event has counted" in live(manager, experiment)
 
 
