@@ -48,7 +48,7 @@ export class Client {
   private readonly exposing = new Map<Promise<unknown>, string>();
   private readonly resident: Resident = {
     leave: () => this.outboxes.forEach((outbox) => outbox.sendAll()),
-    drain: () => this.drain(),
+    drain: () => this.drain().then(() => this.transport.abortBackground()),
   };
 
   constructor({ url, key, ...options }: Manyarm.Options) {

@@ -1,4 +1,4 @@
-import { later, now, type RequestError, until, warn } from "./transport.js";
+import { later, now, type RequestError, STALL_RECHECK, stalled, until, warn } from "./transport.js";
 import type { Delivery, Options } from "./types.js";
 
 export const REQUEST_TIMEOUT = 5000;
@@ -90,6 +90,7 @@ export class Outbox<Item> implements Delivery {
   private schedule(wait: number): void {
     clearTimeout(this.timer);
     this.timer = later(async () => {
+      if (stalled()) return this.schedule(STALL_RECHECK);
       const timer = this.timer;
       let sent;
       do sent = await this.sendNext(now() + REQUEST_TIMEOUT);

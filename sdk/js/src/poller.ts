@@ -2,7 +2,15 @@ import { Experiment, type ExperimentConfig } from "./evaluation.js";
 import { REQUEST_TIMEOUT } from "./outbox.js";
 import { HASH_VERSION } from "./rules/hashing.js";
 import type { Store } from "./stores.js";
-import { later, now, type RequestError, type Transport, warn } from "./transport.js";
+import {
+  later,
+  now,
+  type RequestError,
+  STALL_RECHECK,
+  stalled,
+  type Transport,
+  warn,
+} from "./transport.js";
 
 const DRIFT = 0.0002; // More than a working clock gains on another, for each second.
 
@@ -23,7 +31,7 @@ export class Poller {
     private readonly interval: number,
     private readonly store?: Store,
   ) {
-    this.starting = this.run().then(() => (this.starting = undefined));
+    this.starting = this.run(true).then(() => (this.starting = undefined));
   }
 
   stop(): void {
@@ -57,8 +65,9 @@ export class Poller {
     }));
   }
 
-  private async run(): Promise<void> {
+  private async run(first = false): Promise<void> {
     if (this.stopped) return;
+    if (!first && stalled()) return void later(() => this.run(), STALL_RECHECK);
     await this.poll();
     later(() => this.run(), this.experiments ? this.interval : Math.min(this.interval, 2000));
   }

@@ -42,6 +42,17 @@ export async function until(deadline: number, work: Promise<unknown>): Promise<v
 const KEEPALIVE_BYTES = 60_000;
 let keptAlive = 0;
 
+/** The requests that no caller waits for, and when each began. */
+const background = new Map<AbortController, { began: number; owner: Transport }>();
+
+/**
+ * A request keeps Node running. Were new ones to start while one hangs, a silent server could
+ * hold the process for ever, so background work waits `STALL_RECHECK` and looks again.
+ */
+export const stalled = (): boolean =>
+  [...background.values()].some(({ began }) => now() - began > 1000);
+export const STALL_RECHECK = 50;
+
 export class Transport {
   private readonly base: string;
   private readonly headers: Record<string, string>;
@@ -57,6 +68,10 @@ export class Transport {
     this.headers = { Authorization: `Bearer ${key.trim()}`, "Content-Type": "application/json" };
   }
 
+  abortBackground(): void {
+    for (const [abort, { owner }] of background) if (owner === this) abort.abort("exiting");
+  }
+
   /** POSTs the body, or GETs without one. Rejects only with a RequestError. */
   async request(route: string, body: unknown, deadline: number, headers = {}): Promise<Reply> {
     const content = body === undefined ? undefined : encode(body);
@@ -66,6 +81,7 @@ export class Transport {
     const timer = later(() => abort.abort("timed out"), Math.max(0, deadline - now()));
     let response: Response, text: string;
     keptAlive += kept;
+    if (route !== "assign") background.set(abort, { began: now(), owner: this });
     try {
       response = await fetch(this.base + route, {
         method: content ? "POST" : "GET",
@@ -80,6 +96,7 @@ export class Transport {
       throw new RequestError(`no reply from the server (${(error as Error).cause ?? error})`);
     } finally {
       keptAlive -= kept;
+      background.delete(abort);
       clearTimeout(timer);
     }
     return { body: decode(response, text), headers: response.headers };
