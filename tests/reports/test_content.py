@@ -114,7 +114,9 @@ def test_a_stopped_experiment_reads_the_same_from_tokyo_and_los_angeles(
         settings.TIME_ZONE = zone
         content = digest_for(make_schedule(experiment=experiment, time_zone=zone), at(90))
         results = api.get("/api/v1/experiments/checkout/results").json()
-        for arms in (csv_rows(rendering.as_csv(content).decode()), results["arms"]):
+        export = api.get("/api/v1/experiments/checkout/export/results").getvalue()
+        files = [csv_rows(file.decode()) for file in (rendering.as_csv(content), export)]
+        for arms in (*files, results["arms"]):
             assert [(int(a["units"]), float(a["total"])) for a in arms] == [(230, 23), (230, 33)]
         assert "green: 14.3%" in rendering.as_text(content)
         for page in (content.experiments[0].url, link):
