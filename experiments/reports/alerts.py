@@ -14,7 +14,7 @@ from experiments.services.activity import NIGHTLY_JOB
 
 from . import deliveries
 from .addresses import unsubscribed
-from .content import Content
+from .content import Content, for_outsiders
 from .digests import entry_for
 
 AFTER_UPDATE = "alert_update"
@@ -60,7 +60,7 @@ def after_failure(run: Run, now: datetime) -> None:
 
 
 def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
-    experiment, results = snapshot.experiment, snapshot.results
+    experiment, results = snapshot.experiment, for_outsiders(snapshot.results)
     before = experiment.snapshots.defer("cells").filter(pk__lt=snapshot.pk).last()
     done = experiment.activities.filter(at=snapshot.taken_at, actor=NIGHTLY_JOB)
 

@@ -115,5 +115,5 @@ def _row(entry: Entry, index: int, arm: ArmResult, widest: float) -> Row:
         interval=display.lift_interval(arm, metric) if index else "",
         bar=arm.lift / widest if arm.lift and index else 0.0,
         chance_best=display.chance(arm.chance_best),
-        weight=display.share(arm.weight),
+        weight=display.share(None if entry.chosen_arm else arm.weight),
     )

@@ -1,7 +1,7 @@
 """What a report or an alert says. It is stored, and is the `data` of a webhook."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import msgspec
@@ -10,6 +10,11 @@ from experiments.models.reports import Message
 from experiments.stats.results import Results
 
 REPORT = "report"
+# The health checks whose own text quotes units' ids, and what outsiders read instead.
+WITHOUT_IDS = {
+    "unmatched_observations": "Most likely one sender spells ids differently, or uses other ids. "
+    "The results page in Manyarm has examples."
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +68,14 @@ class Content:
     @property
     def subject(self) -> str:
         return one_line(f"{self.title}: {self.summary}" if self.kind == REPORT else self.title)
+
+
+def for_outsiders(results: Results) -> Results:
+    """With nothing about single units: no ids, and no segments, whose labels are attributes."""
+    health = tuple(
+        replace(one, text=WITHOUT_IDS.get(one.check, one.text)) for one in results.health
+    )
+    return replace(results, health=health, segments=())
 
 
 def content_of(message: Message) -> Content:

@@ -15,7 +15,7 @@ from experiments.services.schedule import overdue_updates
 from experiments.services.updates import current_results
 
 from . import display
-from .content import REPORT, Content, Entry, Saving, content_of
+from .content import REPORT, Content, Entry, Saving, content_of, for_outsiders
 from .timing import span
 
 NEWS = (
@@ -54,7 +54,7 @@ def current_digest(experiment: Experiment | None, now: datetime) -> Content:
 
 
 def entry_for(experiment: Experiment) -> Entry:
-    results = replace(current_results(experiment), segments=(), secondary=())
+    results = replace(for_outsiders(current_results(experiment)), secondary=())
     snapshot, to_decide = experiment.snapshot, []
     if snapshot and experiment.status in Experiment.LIVE:
         to_decide = [results.verdict.text] if snapshot.needs_decision else []

@@ -1,8 +1,9 @@
 import pytest
+from django.utils import timezone
 
 from experiments.models import Experiment, Run, Tag
 from experiments.models.reports import Delivery, Message
-from experiments.reports import addresses, deliveries
+from experiments.reports import addresses, deliveries, sending, sharing
 from experiments.services import lifecycle, runs
 from tests.factories import make_metric, make_running
 from tests.reports.helpers import (
@@ -84,6 +85,22 @@ def test_a_health_problem_alerts_once_while_it_lasts(mailoutbox):
         work(at(hours))
     found = [email for email in mailoutbox if "\n\nTraffic does not match" in email.body]
     assert subjects(found) == ["Health problem: Checkout"]
+
+
+def test_no_unit_id_leaves_in_an_alert_a_report_or_a_shared_page(mailoutbox, client):
+    experiment = make_running()
+    own(experiment)
+    for arm in (0, 1):
+        observe([unit.upper() for unit in enrol(experiment, named(f"person{arm}", 200), arm)])
+    update(experiment, 48)
+    sending.send_report(make_schedule(at(48)), at(48))
+    work(at(48))
+    link = sharing.url_of(sharing.share(experiment, 1, "", "ana", timezone.now()))
+    texts = [client.get(link).text, *(email.body for email in mailoutbox)]
+    assert len(texts) == 3
+    for text in texts:
+        assert "Observations match no unit" in text
+        assert "person0" not in text.lower()
 
 
 def test_failing_night_after_night_is_one_alert_until_an_update_succeeds(mailoutbox):

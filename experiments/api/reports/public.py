@@ -1,6 +1,5 @@
 """Pages for people with no account. The token in the address is the only credential."""
 
-from dataclasses import replace
 from typing import Any
 
 from django.core.signing import BadSignature
@@ -12,6 +11,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from experiments.models.reports import Schedule, ShareLink
 from experiments.reports import addresses
+from experiments.reports.content import for_outsiders
 from experiments.services.updates import current_results
 
 HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex"}
@@ -24,8 +24,7 @@ def shared_results(request: HttpRequest, token: str) -> HttpResponse:
         text = "It has expired, was revoked, or is incomplete. Ask its sender for a new one."
         return _page(request, "public", "This link does not work", 404, text=text)
     experiment = link.experiment
-    # Segments are left out: their labels are units' attributes.
-    results = replace(current_results(experiment), segments=())
+    results = for_outsiders(current_results(experiment))
     return _page(
         request, "shared", experiment.name, link=link, experiment=experiment, results=results
     )
