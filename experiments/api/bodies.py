@@ -8,7 +8,7 @@ import msgspec
 from django.http import HttpRequest
 from rest_framework.exceptions import APIException, ParseError
 
-from experiments.limits import MAX_BODY_BYTES, MAX_CONTAINERS
+from experiments.limits import MAX_BODY_BYTES, MAX_CONTAINERS, MAX_ENTRIES
 
 Shape = TypeVar("Shape")
 
@@ -17,7 +17,8 @@ class TooLarge(APIException):
     status_code = 413
     default_detail = (
         f"A body may take at most {MAX_BODY_BYTES // 2**20} MB, also when inflated, and hold at "
-        f"most {MAX_CONTAINERS:,} objects and arrays. Send smaller batches."
+        f"most {MAX_CONTAINERS:,} objects and arrays with {MAX_ENTRIES:,} entries. "
+        "Send smaller batches."
     )
 
 
@@ -48,7 +49,8 @@ def _read_bytes(request: HttpRequest) -> bytes:
     except (OSError, ValueError, zlib.error) as error:
         raise ParseError(f"The body could not be read: {error}.") from None
     # An empty object takes 2 bytes to send and 64 to hold.
-    if len(body) > MAX_BODY_BYTES or body.count(b"{") + body.count(b"[") > MAX_CONTAINERS:
+    containers, entries = body.count(b"{") + body.count(b"["), body.count(b",")
+    if len(body) > MAX_BODY_BYTES or containers > MAX_CONTAINERS or entries > MAX_ENTRIES:
         raise TooLarge
     return body
 

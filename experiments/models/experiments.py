@@ -8,7 +8,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
-from experiments.limits import MAX_ID_LENGTH, MAX_MEMBERS, MAX_SEGMENT_ATTRIBUTES
+from experiments.limits import MAX_ID_LENGTH, MAX_MEMBERS, MAX_SEGMENT_ATTRIBUTES, MAX_VALUE
 from experiments.rules import check_targeting
 from experiments.stats import Plan
 
@@ -111,7 +111,12 @@ class Experiment(models.Model):
         default=False, help_text="Wait for a person before serving the chosen arm to everyone."
     )
     segment_by = models.JSONField(default=list, blank=True, validators=[validate_segment_by])
-    baseline = models.FloatField(null=True, blank=True, help_text="The metric's level today.")
+    baseline = models.FloatField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(-MAX_VALUE), MaxValueValidator(MAX_VALUE)],
+        help_text="The metric's level today.",
+    )
     daily_units = models.PositiveIntegerField(null=True, blank=True)
 
     # Who enters.

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from experiments.limits import MAX_NESTING, MAX_PAYLOAD_BYTES
+from experiments.limits import MAX_NESTING, MAX_PAYLOAD_BYTES, MAX_VALUE, SMALLEST_AMOUNT
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -37,8 +37,10 @@ class IdField(models.TextField):
 
 
 def validate_positive(value: float) -> None:
-    if not 0 < value < math.inf:
+    if not value > 0:
         raise ValidationError("Enter a number above zero.")
+    if not SMALLEST_AMOUNT <= value <= MAX_VALUE:  # or its square would be zero or infinite
+        raise ValidationError(f"Enter a number from {SMALLEST_AMOUNT:g} to {MAX_VALUE:g}.")
 
 
 def json_fault(value: Any, depth: int = 0) -> str | None:

@@ -38,6 +38,7 @@ def test_each_method_is_created_as_a_draft_and_started(api, method):
         ({"metric": "missing"}, "no metric"),
         ({"practical_difference": 0}, "practical_difference"),
         ({"practical_difference": float("inf")}, "practical_difference"),
+        ({"practical_difference": 5e-324}, "practical_difference"),
         ({"method": "guess"}, "method"),
         ({"parameters": {"speed": 1}}, "speed"),
         ({"max_days": 3}, "max_days"),

@@ -47,7 +47,7 @@ STORIES = (
         "demo-checkout-button",
         "Checkout button",
         "A button that stands out gets more people through checkout.",
-        ("Grey", "Green", "Orange"),
+        ("Grey", "Blue", "Orange"),
         {"demo-purchase": (0.10, 0.135, 0.105)},
         practical_difference=0.02,
         units_a_day=900,
