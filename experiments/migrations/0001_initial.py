@@ -307,7 +307,15 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "baseline",
-                    models.FloatField(blank=True, help_text="The metric's level today.", null=True),
+                    models.FloatField(
+                        blank=True,
+                        help_text="The metric's level today.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(-1000000000000000.0),
+                            django.core.validators.MaxValueValidator(1000000000000000.0),
+                        ],
+                    ),
                 ),
                 ("daily_units", models.PositiveIntegerField(blank=True, null=True)),
                 (
