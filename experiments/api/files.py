@@ -64,7 +64,10 @@ class ExportView(KeyedView):
     @extend_schema(
         operation_id="export_experiment",
         parameters=[OpenApiParameter("kind", location="path", enum=exports.KINDS)],
-        responses={(200, "text/csv"): OpenApiTypes.BINARY},
+        responses={
+            (200, "text/csv"): OpenApiTypes.BINARY,
+            (200, "application/zip"): OpenApiTypes.BINARY,
+        },
     )
     def get(self, request: Request, key: str, kind: str) -> StreamingHttpResponse:
         """Results or rows as CSV. `bundle` is a zip that another installation can import."""

@@ -101,3 +101,28 @@ def test_a_viewer_cannot_upload_and_nobody_reads_anothers_upload(
     roles.give_role(user, roles.PRODUCT_MANAGER)
     assert client.get(url).status_code == 404
     assert (Upload.objects.count(), Import.objects.count()) == (1, 0)
+
+
+@pytest.mark.browser
+@pytest.mark.django_db(transaction=True)
+def test_a_person_imports_a_file_and_sees_the_job_finish(
+    browser, live_server, admin_client, monkeypatch
+):
+    monkeypatch.setattr(runs, "nudge", lambda run_ids: None)
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    session = admin_client.cookies["manyarm_session"]
+    page.context.add_cookies(
+        [{"name": session.key, "value": session.value, "url": live_server.url}]
+    )
+    page.goto(live_server.url + reverse(IMPORTS))
+    page.set_input_files("#id_file", {"name": "e.csv", "mimeType": "text/csv", "buffer": EVENTS})
+    page.click("text=Upload and preview")
+    page.click("summary")
+    page.select_option("#id_date_order", "month-first")
+    page.click("text=Import now")
+    page.wait_for_selector("text=Waiting for a worker")
+    work()
+    page.wait_for_selector("text=Imported 1 new row.")
+    page.close()
+    assert (Observation.objects.get().occurred_at.month, errors) == (3, [])
