@@ -1,6 +1,5 @@
 """Deleting raw rows that are past the retention period and that no experiment still needs."""
 
-import time
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -14,6 +13,7 @@ from experiments.models.fields import to_microseconds
 from . import runs, schedule
 from .activity import record
 from .tallies.definitions import HISTORY_US
+from .uploads import taking_turns
 
 ACTOR = "Retention"
 ROWS_AT_ONCE = 2_000
@@ -59,9 +59,8 @@ def _expire_assignments(experiment: Experiment, days: int, now: datetime) -> Non
 def _delete_some(rows: QuerySet[Any]) -> list[int]:
     ids = list(rows.values_list("pk", flat=True)[:ROWS_AT_ONCE])
     if ids:
-        began = time.monotonic()
-        rows.model.objects.filter(pk__in=ids).delete()
-        time.sleep(time.monotonic() - began)  # SQLite has one lock, and serving needs its turn
+        with taking_turns():
+            rows.model.objects.filter(pk__in=ids).delete()
     return ids
 
 

@@ -54,6 +54,8 @@ def _entry(record: logging.LogRecord) -> dict[str, Any]:
 
 
 def _message(record: logging.LogRecord) -> str:
+    if record.name == "py.warnings":  # its first paragraph, without the place in the source
+        return " ".join(record.getMessage().split(": ", 1)[-1].partition("\n\n")[0].split())
     if isinstance(record.args, dict):
         # Celery passes a task's exception already turned into text.
         return str(record.msg) % (record.args | {"exc": "see errors", "traceback": ""})

@@ -11,6 +11,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from manyarm import data_directory, logs
 
@@ -19,6 +20,7 @@ WEB_THREADS = 16
 STOP_SECONDS = 10
 LONGEST_BACK_OFF = 30
 PR_SET_PDEATHSIG = 1
+WEB_LOGS = Path(__file__).with_name("web_logs.json")
 logger = logging.getLogger("manyarm.supervisor")
 
 
@@ -29,7 +31,8 @@ def commands(host: str, port: str, web_processes: str, workers: str) -> dict[str
             *("granian", "manyarm.wsgi:application", "--interface", "wsgi", "--no-ws"),
             *("--host", host, "--port", port, "--workers", web_processes),
             *("--blocking-threads", str(WEB_THREADS), "--backpressure", "4096"),
-            *("--workers-kill-timeout", "5", "--log-level", "warning"),
+            *("--workers-kill-timeout", "5", "--respawn-failed-workers"),
+            *("--log-level", "error", "--log-config", str(WEB_LOGS)),
         ],
         "worker": [
             *(*celery, "worker", "--pool", "threads", "--concurrency", workers),

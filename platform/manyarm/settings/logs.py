@@ -1,5 +1,7 @@
 """Logs go to standard error."""
 
+import logging
+
 from django.core.exceptions import ImproperlyConfigured
 
 from manyarm.logs import FORMATS, chosen_format
@@ -12,6 +14,7 @@ _level = (env.str("MANYARM_LOG_LEVEL", "") or "info").upper()
 if _level not in ("INFO", "WARNING", "ERROR"):
     raise ImproperlyConfigured(f"MANYARM_LOG_LEVEL is {_level!r}. Set info, warning or error.")
 
+logging.captureWarnings(True)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
