@@ -19,13 +19,14 @@ ROLES = ("web", "worker", "scheduler")
 WEB_THREADS = 16
 STOP_SECONDS = 10
 LONGEST_BACK_OFF = 30
+BACKGROUND_NICENESS = 5
 PR_SET_PDEATHSIG = 1
 WEB_LOGS = Path(__file__).with_name("web_logs.json")
 logger = logging.getLogger("manyarm.supervisor")
 
 
 def commands(host: str, port: str, web_processes: str, workers: str) -> dict[str, list[str]]:
-    celery = ["celery", "--quiet", "--app", "manyarm.celery"]
+    celery = ["celery", "--quiet", "--app"]
     return {
         "web": [
             *("granian", "manyarm.wsgi:application", "--interface", "wsgi", "--no-ws"),
@@ -35,11 +36,11 @@ def commands(host: str, port: str, web_processes: str, workers: str) -> dict[str
             *("--log-level", "error", "--log-config", str(WEB_LOGS)),
         ],
         "worker": [
-            *(*celery, "worker", "--pool", "threads", "--concurrency", workers),
+            *(*celery, "manyarm.celery", "worker", "--pool", "threads", "--concurrency", workers),
             *("--without-gossip", "--without-mingle", "--without-heartbeat"),
         ],
         # Its own process, since a beat inside the worker can die unnoticed.
-        "scheduler": [*celery, "beat", "--scheduler", "manyarm.celery:Scheduler"],
+        "scheduler": [*celery, "manyarm.scheduler", "beat"],
     }
 
 
@@ -66,8 +67,13 @@ class Child:
                 [sys.executable, "-P", "-m", *self.command],
                 stdin=subprocess.DEVNULL,
                 process_group=0,
-                preexec_fn=_end_with_parent,
+                preexec_fn=self._prepare,
             )
+
+    def _prepare(self) -> None:
+        _end_with_parent()
+        if self.role != "web":
+            os.nice(BACKGROUND_NICENESS)  # when cores are short, serving comes first
 
     def signal_group(self, number: int) -> None:
         if self.process:
@@ -121,6 +127,7 @@ def main(host: str, port: str, web_processes: str, workers: str, *roles: str) ->
             signal.signal(number, lambda number, _: received.append(number))
     # The matrices are tiny, and idle BLAS threads cost memory and steal cores from serving.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # they would load every page's code into the worker
     known = commands(host, port, web_processes, workers)
     children = [Child(role, known[role]) for role in ROLES if role in roles]
     announced = "web" not in roles
