@@ -45,7 +45,7 @@ def add_traffic(experiment):
 
 def build():
     from experiments.models import Experiment, Metric
-    from tests.admin.setup.filling import url
+    from tests.admin.people import url
     from tests.factories import make_draft, make_metric, make_running
 
     busy = make_running()
@@ -69,6 +69,8 @@ def build():
         "metrics": url("experiments_metric_changelist"),
         "metric": url("experiments_metric_change", busy.metric_id),
         "simulation, loaded after the page": url("experiment_simulation", busy.pk),
+        "simulation, 50 arms on little traffic": url("experiment_simulation", wide.pk)
+        + "?baseline=5&daily_units=3000&lift=1",
     }
 
 

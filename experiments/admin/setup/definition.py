@@ -30,6 +30,7 @@ from .fields import (
     from_percent,
 )
 from .rows import ArmRow, GuardrailRow, Rows, is_rate
+from .widgets import Checkboxes, Select
 
 NEW_METRIC = "+"
 NEW_METRIC_FIELDS = ("event", "kind", "direction", "window_hours")
@@ -59,7 +60,7 @@ class DefinitionForm(forms.Form):
     hypothesis = Text(
         "Hypothesis", rows=2, hint="If we change this, then that will improve, because…"
     )
-    metric = forms.ChoiceField(label="Metric")
+    metric = forms.ChoiceField(label="Metric", widget=Select)
     event = Text(
         "Event",
         "The name that your application sends when it happens.",
@@ -98,7 +99,7 @@ class DefinitionForm(forms.Form):
         label="Secondary metrics",
         help_text="Shown beside the results. They decide nothing.",
         required=False,
-        widget=forms.CheckboxSelectMultiple,
+        widget=Checkboxes,
     )
     segment_by = Items(
         "Segments",
@@ -159,7 +160,7 @@ class DefinitionForm(forms.Form):
     )
 
     key = Text("Key in code", "Your application asks for the experiment by this.", max_length=100)
-    owner = forms.ChoiceField(label="Owner", required=False)
+    owner = forms.ChoiceField(label="Owner", widget=Select, required=False)
     tags = Items("Tags", "Separated by commas.", hint="checkout, mobile")
     description = Text("Notes", rows=3)
     learnings = Text("What we learned", rows=3)

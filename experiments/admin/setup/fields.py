@@ -15,6 +15,8 @@ from django.utils.text import slugify
 
 from experiments.models.fields import validate_payload
 
+from .widgets import NumberInput, Textarea, TextInput
+
 MEANT_AS_JSON = re.compile(r'\{|\[\s*["\d\[{]')
 
 
@@ -25,7 +27,7 @@ class Text(forms.CharField):
         self, label: str, help_text: str = "", *, rows: int = 0, hint: str = "", **options: Any
     ) -> None:
         attrs = {"placeholder": hint, "autocomplete": "off"} | options.pop("attrs", {})
-        widget = forms.Textarea(attrs | {"rows": rows}) if rows else forms.TextInput(attrs)
+        widget = Textarea(attrs | {"rows": rows}) if rows else TextInput(attrs)
         options.setdefault("required", False)
         super().__init__(label=label, help_text=help_text, widget=widget, **options)
 
@@ -40,11 +42,11 @@ class Items(Text):
     """One item a line or, in a field of one line, separated by commas."""
 
     def prepare_value(self, value: Any) -> Any:
-        joint = "\n" if isinstance(self.widget, forms.Textarea) else ", "
+        joint = "\n" if isinstance(self.widget, Textarea) else ", "
         return joint.join(value) if isinstance(value, list) else value
 
     def to_python(self, value: Any) -> Any:
-        separator = "\n" if isinstance(self.widget, forms.Textarea) else ","
+        separator = "\n" if isinstance(self.widget, Textarea) else ","
         parts = _typed(self.prepare_value(value)).split(separator)
         return list(dict.fromkeys(filter(None, map(str.strip, parts))))
 
@@ -52,16 +54,11 @@ class Items(Text):
         return super().has_changed(self.prepare_value(initial), data)
 
 
-class _NumberInput(forms.NumberInput):
-    def format_value(self, value: Any) -> str | None:
-        return f"{value:.12g}" if isinstance(value, float) else super().format_value(value)
-
-
 class Number(forms.FloatField):
     def __init__(
         self, label: str, help_text: str = "", *, unit: str = "", hint: str = "", **options: Any
     ) -> None:
-        widget = _NumberInput({"placeholder": hint})
+        widget = NumberInput({"placeholder": hint})
         super().__init__(label=label, help_text=help_text, widget=widget, **options)
         self.unit = unit
 

@@ -20,6 +20,7 @@ from .definition import KINDS
 from .fields import Conditions, Number, Text, clean_conditions, fix, free_key
 from .lists import ListAdmin, errors_shown_on
 from .seen import as_text, clashes_between, seal, unseal
+from .widgets import Select
 
 OF_EVENTS = ("event", "filters", "window_hours", "delay_hours")
 
@@ -44,8 +45,8 @@ class MetricForm(forms.Form):
         "From when a unit first gets its arm. For day-7 retention, 168.",
         unit="hours",
     )
-    numerator = forms.ChoiceField(label="Divide", required=False)
-    denominator = forms.ChoiceField(label="By", required=False)
+    numerator = forms.ChoiceField(label="Divide", widget=Select, required=False)
+    denominator = forms.ChoiceField(label="By", widget=Select, required=False)
     higher_is_better = forms.TypedChoiceField(
         label="Direction",
         choices=[(True, "Higher is better"), (False, "Lower is better")],

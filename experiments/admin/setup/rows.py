@@ -11,6 +11,7 @@ from experiments.models import Metric
 from experiments.models.fields import validate_positive
 
 from .fields import Items, Number, Text, from_percent, read_payload, show_payload
+from .widgets import Select
 
 
 class Row(forms.Form):
@@ -68,8 +69,9 @@ class GuardrailRow(Row):
 
     def offer(self, metrics: Mapping[str, Metric]) -> None:
         self.metrics = metrics
+        names = ((key, metric.name) for key, metric in metrics.items())
         self.fields["metric"] = forms.ChoiceField(
-            label="Metric", choices=[("", "Choose a metric"), *metrics.items()]
+            label="Metric", choices=[("", "Choose a metric"), *names], widget=Select
         )
         if self.seen and is_rate(metrics.get(self.seen["metric"])):
             self.initial["tolerance"] = self.seen["tolerance"] * 100

@@ -1,19 +1,19 @@
 import pytest
 
 from experiments.services.roles import ADMINISTRATOR, PRODUCT_MANAGER, VIEWER
-from tests.admin.setup.filling import signed_in
+from tests.admin.people import signed_in
 
 
 @pytest.fixture
 def viewer(db):
-    return signed_in("vera", VIEWER)
+    return signed_in(VIEWER, "vera")
 
 
 @pytest.fixture
 def manager(db):
-    return signed_in("pam", PRODUCT_MANAGER)
+    return signed_in(PRODUCT_MANAGER, "pam")
 
 
 @pytest.fixture
 def administrator(db):
-    return signed_in("ada", ADMINISTRATOR)
+    return signed_in(ADMINISTRATOR, "ada")

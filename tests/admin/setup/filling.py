@@ -4,27 +4,10 @@ import html
 import re
 from html.parser import HTMLParser
 
-from django.contrib.auth.models import User
-from django.test import Client
-from django.urls import reverse
-
 from experiments.models import Assignment, Event, Observation
 from experiments.models.fields import to_microseconds
-from experiments.services.roles import give_role
 
 MARKUP = "<img src=x onerror=alert(1)>\"'</textarea></script>"
-
-
-def url(name, *arguments):
-    return reverse(f"admin:{name}", args=arguments)
-
-
-def signed_in(name, role):
-    user = User.objects.create_user(name, f"{name}@example.com", "right horse battery")
-    give_role(user, role)
-    client = Client()
-    client.force_login(user, "django.contrib.auth.backends.ModelBackend")
-    return client
 
 
 def text_of(response):

@@ -9,7 +9,8 @@ from experiments.models import Activity, ExclusionGroup, Experiment, Metric
 from experiments.services import lifecycle
 from experiments.services.definitions import describe
 from experiments.stats import METHODS
-from tests.admin.setup.filling import Form, url
+from tests.admin.people import url
+from tests.admin.setup.filling import Form
 from tests.factories import ACTOR, LAUNCH, make_draft, make_metric, make_running
 
 SHORTEST = {"name": "Green button", "event": "add_to_cart", "baseline": "5"}

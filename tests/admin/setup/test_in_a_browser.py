@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.admin.browsing import serious_violations, sign_in, watched_page
 from tests.admin.setup.filling import MARKUP
 from tests.servers import ROOT, Server
 
@@ -23,28 +24,15 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def session(browser, server):
-    with browser.new_context(base_url=server.url) as context:
-        log_in(context.new_page(), "admin", server.password)
-        yield context
+    with watched_page(browser, server.url) as page:
+        sign_in(page, "admin", server.password)
+        return page.context.storage_state()
 
 
 @pytest.fixture
-def page(session, server):
-    faults = []
-    with session.new_page() as page:
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-        page.on("request", lambda sent: server.url in sent.url or faults.append(sent.url))
+def page(browser, session, server):
+    with watched_page(browser, server.url, storage_state=session) as page:
         yield page
-    assert not faults
-
-
-def log_in(page, name, password):
-    page.goto("/admin/")
-    page.fill("#id_username", name)
-    page.fill("#id_password", password)
-    page.keyboard.press("Enter")
-    page.wait_for_url("/admin/")
 
 
 def address(page, name):
@@ -59,17 +47,6 @@ def type_at(page, selector, text=""):
             return page.keyboard.type(text)
         page.keyboard.press("Tab")
     raise AssertionError(f"Tab never reaches {selector}")
-
-
-def serious_faults(page):
-    from axe_playwright_python.sync_playwright import Axe
-
-    found = Axe().run(page, context="main").response["violations"]
-    return [
-        (page.url, fault["id"], fault["nodes"][0]["html"])
-        for fault in found
-        if fault["impact"] in ("serious", "critical")
-    ]
 
 
 def test_a_first_test_goes_live_by_keyboard_and_the_pages_own_code(page, server):
@@ -93,7 +70,7 @@ def test_a_first_test_goes_live_by_keyboard_and_the_pages_own_code(page, server)
     page.locator("#live tr", has_text="by-curl").get_by_text("Enrolled").wait_for()
     page.locator("#plan canvas").wait_for()
     assert page.locator(".ma-methods tbody tr").count() == 7
-    assert serious_faults(page) == []
+    assert serious_violations(page) == []
 
 
 @pytest.mark.node
@@ -154,13 +131,13 @@ def test_a_viewer_is_offered_nothing_that_changes_anything(page, browser, server
     with browser.new_context(base_url=server.url) as context:
         viewer = context.new_page()
         viewer.goto(link)
-        assert serious_faults(viewer) == []
+        assert serious_violations(viewer) == []
         for field in viewer.locator("[type=password]").all():
             field.fill("a long new phrase")
         viewer.keyboard.press("Enter")
         viewer.get_by_text("Your password is set").wait_for()
-        assert serious_faults(viewer) == []
-        log_in(viewer, "vera", "a long new phrase")
+        assert serious_violations(viewer) == []
+        sign_in(viewer, "vera", "a long new phrase")
         for tab in ("results", "edit", "launch"):
             viewer.goto(f"{watched}/{tab}/")
             assert viewer.locator(CHANGING).count() == 0
@@ -193,6 +170,6 @@ def test_axe_finds_nothing_serious_in_the_dark(page, server):
     for path in (f"{address(page, 'checked')}/edit/", *lists, *(f"{one}add/" for one in lists)):
         page.goto(path)
         page.evaluate(OPEN_FOLDS)
-        faults += serious_faults(page)
+        faults += serious_violations(page)
 
     assert faults == []

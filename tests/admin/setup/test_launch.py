@@ -11,7 +11,8 @@ from experiments.admin.setup.snippets import snippets
 from experiments.models import ApiKey, Experiment
 from experiments.services import keys, links
 from experiments.stats import METHODS
-from tests.admin.setup.filling import MARKUP, enrol, observe, text_of, url
+from tests.admin.people import url
+from tests.admin.setup.filling import MARKUP, enrol, observe, text_of
 from tests.factories import LAUNCH, make_draft, make_key, make_metric, make_running
 
 LATER = LAUNCH + timedelta(hours=1)

@@ -8,7 +8,8 @@ from django.test.utils import CaptureQueriesContext
 from experiments.models import ApiKey, ExclusionGroup, Metric, Tag
 from experiments.services.metrics import describe_metric
 from experiments.services.roles import VIEWER
-from tests.admin.setup.filling import MARKUP, Form, enrol, observe, signed_in, text_of, url
+from tests.admin.people import signed_in, url
+from tests.admin.setup.filling import MARKUP, Form, enrol, observe, text_of
 from tests.conftest import Api
 from tests.factories import LAUNCH, make_draft, make_key, make_metric, make_running
 
@@ -107,7 +108,7 @@ def fill(count, name="plain"):
     for key in keys:
         make_metric(key, name=name, event=name, description=name)
         make_key("client")
-        signed_in(key, VIEWER)
+        signed_in(VIEWER, key)
         ExclusionGroup.objects.create(key=key, name=name)
     experiment = make_running(
         f"e{count}",

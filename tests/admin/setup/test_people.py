@@ -11,7 +11,8 @@ from django.urls import reverse
 from experiments.models import Activity
 from experiments.services.people import password_path
 from experiments.services.roles import ADMINISTRATOR, VIEWER, role_of
-from tests.admin.setup.filling import Form, signed_in, url
+from tests.admin.people import signed_in, url
+from tests.admin.setup.filling import Form
 
 PASSWORD = "right horse battery"
 LINK = re.compile(r"/admin/password/[\w-]+/[\w-]+/")
@@ -27,6 +28,12 @@ def set_password(link, password):
     if form.status_code == 302:
         return client.post(form.url, {"new_password1": password, "new_password2": password})
     return form
+
+
+@pytest.fixture
+def accounts(db):
+    for name in ("vera", "pam"):
+        User.objects.create_user(name, f"{name}@example.com", PASSWORD, is_staff=True)
 
 
 @pytest.fixture
@@ -54,7 +61,7 @@ def test_the_link_is_emailed_when_there_is_a_mail_server(administrator, mail_ser
     assert mailoutbox[0].to == ["bo@example.com"]
 
 
-def test_a_reset_reveals_no_account_and_cannot_flood_one(viewer, mail_server, mailoutbox):
+def test_a_reset_reveals_no_account_and_cannot_flood_one(accounts, mail_server, mailoutbox):
     User.objects.create_user("signs-on", "sso@example.com")
     addresses = ["VERA@example.com", "vera@example.com", "nobody@example.com", "sso@example.com"]
 
@@ -70,7 +77,7 @@ def test_without_a_mail_server_the_reset_page_says_whom_to_ask(db):
     assert "Ask an administrator" in Client().get(reverse("admin_password_reset")).text
 
 
-def test_five_wrong_passwords_lock_that_name_for_a_while(viewer, manager):
+def test_five_wrong_passwords_lock_that_name_for_a_while(accounts):
     assert [log_in("vera", "wrong").status_code for _ in range(5)] == [200] * 4 + [429]
 
     assert log_in("vera", PASSWORD).status_code == 429
@@ -79,11 +86,11 @@ def test_five_wrong_passwords_lock_that_name_for_a_while(viewer, manager):
     assert log_in("vera", PASSWORD).status_code == 302
 
 
-def test_a_new_password_ends_the_lock(viewer):
+def test_a_new_password_ends_the_lock(accounts):
     for _ in range(5):
         log_in("vera", "wrong")
 
-    set_password(password_path(User.objects.get()), "a long new phrase")
+    set_password(password_path(User.objects.get(username="vera")), "a long new phrase")
 
     assert log_in("vera", "a long new phrase").status_code == 302
 
@@ -109,5 +116,5 @@ def test_the_last_administrator_stays_one(administrator):
 
     assert "only administrator" in form.refused(role="Viewer").text
     assert "only administrator" in form.refused(is_active="").text
-    signed_in("second", ADMINISTRATOR)
+    signed_in(ADMINISTRATOR, "second")
     assert form.save(role="Viewer").url == url("index")

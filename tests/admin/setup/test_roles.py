@@ -7,7 +7,8 @@ from django.urls import URLResolver, get_resolver
 
 from experiments.admin.actions import ACTIONS
 from experiments.models import ApiKey, ExclusionGroup, Tag
-from tests.admin.setup.filling import Form, url
+from tests.admin.people import url
+from tests.admin.setup.filling import Form
 from tests.factories import make_draft, make_key, make_metric, make_running
 
 PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>|\(\?P<(\w+)>[^)]*\)")
