@@ -8,9 +8,12 @@ from .table import Table, by_distinct, reject
 DAY_US = 86_400_000_000
 _SERIAL_OF_1970 = 25_569
 _YEAR_2200_US = 7_258_118_400_000_000
-_ISO_FORMATS = [
-    f"%Y-%m-%d{time}"
-    for time in ["", " %H:%M:%S", "T%H:%M:%S", "T%H:%M:%SZ", "T%H:%M:%S%.fZ", " %H:%M:%S%.f"]
+_ZONES = ("Z", " UTC", "%#z")
+_ISO_FORMATS = ["%Y-%m-%d"] + [
+    f"%Y-%m-%d{gap}%H:%M:%S{fraction}{zone}"
+    for fraction in ("", "%.f")
+    for zone in ("", *_ZONES)
+    for gap in " T"
 ]
 _DATE_AND_TIME = (
     r"^(?<date>.*?)(?:(?:t|,? +(?:at )?)(?<hour>\d\d?):(?<minute>\d\d)"
@@ -74,12 +77,12 @@ class Dates:
         if not cells.head(1).str.contains(r"^\d{4}-").all(ignore_nulls=False):
             return None
         for form in _ISO_FORMATS:
-            if cells.head(1).str.to_datetime(form, strict=False).has_nulls():
+            if cells.head(20).str.to_datetime(form, strict=False).has_nulls():
                 continue
             clock = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
             if clock.null_count() == cells.null_count():
                 clock = clock.cast(pl.Int64)
-                return clock if form.endswith("Z") else self._from_local(clock)
+                return clock if form.endswith(_ZONES) else self._from_local(clock)
         return None
 
     def _read_numeric(self, cells: pl.Series) -> pl.Series:

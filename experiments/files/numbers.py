@@ -1,10 +1,11 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, $12, (3), 4%, TRUE and yes."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import polars as pl
 
-from .errors import BadRows, FileError, quoted
+from .errors import MAX_LISTED, BadRows, FileError, quoted
 from .table import Table, by_distinct, reject
 
 LARGEST = 1e18
@@ -33,15 +34,16 @@ class Numbers:
     def read(self, batch: pl.DataFrame, name: str, bad: BadRows) -> pl.DataFrame:
         """The batch with column `name` as floats, null where blank, less the unreadable rows."""
         cells = batch[name]
-        values = cells.cast(pl.Float64, strict=False)
+        bare = cells.str.replace(",", ".", literal=True) if self.mark == "comma" else cells
+        values = bare.cast(pl.Float64, strict=False)
         if not self._plain(name, cells, values):
             values = by_distinct(cells, lambda distinct: self._read_written(name, distinct))
-        batch = reject(
-            batch.with_columns(number=values),
-            ~(values.abs() <= LARGEST),
-            bad,
-            lambda row: self._cause(name, row[name]),
-        )
+        batch, faulty = batch.with_columns(number=values), ~(values.abs() <= LARGEST)
+        if faulty.any():
+            texts = cells.filter(faulty).head(MAX_LISTED)
+            readings = _readings(texts, name in self.whole).iter_rows(named=True)
+            causes = {t: self._cause(name, t, r) for t, r in zip(texts, readings, strict=True)}
+            batch = reject(batch, faulty, bad, lambda row: causes[row[name]])
         return batch.drop(name).rename({"number": name})
 
     def _plain(self, name: str, cells: pl.Series, values: pl.Series) -> bool:
@@ -68,7 +70,7 @@ class Numbers:
 
     def _find_mark(self) -> str:
         doubt = None
-        for batch in self.table.batches(self.columns, BadRows()):
+        for batch in self.table.batches(self.columns, BadRows(), 2**19):
             lead = 0
             for name in self.columns:
                 readings = _readings(batch[name], name in self.whole)
@@ -90,8 +92,7 @@ class Numbers:
     def _cell(self, name: str, text: str) -> str:
         return f"{quoted(text)} in column {quoted(self.table.names[self.columns[name]])}"
 
-    def _cause(self, name: str, text: str) -> str:
-        reading = _readings(pl.Series([text]), name in self.whole).row(0, named=True)
+    def _cause(self, name: str, text: str, reading: dict[str, Any]) -> str:
         value, cell = reading[self.mark or "point"], self._cell(name, text)
         if reading["point"] is None and reading["comma"] is None:
             return f"{cell} is not a {'whole ' if name in self.whole else ''}number."
