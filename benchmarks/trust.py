@@ -13,8 +13,14 @@ import numpy as np
 
 from experiments.stats import Cells, Plan, review
 from experiments.stats.cells import FIELDS, Floats
-from experiments.stats.moments import Moments, X, Y
-from experiments.stats.outcomes import automatic_cap, capped, mean_outcomes
+from experiments.stats.moments import Moments, X
+from experiments.stats.outcomes import (
+    HISTORY_STEP,
+    automatic_cap,
+    capped,
+    history_cap,
+    mean_outcomes,
+)
 from experiments.stats.sample_ratio import find_mismatch
 
 DAYS, DRAWS = 56, 512
@@ -65,10 +71,10 @@ def play(plan: Plan, draw: Draw, runs: int, *, cap: bool = True) -> tuple[Floats
         for run in live:
             arm, y, x = draw(np.random.default_rng([run, day]), day, weights[run])
             units[run] += len(arm)
-            today = Moments.of_units(y, x, arm=arm, period=day - 1)
+            today = Moments.of_units(y, x, arm=arm, period=day - 1, x_step=HISTORY_STEP)
             moments = tallies[run] = Moments.combine([tallies[run], today])
-            for column in (Y, X) if cap else ():
-                moments, _ = capped(moments, automatic_cap(moments, column), column)
+            moments, _ = capped(moments, automatic_cap(moments) if cap else None)
+            moments, _ = capped(moments, history_cap(moments), X)
             cells.append(mean_outcomes(moments, (day, 2)).cells)
         stacked = Cells(*(np.array([getattr(one, name) for one in cells]) for name in FIELDS))
         result = review(plan, stacked, day, np.random.default_rng(day), DRAWS)

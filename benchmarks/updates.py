@@ -103,10 +103,10 @@ def small_among_many(strangers: int) -> None:
     show("10,000 units alone", alone)
     load(data.add_strangers, strangers)
     update(data.start("idle", "conversion"), data.night(1))  # warms the new connection
-    backlog = update(experiment, data.night(10))
+    cold = update(experiment, data.night(10))
     among = timed()
     show(f"among {strangers:,} other observations", among, f"{among / alone:.2f}x")
-    show("when those all came since its last update", backlog, f"{backlog / alone:.2f}x")
+    show("the first time, with its pages not yet cached", cold, f"{cold / alone:.2f}x")
 
 
 def update(experiment: Any, now: datetime, *, afresh: bool = False) -> float:

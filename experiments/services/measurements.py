@@ -14,6 +14,7 @@ from experiments.stats.outcomes import (
     Outcomes,
     automatic_cap,
     capped,
+    history_cap,
     mean_outcomes,
     plain_figures,
     ratio_outcomes,
@@ -108,7 +109,7 @@ class Measurement:
             else None
             for column, part in ((Y, metric.numerator), (X, metric.denominator))
         ]
-        return caps if self._is_ratio else [caps[Y], automatic_cap(self.everyone, X)]
+        return caps if self._is_ratio else [caps[Y], history_cap(self.everyone)]
 
     def _segment(self, number: int) -> Moments:
         return self.tally.where(self.tally.keys[SEGMENT] == number)

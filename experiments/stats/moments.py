@@ -51,12 +51,16 @@ class Moments:
         window: ArrayLike = Window.CLOSED,
         segment: ArrayLike = 0,
         count: ArrayLike = 1,
+        x_step: int = 1,
     ) -> Self:
-        """Group per-unit values. `count` says how many units have those values."""
+        """Group per-unit values. `count` says how many units have those values.
+
+        `x_step` puts that many powers of two of x in a group: fewer groups, but a rougher cap.
+        """
         y, x, count, segment, period, arm, window = np.broadcast_arrays(
             *(np.asarray(column, float) for column in (y, x, count)), segment, period, arm, window
         )
-        keys = np.array([segment, period, arm, window, size_of(y), size_of(x)], np.int64)
+        keys = np.array([segment, period, arm, window, size_of(y), size_of(x, x_step)], np.int64)
         sums = np.zeros((6, len(y)))
         sums[COUNT] = count
         return cls(keys, np.array([y, x]), sums).merged()
@@ -110,8 +114,8 @@ class Moments:
         return np.bincount(cell, values, shape[0] * shape[1]).reshape(shape).astype(float)
 
 
-def size_of(values: ArrayLike) -> Integers:
-    """The least n with |value| <= 2**n, biased and signed; 0 for zero."""
+def size_of(values: ArrayLike, step: int = 1) -> Integers:
+    """The least multiple n of `step` with |value| <= 2**n, biased and signed; 0 for zero."""
     # The nudge keeps a sum that is 2**n but for rounding in one group, whatever its order.
     _, exponent = np.frexp(np.asarray(values) * (1 - 1e-12))
-    return (np.sign(values) * (exponent + SIZE_BIAS)).astype(np.int64)
+    return (np.sign(values) * (exponent + -exponent % step + SIZE_BIAS)).astype(np.int64)

@@ -32,6 +32,8 @@ Shape = tuple[int, int]
 # and this many units have both history and an outcome. Before that it would only add noise.
 HISTORY_EVIDENCE = 3.0
 HISTORY_UNITS = 10
+# History is grouped by powers of 16. Its cap need not be fine, and groups multiply by its sizes.
+HISTORY_STEP = 4
 # A period's own ratio gets half the say when this many of its units have a denominator.
 PERIOD_RATIO_UNITS = 20
 
@@ -42,8 +44,8 @@ class Outcomes:
     variance_reduction: float = 0.0
 
 
-def automatic_cap(moments: Moments, column: int = Y) -> float | None:
-    """Twice the power of two above the 99.9th percentile of non-zero magnitudes, in all arms.
+def automatic_cap(moments: Moments, column: int = Y, headroom: int = 2) -> float | None:
+    """`headroom` times the group edge above the 99.9th percentile of non-zero magnitudes.
 
     In small samples that percentile is the largest value, which may be the mistyped one,
     so up to five of the largest are always passed over.
@@ -55,7 +57,11 @@ def automatic_cap(moments: Moments, column: int = Y) -> float | None:
         return None
     passed_over = max(nonzero // 1000, min(5, math.ceil(math.sqrt(nonzero) / 3)))
     size = int(np.searchsorted(units.cumsum(), nonzero - passed_over))
-    return 2.0 ** min(size - SIZE_BIAS + 1, 1023)
+    return headroom * 2.0 ** min(size - SIZE_BIAS, 1000)
+
+
+def history_cap(moments: Moments) -> float | None:
+    return automatic_cap(moments, X, headroom=1)
 
 
 def capped(moments: Moments, cap: float | None, column: int = Y) -> tuple[Moments, int]:

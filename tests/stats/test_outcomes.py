@@ -4,11 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments.stats import estimate
-from experiments.stats.moments import COUNT, Moments
+from experiments.stats.moments import COUNT, Moments, X
 from experiments.stats.outcomes import (
+    HISTORY_STEP,
     automatic_cap,
     capped,
     cells_of_units,
+    history_cap,
     mean_outcomes,
     plain_figures,
     ratio_outcomes,
@@ -56,6 +58,16 @@ def test_unrelated_history_changes_nothing():
     assert unrelated.variance_reduction == absent.variance_reduction == 0
     assert unrelated.cells.total == pytest.approx(absent.cells.total)
     assert unrelated.cells.total_squares == pytest.approx(absent.cells.total_squares)
+
+
+def test_a_mistyped_value_in_history_does_not_undo_the_adjustment():
+    x, noise = np.random.default_rng(5).normal(10, 1, (2, 2000))
+    y = x + noise
+    x[0] *= 1e6
+    moments = Moments.of_units(y, x, arm=0, x_step=HISTORY_STEP)
+    moments, changed = capped(moments, history_cap(moments), X)
+    assert changed == 1
+    assert mean_outcomes(moments, (1, 1)).variance_reduction == pytest.approx(0.5, abs=0.05)
 
 
 def test_one_unit_with_both_a_history_and_an_outcome_is_no_correlation():

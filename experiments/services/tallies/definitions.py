@@ -20,7 +20,7 @@ HISTORY_US = 28 * DAY_US
 # History stops short of exposure, so that a slow clock cannot date an arm's effect as history.
 HISTORY_GAP_US = HOUR_US // 6
 # Raise this when the stored sums change their layout or meaning: old tallies are then redone.
-FORMAT = 1
+FORMAT = 2
 SAMPLE_SLICES, SLICE_UNITS = 7, 200
 
 

@@ -5,6 +5,7 @@ row, and is then subtracted as it stood at the old marks and added as it stands 
 """
 
 import io
+import zlib
 from dataclasses import asdict
 from functools import partial
 from itertools import chain
@@ -14,6 +15,7 @@ from django.db import connection
 
 from experiments.models import Tally
 from experiments.stats.moments import COUNT, SEGMENT, WINDOW, X_SIZE, Y_SIZE, Moments, Window
+from experiments.stats.outcomes import HISTORY_STEP
 
 from . import queries, tuning
 from .definitions import Definition
@@ -75,13 +77,14 @@ def advance(definition: Definition, moments: Moments, old: Marks, new: Marks) ->
 
 def _run(definition: Definition, query: queries.Query) -> Moments:
     parts: list[Moments] = []
+    x_step = 1 if definition.is_ratio else HISTORY_STEP
     with connection.chunked_cursor() as cursor:
         cursor.execute(*query)
         while rows := cursor.fetchmany(ROWS_AT_ONCE):
             table = np.fromiter(chain.from_iterable(rows), float).reshape(len(rows), -1)
             period, arm, window, *segments, y, x, count = table.T
             of_units = partial(Moments.of_units, period=period - 1, arm=arm, window=window)
-            parts.append(of_units(y, x, count=count))
+            parts.append(of_units(y, x, count=count, x_step=x_step))
             if not definition.is_ratio:
                 # Segments go without history, which would multiply their groups.
                 x, count = 0, count * ((y != 0) | (x == 0))
@@ -101,9 +104,10 @@ def _run(definition: Definition, query: queries.Query) -> Moments:
 def _dump(moments: Moments) -> bytes:
     file = io.BytesIO()
     np.savez(file, keys=moments.keys.astype(np.int32), origins=moments.origins, sums=moments.sums)
-    return file.getvalue()
+    # PostgreSQL would otherwise compress it, several times more slowly.
+    return zlib.compress(file.getvalue(), level=1)
 
 
 def _load(groups: bytes | memoryview) -> Moments:
-    with np.load(io.BytesIO(groups)) as arrays:
+    with np.load(io.BytesIO(zlib.decompress(groups))) as arrays:
         return Moments(arrays["keys"].astype(np.int64), arrays["origins"], arrays["sums"])
