@@ -103,7 +103,9 @@ def test_a_viewer_is_offered_no_action_and_can_take_none(db):
     assert "/do/" not in viewer.get(url("experiment_results", experiment.pk)).text
     for action in ACTIONS:
         address = url("experiment_action", experiment.pk, action)
-        assert viewer.post(address, {"arm": "green"}).status_code == 403
+        refusal = viewer.post(address, {"arm": "green"})
+        assert refusal.status_code == 403
+        assert "Your role does not allow this" in refusal.text
 
 
 def test_djangos_own_views_offer_no_way_round_the_services(admin_client):

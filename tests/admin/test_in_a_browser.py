@@ -41,7 +41,7 @@ def test_pages_fit_pass_axe_and_show_markup_as_text(browser, live_server, screen
                 expect(page.locator(".ma-legend button").first).to_have_text(f"{scenes.MARKUP} 0")
 
 
-def test_the_keyboard_alone_opens_an_experiment_and_pauses_it(browser, live_server):
+def test_the_keyboard_alone_opens_an_experiment_pauses_it_and_logs_out(browser, live_server):
     experiment = scenes.decided()
 
     def tab_to_and_press(text):
@@ -61,6 +61,11 @@ def test_the_keyboard_alone_opens_an_experiment_and_pauses_it(browser, live_serv
         for _ in ("the menu's link", "the confirmation"):
             with page.expect_navigation():
                 tab_to_and_press("Pause")
+        tab_to_and_press("someone")
+        tab_to_and_press("Dark")
+        expect(page.locator("html.dark")).to_have_count(1)
+        with page.expect_navigation():
+            tab_to_and_press("Log out")
     experiment.refresh_from_db()
     assert experiment.status == "paused"
 
