@@ -65,7 +65,8 @@ def days_to_proof(rng: np.random.Generator, runs: int, archive: Path | None) -> 
     for arms, units in ((2, 1_500), (3, 2_500), (5, 5_000), (10, 10_000)):
         case = scenario("", [0.05] * (arms - 1) + [0.055], units, 150, 0.005)
         days = np.median(play_plan(case.plan("prove"), case.traffic, runs, rng).days)
-        fixed = arms * sample_size(0.005, math.sqrt(0.05 * 0.95), arms, power=0.95) / units
+        sd = math.sqrt((0.05 * 0.95 + 0.055 * 0.945) / 2)
+        fixed = arms * sample_size(0.005, sd, arms, power=0.95) / units
         yield (f"{arms}, {units:,} a day", f"{days:g}", f"{fixed:.0f}", f"{days / fixed:.2f}")
 
 

@@ -18,19 +18,18 @@ def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: s
         return Verdict("collecting", None, _collecting(review, arms))
     if review.undecided:
         text = (
-            f"Your decision: time ran out with {leader.name} ahead, "
+            f"Your decision: time ran out with {_name(leader)} ahead, "
             "but its guardrails have not ruled out harm."
         )
         return Verdict("inconclusive", None, text)
     arm = arms[int(review.arm)]
     if review.verdict == "winner":
-        text = (
-            f"Ship {arm.name}: it beats the control by {describe_lift(arm, plan.higher_is_better)}."
-        )
+        lift = describe_lift(arm, plan.higher_is_better)
+        text = f"Ship {_name(arm)}: it beats the control by {lift}."
         return Verdict("winner", arm.key, text)
     if review.verdict == "best_bet":
         text = (
-            f"{arm.name} is the best bet, with {describe_chance(arm)} of being best, "
+            f"{_name(arm)} is the best bet, with {describe_chance(arm)} of being best, "
             "but it is not proved to beat the control."
         )
         return Verdict("best_bet", arm.key, text)
@@ -38,11 +37,11 @@ def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: s
         reason = "no other arm has shown a gain worth switching for"
         if review.active.sum() == 1:
             reason = "every other arm has been retired"
-        return Verdict("keep_control", control.key, f"Keep {control.name}: {reason}.")
-    advice = f"keep {control.name}"
+        return Verdict("keep_control", control.key, f"Keep {_name(control)}: {reason}.")
+    advice = f"keep {_name(control)}"
     if arm is not control:
         advice = (
-            f"{arm.name} leads, with {describe_chance(arm)} of being best, but no lift is claimed"
+            f"{_name(arm)} leads, with {describe_chance(arm)} of being best, but no lift is claimed"
         )
     return Verdict("inconclusive", arm.key, f"No clear result in {_days(plan.max_days)}: {advice}.")
 
@@ -50,7 +49,7 @@ def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: s
 def _collecting(review: Review, arms: Sequence[ArmResult]) -> str:
     leader = arms[int(review.leader)]
     if review.waiting:
-        return f"Waiting on guardrails: {leader.name} leads, but harm is not ruled out yet."
+        return f"Waiting on guardrails: {_name(leader)} leads, but harm is not ruled out yet."
     if not any(arm.units for arm in arms):
         return "Collecting: no units have been enrolled yet."
     if not review.look.fit.count.any():
@@ -59,7 +58,7 @@ def _collecting(review: Review, arms: Sequence[ArmResult]) -> str:
         return "Collecting: there are too few outcomes to compare the arms yet."
     likeliest = max(arms, key=lambda arm: arm.chance_best)
     standing = (
-        f"Collecting: {likeliest.name} leads, with {describe_chance(likeliest)} of being best"
+        f"Collecting: {_name(likeliest)} leads, with {describe_chance(likeliest)} of being best"
     )
     if review.progress >= 1:
         return f"{standing}, but the test must run another {_days(float(review.days_to_wait))}."
@@ -84,6 +83,11 @@ def describe_chance(arm: ArmResult) -> str:
     if percent > 99:
         return "over a 99% chance"
     return f"{'an' if percent in (8, 11, 18) or 80 <= percent < 90 else 'a'} {percent}% chance"
+
+
+def _name(arm: ArmResult) -> str:
+    """A name that is a phrase, such as a headline, would otherwise run into the sentence."""
+    return f"“{arm.name}”" if len(arm.name.split()) > 2 else arm.name
 
 
 def _days(days: float) -> str:

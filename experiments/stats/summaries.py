@@ -61,6 +61,9 @@ def summarise(
         remaining = 0.0
     elif fit.ready and days > 0 and not held:
         remaining = days_remaining(review, effects, count.sum() / days)
+        if days + remaining < plan.max_days:
+            # Evidence comes slowly at first. Where a stop is foreseen, count the days toward it.
+            progress = max(progress, days / (days + remaining))
         progress = min(progress, days / (days + float(review.days_to_wait)))
     return Results(
         verdict=verdict,

@@ -3,8 +3,9 @@ import re
 import pytest
 from scipy import stats
 
-from experiments.stats import Cells, Guard, Plan, compare
-from tests.stats.made_up import at_rates, observed, results
+from experiments.stats import Cells, Guard, Plan, compare, summarise
+from experiments.stats.results import Observed
+from tests.stats.made_up import at_rates, look, observed, results
 
 WON = at_rates([[40_000] * 2], [0.05, 0.06])
 
@@ -31,6 +32,13 @@ def test_no_other_sentence_claims_a_lift():
     close = at_rates([[200_000] * 2], [0.05, 0.0512])
     assert "not proved to beat the control" in results(close).verdict.text
     assert "no lift is claimed" in results(close, "epsilon_greedy", 56, ps=1e-4).verdict.text
+
+
+def test_a_name_that_is_a_phrase_is_quoted():
+    plan = Plan("prove", 0.005)
+    arms = [Observed(key="a", name="Old"), Observed(key="b", name="Get your evenings back")]
+    text = summarise(plan, look(WON, plan=plan), WON, arms=arms, days=9).verdict.text
+    assert text.startswith("Ship “Get your evenings back”: it beats")
 
 
 def test_a_held_verdict_names_no_arm_and_says_why():

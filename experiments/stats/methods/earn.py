@@ -12,7 +12,7 @@ from ..looks import Look
 from ..parameters import Parameter
 from .base import FLOOR, Choice, Method
 
-# Tuned on the cost benchmark's reference scenarios. The cost is flat around each of them.
+# Tuned on the cost benchmark's reference scenarios.
 BREAK_EVEN = 5.5  # the worth over the price at which the rivals together match the leader
 SHARPNESS = 1.5
 AFTERWARDS = 0.35  # the days after the test that count, as a share of its own
