@@ -8,8 +8,10 @@ SQLite database or, given DATABASE_URL, on PostgreSQL.
 """
 
 import os
+from datetime import timedelta
 
 import django
+from django.utils import timezone
 
 from benchmarks.pages import copies, measure
 
@@ -48,7 +50,7 @@ def build():
     from tests.admin.people import url
     from tests.factories import make_draft, make_metric, make_running
 
-    busy = make_running()
+    busy = make_running(now=timezone.now() - timedelta(days=7))
     add_traffic(busy)
     make_metric("revenue", kind="sum", event="purchase")
     copies(Metric, busy.metric, ({"key": f"m{n}", "name": f"Metric {n}"} for n in range(198)))
@@ -63,6 +65,7 @@ def build():
         "settings": url("experiment_edit", busy.pk),
         "settings, 50 arms": url("experiment_edit", wide.pk),
         "baseline of a sum": url("experiment_baseline") + "?metric=revenue",
+        "baseline of an unseen event": url("experiment_baseline") + "?metric=%2B&kind=sum&event=x",
         "before launch": url("experiment_launch", busy.pk),
         "live view": url("experiment_live", busy.pk),
         "plan, from history": url("experiment_plan", wide.pk),

@@ -15,6 +15,7 @@ from experiments.models import Assignment, Experiment, Metric, Observation
 from experiments.models.fields import to_microseconds
 from experiments.stats.outcomes import cells_of_units
 
+from .demo import UNIT_PREFIX
 from .tallies import Marks, define
 from .tallies.definitions import DAY_US, HOUR_US, Measure
 from .tallies.queries import outcomes
@@ -23,7 +24,7 @@ FEWEST_UNITS = 100
 SLICES, SLICE_UNITS = 10, 500
 COUNTED_UNITS = 100_000
 RECENT_OBSERVATIONS = 20_000
-EXPERIMENTS_TRIED = 5
+EXPERIMENTS_TRIED = 3
 OUTCOMES: dict[str, Callable[[list[float]], float]] = {
     "conversion": bool,
     "count": len,
@@ -118,6 +119,8 @@ def _from_observations(metric: Metric, now: datetime) -> Baseline | None:
     )
     since_us = to_microseconds(now) - 28 * DAY_US
     rows = [row for row in latest[:RECENT_OBSERVATIONS] if row[0] >= since_us]
+    if not metric.simulated:
+        rows = [row for row in rows if not row[1].startswith(UNIT_PREFIX)]
     measure = Measure.of(metric)
     first_seen: dict[str, int] = {}
     values = defaultdict(list)
@@ -133,7 +136,8 @@ def _from_observations(metric: Metric, now: datetime) -> Baseline | None:
         outcome = np.array([OUTCOMES[metric.kind](values[unit]) for unit in first_seen], float)
         mean, sd = _level(metric, outcome, np.ones(len(outcome)))
     span_us = max(first_seen.values()) - min(first_seen.values())
-    shortest_us = HOUR_US / 60 if len(rows) == RECENT_OBSERVATIONS else DAY_US
+    # A full sample is a slice of a steady stream. A short one is all there is: never scale it up.
+    shortest_us = HOUR_US / 60 if len(rows) > RECENT_OBSERVATIONS / 2 else DAY_US
     return Baseline(
         mean=mean,
         sd=sd,

@@ -10,6 +10,7 @@ from django.utils import timezone
 from experiments.admin.setup.snippets import snippets
 from experiments.models import ApiKey, Experiment
 from experiments.services import keys, links
+from experiments.services.demo import UNIT_PREFIX
 from experiments.stats import METHODS
 from tests.admin.people import url
 from tests.admin.setup.filling import MARKUP, enrol, observe, text_of
@@ -179,4 +180,5 @@ def test_without_an_experiment_the_baseline_comes_from_those_who_sent_any_event(
     assert history(manager, metric="purchase") == {}  # only buyers are known
 
     observe("visit", map(str, range(600)), yesterday)
+    observe("demo-signup", [f"{UNIT_PREFIX}{n}" for n in range(200)], yesterday)
     assert history(manager, metric="purchase")["mean"] == pytest.approx(0.2)
