@@ -23,6 +23,7 @@ from experiments.models import Run
 from . import failures
 
 UPDATE = "update"
+PERFORM_TASK = "experiments.tasks.perform"
 KEEP_FINISHED = timedelta(days=70)  # longer than any schedule, or a due time would run again
 logger = logging.getLogger(__name__)
 
@@ -65,8 +66,11 @@ def nudge(run_ids: Iterable[int]) -> None:
     from .broker import app  # Celery is slow to import, and most web processes never need it
 
     try:
-        for run_id in run_ids:
-            app.send_task("experiments.tasks.perform", [run_id], ignore_result=True)
+        # Not a pooled connection, which would keep a person waiting while it tried again.
+        with app.connection_for_write() as broker:
+            broker.ensure_connection(max_retries=0)
+            for run_id in run_ids:
+                app.send_task(PERFORM_TASK, [run_id], connection=broker, ignore_result=True)
     except Exception as error:
         logger.warning("The broker is down (%s); a later tick will retry.", type(error).__name__)
 

@@ -1,6 +1,7 @@
-"""What beat loads. It only sends ticks, so it leaves Django unloaded and takes half the memory."""
+"""What beat loads. It only sends ticks, so it saves memory by leaving Django unloaded."""
 
 import logging.config
+from datetime import timedelta
 from typing import Any
 
 from celery import Celery, beat, signals
@@ -14,7 +15,7 @@ class Scheduler(beat.Scheduler):
     def setup_schedule(self, *args: Any, **kwargs: Any) -> None:
         super().setup_schedule()
         for entry in self.schedule.values():
-            entry.last_run_at -= entry.schedule.run_every
+            entry.last_run_at -= timedelta(seconds=settings.MANYARM_TICK_SECONDS)
 
 
 @signals.setup_logging.connect

@@ -4,6 +4,7 @@ import os
 import resource
 from contextlib import ExitStack
 
+import psutil
 import pytest
 
 from tests.postgres import Postgres
@@ -52,9 +53,13 @@ def test_serving_goes_on_without_redis_and_the_work_asked_for_meanwhile_is_done(
             server.launch("other")
             wait_for(lambda: count(server, "run", "state = 'done'"), "the worker to be at work")
             with Traffic(server) as traffic:
+                (redis,) = (
+                    p for p in psutil.Process().children() if f":{port}" in str(p.cmdline())
+                )
+                redis.suspend()  # first it hangs, and then it dies
+                server.api("experiments/other/stop")
                 first_redis.close()
                 traffic.flows()
-                server.api("experiments/other/stop")
                 make_updates_due(server)
                 traffic.flows()
                 assert count(server, "snapshot") == 0

@@ -34,6 +34,9 @@ if CELERY_BROKER_URL != MANYARM_EMBEDDED_BROKER and not CELERY_BROKER_URL.starts
         "CELERY_BROKER_URL must look like redis://host:6379/0 or amqp://user:password@host/. "
         "Leave it unset to use the broker in the data directory."
     )
+if CELERY_BROKER_URL.startswith("redis"):
+    # Without these, a Redis that hangs or drops off the network is waited on for ever.
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 3, "socket_connect_timeout": 3}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BEAT_SCHEDULE = {
