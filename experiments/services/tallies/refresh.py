@@ -93,7 +93,7 @@ def _run(definition: Definition, query: queries.Query) -> Moments:
                 parts = [Moments.combine(parts)]
     moments = Moments.combine(parts)
     # Units with values were listed twice: take them out of the groups of zeros.
-    twice = moments.where(moments.keys[[Y_SIZE, X_SIZE]].any(axis=0))
+    twice = moments.where((moments.keys[Y_SIZE] != 0) | (moments.keys[X_SIZE] != 0))
     segment, period, arm, window = twice.keys[:Y_SIZE]
     zeros = Moments.of_units(
         0, segment=segment, period=period, arm=arm, window=window, count=-twice.sums[COUNT]
