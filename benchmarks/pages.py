@@ -1,10 +1,12 @@
-"""How long the reading and deciding pages take to render in a large installation.
+"""How long each page takes to render in a large installation.
 
     python -m benchmarks.pages
 
-There are 1,000 experiments, a million assignments and two million observations. Three
-experiments hold real updates, repeated to fill their history; the rest are copies of the
-smallest. It runs on a throw-away SQLite database or, given DATABASE_URL, on PostgreSQL.
+There are 1,000 experiments, 200 metrics, two million assignments and two million observations.
+Half of the assignments are in the one experiment that the live view and the baselines read. Three
+experiments hold real updates, repeated to fill their history; most of the rest are copies of the
+smallest. "First" is before any cache is filled. It runs on a throw-away SQLite database or, given
+DATABASE_URL, on PostgreSQL.
 """
 
 import os
@@ -13,9 +15,12 @@ import time
 from datetime import timedelta
 
 import django
+from django.utils import timezone
 
 EXPERIMENTS = 1_000
-OBSERVATIONS = 2_000_000
+METRICS = 200
+UNITS = 1_000_000
+STEP_US = 600_000  # a million units in a week
 REPEATS = 9
 
 
@@ -57,31 +62,49 @@ def multiply(experiment, count):
     return others
 
 
-def add_traffic(experiments):
+def add_traffic(busy, others):
     from django.db import connection
 
-    numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {})"
+    from experiments.models import Event
+    from experiments.models.fields import to_microseconds
+
+    start = to_microseconds(busy.started_at)
+    numbers = (
+        "WITH RECURSIVE n(i) AS "
+        f"(SELECT CAST(1 AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < {UNITS})"
+    )
     with connection.cursor() as cursor:
-        cursor.execute(
-            f"{numbers.format(OBSERVATIONS // 2)} INSERT INTO experiments_assignment "
-            "(experiment_id, unit, round, arm, period, exposed_us) "
-            f"SELECT {experiments[0].pk} + i % {len(experiments)}, 'u' || i, 0, i % 2, 1, i FROM n"
-        )
-        cursor.execute(
-            f"{numbers.format(OBSERVATIONS)} INSERT INTO experiments_observation "
-            "(unit, event, occurred_us) SELECT 'u' || (i / 2), 'small-buy', i FROM n"
-        )
+        for experiment in (busy.pk, f"{others[0].pk} + i % {len(others)}"):
+            cursor.execute(
+                f"{numbers} INSERT INTO experiments_assignment "
+                "(experiment_id, unit, round, arm, period, exposed_us) "
+                f"SELECT {experiment}, 'u' || i, 0, i % 2, 1, {start} + i * {STEP_US} FROM n"
+            )
+        for event in ("'visit'", "CASE WHEN i % 20 = 0 THEN 'purchase' ELSE 'scroll' END"):
+            cursor.execute(
+                f"{numbers} INSERT INTO experiments_observation (unit, event, value, occurred_us) "
+                f"SELECT 'u' || i, {event}, i % 97, {start} + (i + 9) * {STEP_US} FROM n"
+            )
         cursor.execute("ANALYZE")
+    Event.objects.bulk_create(Event(name=name) for name in ("visit", "purchase", "scroll"))
 
 
 def build():
     """The pages to time, by name."""
     from tests.admin import scenes
+    from tests.factories import make_running
 
     small, wide, hourly = (
         scenes.rich(*one) for one in [("small", 3), ("wide", 50), ("hourly", 50)]
     )
-    add_traffic(multiply(small, EXPERIMENTS - 3))
+    busy = make_running(now=timezone.now() - timedelta(days=7))
+    add_traffic(busy, multiply(small, EXPERIMENTS - 5))
+    return reading_pages(small, wide, hourly) | setup_pages(busy)
+
+
+def reading_pages(small, wide, hourly):
+    from tests.admin import scenes
+
     lengthen(small, 56, timedelta(days=1))
     lengthen(wide, 56, timedelta(days=1))
     lengthen(hourly, 56 * 24, timedelta(hours=1))
@@ -93,11 +116,41 @@ def build():
     return pages | {"results, 50 arms in every table": pages["results, 50 arms"] + "?arms=all"}
 
 
+def setup_pages(busy):
+    from experiments.models import Metric
+    from tests.admin.people import url
+    from tests.factories import make_draft, make_metric
+
+    make_metric("revenue", kind="sum", event="purchase")
+    missing = range(METRICS - Metric.objects.count())
+    copies(Metric, busy.metric, ({"key": f"m{n}", "name": f"Metric {n}"} for n in missing))
+    wide = make_draft(
+        "wide-draft",
+        arms=[{"key": f"arm-{n}", "payload": {"n": n}} for n in range(50)],
+        guardrails=[{"metric": f"m{n}", "tolerance": 0.01} for n in range(3)],
+    )
+    return {
+        "new experiment": url("experiments_experiment_add"),
+        "settings": url("experiment_edit", busy.pk),
+        "settings, 50 arms": url("experiment_edit", wide.pk),
+        "baseline of a sum": url("experiment_baseline") + "?metric=revenue",
+        "baseline of an unseen event": url("experiment_baseline") + "?metric=%2B&kind=sum&event=x",
+        "before launch": url("experiment_launch", busy.pk),
+        "live view": url("experiment_live", busy.pk),
+        "plan, from history": url("experiment_plan", wide.pk),
+        "metrics": url("experiments_metric_changelist"),
+        "metric": url("experiments_metric_change", busy.metric_id),
+        "simulation, loaded after the page": url("experiment_simulation", busy.pk),
+        "simulation, 50 arms on little traffic": url("experiment_simulation", wide.pk)
+        + "?baseline=5&daily_units=3000&lift=1",
+    }
+
+
 def measure(pages):
     from tests.admin.people import signed_in
 
     client = signed_in()
-    print("| page | median ms | CPU ms | KB |\n| --- | --- | --- | --- |")
+    print("| page | first ms | median ms | CPU ms | KB |\n| --- | --- | --- | --- | --- |")
     for name, address in pages.items():
         walls, cpus = [], []
         for _ in range(REPEATS):
@@ -107,7 +160,8 @@ def measure(pages):
             cpus.append(1000 * (time.process_time() - cpu))
             assert response.status_code == 200, name
         wall, cpu = statistics.median(walls), statistics.median(cpus)
-        print(f"| {name} | {wall:.0f} | {cpu:.0f} | {len(response.content) / 1024:.0f} |")
+        size = len(response.content) / 1024
+        print(f"| {name} | {walls[0]:.0f} | {wall:.0f} | {cpu:.0f} | {size:.0f} |")
 
 
 def main():
