@@ -1,7 +1,10 @@
 """How an experiment would go on stated traffic: is it enough, and what does each method cost?"""
 
+import hashlib
 import math
 from dataclasses import dataclass, replace
+
+from django.core.cache import cache
 
 from experiments.models import Experiment, Metric
 from experiments.stats import (
@@ -12,6 +15,8 @@ from experiments.stats import (
     sample_size,
     simulate,
 )
+
+KEEP_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -88,4 +93,9 @@ def compare_methods(
         else replace(own, method=name, parameters={}, shares=None, required_units=None)
         for name in METHODS
     ]
-    return simulate(plans, traffic)
+    # Seconds of work, and seeded: the same plans on the same traffic give the same answer.
+    key = f"simulation:{hashlib.sha256(repr((plans, traffic)).encode()).hexdigest()}"
+    if (found := cache.get(key)) is None:
+        found = simulate(plans, traffic)
+        cache.set(key, found, KEEP_SECONDS)
+    return found

@@ -3,13 +3,15 @@ import json
 import re
 import shlex
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
+from django.core.cache import cache
 from django.utils import timezone
 
 from experiments.admin.setup.snippets import snippets
 from experiments.models import ApiKey, Experiment
-from experiments.services import keys, links
+from experiments.services import keys, links, planning
 from experiments.services.demo import UNIT_PREFIX
 from experiments.stats import METHODS
 from tests.admin.people import url
@@ -132,6 +134,24 @@ def test_the_simulator_compares_every_method_on_the_stated_traffic(viewer, metri
     cost = {row["simulation"].plan.method: row["simulation"].cost for row in rows.context["rows"]}
     assert list(cost) == list(METHODS)
     assert 0 < cost["earn"] <= 6 * 3000 * 0.4 / 2
+
+
+def test_a_simulation_is_played_once_for_the_same_figures_and_plan(viewer, monkeypatch):
+    cache.clear()
+    simulate = Mock(wraps=planning.simulate)
+    monkeypatch.setattr(planning, "simulate", simulate)
+    experiment = make_draft(min_days=1, max_days=2)
+
+    def costs(daily_units):
+        figures = {"baseline": 5, "lift": 1, "daily_units": daily_units}
+        page = viewer.get(url("experiment_simulation", experiment.pk), figures)
+        return [row["simulation"].cost for row in page.context["rows"]]
+
+    assert costs(3000) == costs(3000) != costs(300)
+    assert simulate.call_count == 2
+    Experiment.objects.update(control_share=0.5)
+    costs(3000)
+    assert simulate.call_count == 3
 
 
 def test_figures_that_cannot_be_simulated_say_why(viewer):
