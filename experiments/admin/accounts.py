@@ -1,10 +1,10 @@
-"""Pages for people who are not signed in: asking for a password link, and using one."""
+"""Pages for people who are not signed in: logging in, asking for a password link, using one."""
 
 from typing import Any
 
 from django import forms
 from django.conf import settings
-from django.contrib import messages
+from django.contrib import admin, messages
 from django.contrib.auth.views import PasswordResetConfirmView
 from django.http import HttpRequest, HttpResponse
 from django.urls import path, reverse_lazy
@@ -13,12 +13,20 @@ from django.utils import timezone
 from experiments.services import people
 
 from .pages import render_page
+from .throttling import remember_browser
 
 
 class ResetForm(forms.Form):
     email = forms.EmailField(
         label="Email address", widget=forms.EmailInput({"autocomplete": "email"})
     )
+
+
+def log_in(request: HttpRequest) -> HttpResponse:
+    response = admin.site.login(request)
+    if request.user.is_authenticated:
+        remember_browser(response, request.user.get_username())
+    return response
 
 
 def ask_for_link(request: HttpRequest) -> HttpResponse:
@@ -38,6 +46,7 @@ class SetPassword(PasswordResetConfirmView):
     def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)
         people.password_was_set(form.user, timezone.now())
+        remember_browser(response, form.user.get_username())
         messages.success(self.request, f"Your password is set. Log in as {form.user}.")
         return response
 
@@ -46,16 +55,8 @@ class SetPassword(PasswordResetConfirmView):
         return render_page(self.request, self.template_name, "Set your password", **shown)
 
 
-def locked_out(request: HttpRequest, *attempt: Any) -> HttpResponse:
-    """What django-axes shows after too many wrong passwords."""
-    seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
-    template, title = "admin/accounts/locked_out.html", "Too many attempts"
-    response = render_page(request, template, title, minutes=seconds // 60).render()
-    response.status_code, response["Retry-After"] = 429, seconds
-    return response
-
-
 urlpatterns = [
+    path("admin/login/", log_in),
     path("admin/password/", ask_for_link, name="admin_password_reset"),
     path("admin/password/<uidb64>/<token>/", SetPassword.as_view(), name="password_reset_confirm"),
 ]

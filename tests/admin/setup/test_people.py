@@ -18,12 +18,12 @@ PASSWORD = "right horse battery"
 LINK = re.compile(r"/admin/password/[\w-]+/[\w-]+/")
 
 
-def log_in(name, password):
-    return Client().post(url("login"), {"username": name, "password": password})
+def log_in(name, password, client=None):
+    return (client or Client()).post(url("login"), {"username": name, "password": password})
 
 
-def set_password(link, password):
-    client = Client()
+def set_password(link, password, client=None):
+    client = client or Client()
     form = client.get(link)
     if form.status_code == 302:
         return client.post(form.url, {"new_password1": password, "new_password2": password})
@@ -86,6 +86,31 @@ def test_five_wrong_passwords_lock_that_name_for_a_while(accounts):
     assert log_in("vera", PASSWORD).status_code == 302
 
 
+def guess_at_many_names(count=30):
+    return [log_in(f"name-{number}", "wrong").status_code for number in range(count)]
+
+
+def test_thirty_wrong_passwords_under_any_names_lock_that_address_for_a_while(accounts):
+    assert guess_at_many_names() == [200] * 29 + [429]
+
+    assert log_in("vera", PASSWORD).status_code == 429
+    assert log_in("vera", PASSWORD, Client(REMOTE_ADDR="127.0.0.2")).status_code == 302
+    AccessAttempt.objects.update(attempt_time=F("attempt_time") - timedelta(minutes=16))
+    assert log_in("pam", PASSWORD).status_code == 302
+
+
+def test_a_locked_address_lets_a_person_in_from_a_browser_that_knows_them(accounts):
+    veras, pams = Client(), Client()
+    log_in("vera", PASSWORD, veras)
+    veras.post(url("logout"))
+    guess_at_many_names()
+
+    assert log_in("pam", PASSWORD, veras).status_code == 429
+    assert log_in("vera", PASSWORD, veras).status_code == 302
+    set_password(password_path(User.objects.get(username="pam")), "a long new phrase", pams)
+    assert log_in("pam", "a long new phrase", pams).status_code == 302
+
+
 def test_a_new_password_ends_the_lock(accounts):
     for _ in range(5):
         log_in("vera", "wrong")
@@ -93,6 +118,15 @@ def test_a_new_password_ends_the_lock(accounts):
     set_password(password_path(User.objects.get(username="vera")), "a long new phrase")
 
     assert log_in("vera", "a long new phrase").status_code == 302
+
+
+def test_a_form_that_is_out_of_date_says_what_to_do(manager):
+    strict = Client(enforce_csrf_checks=True).post(url("login"))
+    unsealed = manager.post(url("experiments_experiment_add"))
+
+    assert (strict.status_code, unsealed.status_code) == (403, 400)
+    assert "reload the page" in strict.text
+    assert "Open the page afresh" in unsealed.text
 
 
 def test_demoting_the_first_user_takes_away_being_a_superuser(administrator):
