@@ -8,17 +8,16 @@ from typing import Any, cast
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import User
-from django.core.exceptions import ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
 from experiments.models import Experiment
 from experiments.services import lifecycle
-from experiments.services.errors import Refused
 
 from . import action_forms
 from .pages import CHANGE, find_experiment, front_page, render_page, require
+from .refusals import errors_shown_on
 
 DRAFT, RUNNING, PAUSED, CLOSED, CONCLUDED = Experiment.Status
 LIVE = Experiment.LIVE
@@ -230,13 +229,9 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
 
 
 def _perform(action: Action, form: forms.Form, pk: int, user: User) -> bool:
-    try:
+    with errors_shown_on(form):
         if isinstance(form, action_forms.ActionForm):
             form.save(user, timezone.now())
         elif action.service:
             action.service(pk, user.get_username(), timezone.now())
-    except Refused as refusal:
-        form.add_error(None, str(refusal))
-    except ValidationError as error:
-        form.add_error(None, " ".join(error.messages))
     return not form.errors

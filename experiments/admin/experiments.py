@@ -8,12 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
 from django.views.generic import RedirectView
-from unfold.admin import ModelAdmin
 
 from experiments.models import Experiment
 
-from . import actions, history, home, lookup, results, setup, timeline, update_status
+from . import actions, history, home, lookup, results, timeline, update_status
 from .pages import VIEW, find_experiment, front_page, require
+from .setup import editor, launch, planner
 
 
 def open_experiment(request: HttpRequest, pk: int) -> HttpResponse:
@@ -23,6 +23,16 @@ def open_experiment(request: HttpRequest, pk: int) -> HttpResponse:
 
 PAGES: list[tuple[str, Callable[..., Any], str]] = [
     ("", RedirectView.as_view(pattern_name="admin:index"), "experiments_experiment_changelist"),
+    ("add/", editor.create, "experiments_experiment_add"),
+    ("baseline/", editor.baseline, "experiment_baseline"),
+    ("<int:pk>/duplicate/", editor.create, "experiment_duplicate"),
+    ("<int:pk>/edit/", editor.edit, "experiment_edit"),
+    ("<int:pk>/launch/", launch.launch, "experiment_launch"),
+    ("<int:pk>/launch/live/", launch.live, "experiment_live"),
+    ("<int:pk>/launch/key/", launch.create_key, "experiment_key"),
+    ("<int:pk>/launch/plan/", planner.plan, "experiment_plan"),
+    ("<int:pk>/launch/simulation/", planner.simulation, "experiment_simulation"),
+    ("<int:pk>/launch/adopt/", planner.adopt, "experiment_adopt"),
     ("lookup/", lookup.look_up_unit, "unit_lookup"),
     ("remove-demo/", home.remove_demo, "remove_demo"),
     ("<int:pk>/", open_experiment, "experiments_experiment_change"),
@@ -36,10 +46,7 @@ PAGES: list[tuple[str, Callable[..., Any], str]] = [
 
 
 @admin.register(Experiment)
-class ExperimentAdmin(ModelAdmin):
-    search_fields = ["name", "key"]
-
+class ExperimentAdmin(admin.ModelAdmin):
     def get_urls(self) -> list[URLPattern]:
         guard = self.admin_site.admin_view
-        ours = [path(route, guard(view), name=name) for route, view, name in PAGES]
-        return [*setup.urls(self.admin_site), *ours]
+        return [path(route, guard(view), name=name) for route, view, name in PAGES]

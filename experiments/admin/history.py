@@ -9,11 +9,10 @@ from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
-from unfold.admin import ModelAdmin
 
 from experiments.models import Activity
 
-from .pages import VIEW, find_experiment, render_page, require
+from .pages import VIEW, find_experiment, guarded, render_page, require
 
 PAGE_SIZE = 40
 
@@ -24,11 +23,11 @@ class Filters(forms.Form):
 
 
 @admin.register(Activity)
-class ActivityAdmin(ModelAdmin):
+class ActivityAdmin(admin.ModelAdmin):
     """One list, and no way to add to it, change it or delete from it."""
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(show_all_history)
+        view = guarded(show_all_history, Activity, "view")
         return [path("", view, name="experiments_activity_changelist")]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -46,7 +45,6 @@ def show_history(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def show_all_history(request: HttpRequest) -> HttpResponse:
-    require(request, "experiments.view_activity")
     context = _listing(request, Activity.objects.prefetch_related("experiment"))
     return render_page(request, "admin/manyarm/history.html", "History", **context)
 

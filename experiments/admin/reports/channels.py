@@ -15,6 +15,7 @@ from experiments.reports import schedules, sending
 from experiments.reports.channels import kinds
 
 from ..pages import require
+from ..refusals import errors_shown_on
 from .common import history, register, render
 
 ALLOW_PRIVATE = "experiments.allow_private_channel"
@@ -61,10 +62,8 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     require(request, _permission(channel))
     form = ChannelForm(request.POST, channel, request.user.has_perm(ALLOW_PRIVATE))
     if form.is_valid():
-        try:
+        with errors_shown_on(form):
             schedules.save_channel(channel, request.user.get_username(), timezone.now())
-        except ValidationError as error:
-            form.add_error(None, error)
     if form.errors:
         return _page(request, channel, form=form)
     messages.success(request, f"Saved {channel}.")

@@ -6,7 +6,6 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import admin
-from django.contrib.auth.decorators import permission_required
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
@@ -16,7 +15,7 @@ from experiments.models.reports import Delivery
 from experiments.reports import rendering
 from experiments.reports.content import Content
 
-from ..pages import render_page
+from ..pages import guarded, render_page
 
 Route = tuple[str, Callable[..., HttpResponse], str, str]  # path, view, name, permission's verb
 
@@ -24,14 +23,12 @@ Route = tuple[str, Callable[..., HttpResponse], str, str]  # path, view, name, p
 def register(model: type[Model], routes: Sequence[Route]) -> None:
     """Give the model these pages, in place of the admin's stock ones."""
 
-    def guarded(view: Callable[..., HttpResponse], verb: str) -> Callable[..., Any]:
-        permission = f"experiments.{verb}_{model._meta.model_name}"
-        return admin.site.admin_view(permission_required(permission, raise_exception=True)(view))
-
     @admin.register(model)
     class Pages(admin.ModelAdmin):
         def get_urls(self) -> list[URLPattern]:
-            return [path(at, guarded(view, verb), name=name) for at, view, name, verb in routes]
+            return [
+                path(at, guarded(view, model, verb), name=name) for at, view, name, verb in routes
+            ]
 
 
 def render(request: HttpRequest, template: str, title: str, **context: Any) -> HttpResponse:

@@ -6,7 +6,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -21,6 +20,7 @@ from experiments.reports.cards import local
 from experiments.reports.digests import digest_for
 
 from ..pages import require
+from ..refusals import errors_shown_on
 from .common import history, read, register, render
 
 CHANGE_PAGE = "admin:experiments_schedule_change"
@@ -78,11 +78,8 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         form = ScheduleForm(request.POST, instance=draft)
         if form.is_valid():
             channels = list(form.cleaned_data["channels"])
-            try:
+            with errors_shown_on(form):
                 schedules.save_schedule(draft, channels, request.user.get_username(), now)
-            except ValidationError as error:
-                form.add_error(None, error)
-            else:
                 messages.success(request, f"Saved {draft}.")
                 return redirect(CHANGE_PAGE, draft.pk)
     else:

@@ -25,8 +25,9 @@ from experiments.services.errors import Refused, Stale
 from experiments.services.metrics import create_metric
 from experiments.stats import METHODS
 
-from .definition import KINDS, NEW_METRIC, DefinitionForm, blank_definition
+from .definition import DefinitionForm, blank_definition
 from .fields import free_key
+from .questions import KINDS, NEW_METRIC, Questions
 from .seen import as_text, clashes_between, seal, unseal
 
 ADD = "experiments.add_experiment"
@@ -101,7 +102,7 @@ def baseline(request: HttpRequest) -> JsonResponse:
     if query.get("metric") == NEW_METRIC and query.get("kind") in dict(KINDS):
         metric = Metric(event=query.get("event", ""), kind=query["kind"])
         try:
-            field = DefinitionForm.base_fields["window_hours"]
+            field = Questions.base_fields["window_hours"]
             metric.window_hours = field.clean(query.get("window_hours")) or metric.window_hours
         except ValidationError:
             return JsonResponse({})

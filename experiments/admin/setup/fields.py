@@ -6,7 +6,7 @@ changed, whatever showing it did to line ends or decimals.
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -128,17 +128,6 @@ def free_key(name: str, fallback: str, taken: Iterable[str]) -> str:
     stem, used = slugify(name)[:90].strip("-") or fallback, set(taken)
     keys = (stem, *(f"{stem}-{number}" for number in range(2, len(used) + 2)))
     return next(key for key in keys if key not in used)
-
-
-def add_errors(
-    form: forms.BaseForm, error: ValidationError, renamed: Mapping[str, str] | None = None
-) -> None:
-    """Show a service's complaints beside the fields that they are about."""
-    by_name = error.message_dict if hasattr(error, "error_dict") else {"": error.messages}
-    for name, messages in by_name.items():
-        name = (renamed or {}).get(name, name)
-        for message in messages:
-            form.add_error(name if name in form.fields else None, message)
 
 
 def _lacks_value(node: Any) -> str | None:

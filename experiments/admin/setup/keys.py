@@ -7,11 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
+from experiments.admin.refusals import errors_shown_on
 from experiments.models import ApiKey
 from experiments.services import keys
 
 from .fields import Items, Text
-from .lists import ListAdmin, errors_shown_on
+from .lists import ListAdmin
 
 SCOPES = {
     "client": "Gets arms and records events, nothing more. Safe in a web page or an app.",

@@ -1,13 +1,9 @@
 """What the pages for metrics, groups, tags, keys and people have in common."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.contrib.auth import get_permission_codename
-from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -15,11 +11,10 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
 
-from experiments.admin.pages import render_page, require
+from experiments.admin.pages import guarded, render_page
+from experiments.admin.refusals import errors_shown_on
 from experiments.services import shared_items
 from experiments.services.errors import Refused
-
-from .fields import add_errors
 
 PER_PAGE = 50
 
@@ -38,7 +33,7 @@ class ListAdmin(admin.ModelAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         return [
-            path(route, self._guarded(getattr(self, view), action), name=self._name(name))
+            path(route, guarded(getattr(self, view), self.model, action), name=self._name(name))
             for name, route, view, action in self.routes
         ]
 
@@ -90,22 +85,3 @@ class ListAdmin(admin.ModelAdmin):
 
     def _name(self, name: str) -> str:
         return f"{self.opts.app_label}_{self.opts.model_name}_{name}"
-
-    def _guarded(self, view: Callable[..., HttpResponse], action: str) -> Callable[..., Any]:
-        permission = f"{self.opts.app_label}.{get_permission_codename(action, self.opts)}"
-
-        def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
-            require(request, permission)
-            return view(request, **arguments)
-
-        return self.admin_site.admin_view(guarded)
-
-
-@contextmanager
-def errors_shown_on(form: forms.BaseForm) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        add_errors(form, error)
-    except Refused as error:
-        form.add_error(None, str(error))

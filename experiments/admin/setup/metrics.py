@@ -11,14 +11,15 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
+from experiments.admin.refusals import errors_shown_on
 from experiments.models import Event, Experiment, Metric
 from experiments.models.metrics import FILTER_OPERATORS
 from experiments.services import metrics
 from experiments.services.arrivals import event_names
 
-from .definition import KINDS
 from .fields import Conditions, Number, Text, clean_conditions, fix, free_key
-from .lists import ListAdmin, errors_shown_on
+from .lists import ListAdmin
+from .questions import KINDS
 from .seen import as_text, clashes_between, seal, unseal
 from .widgets import Select
 

@@ -9,12 +9,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 
+from experiments.admin.refusals import errors_shown_on
 from experiments.services import people
 from experiments.services.activity import record
 from experiments.services.roles import PRODUCT_MANAGER, ROLES, role_of
 
 from .fields import Text
-from .lists import ListAdmin, errors_shown_on
+from .lists import ListAdmin
 from .seen import seal, unseal
 
 admin.site.unregister([Group, User])
