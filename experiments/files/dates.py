@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from .batches import by_distinct, reject
 from .errors import BadRows, FileError, quoted
-from .table import Table, by_distinct, reject
+from .table import Table
 
 DAY_US = 86_400_000_000
 _SERIAL_OF_1970 = 25_569

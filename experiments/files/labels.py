@@ -9,8 +9,8 @@ import polars as pl
 
 from experiments.limits import MAX_ARMS
 
+from .batches import reject
 from .errors import BadRows, FileError, quoted
-from .table import reject
 from .writing import GUARDED, NULLS
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from .batches import by_distinct, reject
 from .errors import MAX_LISTED, BadRows, FileError, quoted
-from .table import Table, by_distinct, reject
+from .table import Table
 
 LARGEST = 1e18
 BLANKS = ["", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "<na>"]

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import polars as pl
 
+from .batches import reject
 from .dates import Dates
 from .errors import BadRows, FileError, listed, quoted
 from .labels import read_ids, unguard
 from .numbers import Numbers
 from .options import Layout
-from .table import Table, reject
+from .table import Table
 
 Item = TypeVar("Item")
 

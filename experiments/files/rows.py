@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from .batches import by_distinct, count_rows, reject
 from .dates import Dates, looks_like_dates
 from .errors import BadRows, FileError, plural, quoted
 from .header import simplify
 from .labels import Arms, fold, read_ids
 from .numbers import Numbers
 from .options import Question
-from .table import TOTAL_LABEL, Table, by_distinct, count_rows, reject
+from .table import TOTAL_LABEL, Table
 
 COLLAPSE_FROM = 20_000
 

@@ -11,9 +11,9 @@ import polars as pl
 
 from experiments.stats.moments import size_of
 
+from .batches import reject
 from .errors import BadRow, FileError, quoted
 from .rows import Rows
-from .table import reject
 
 MAX_LOG_ROWS = 50_000_000
 MAX_TOTALS_ROWS = 1_000_000

@@ -229,3 +229,27 @@ def test_written_text_is_never_a_formula_and_reads_back_whole(path, texts):
     rows = list(csv.reader(io.StringIO(content.decode("utf-8-sig"))))[1:]
     assert all(text[0] not in "=+-@\t " and number == "-1.5" for text, number in rows)
     assert unguard(read(path, content, ("text", "n"))[0]["text"]).to_list() == texts
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16-le"])
+@pytest.mark.parametrize("rows", [1_020, 3_000])
+def test_a_first_accent_far_into_the_file_settles_its_encoding(path, monkeypatch, encoding, rows):
+    # After 1,020 rows, the sample ends between the two bytes of a UTF-8 letter.
+    monkeypatch.setattr(unpacking, "SAMPLE_BYTES", 4_096)
+    text = "arm,spend\n" + "a,1\n" * rows + "LeCafé,2\n"
+    assert read(path, text.encode(encoding), ("arm", "spend"))[0]["arm"][-1] == "LeCafé"
+
+
+def test_a_stray_far_cell_is_named_before_the_sheet_is_loaded_and_mere_formatting_is_not(path):
+    def save(value):
+        with xlsxwriter.Workbook(path) as book:
+            sheet = book.add_worksheet()
+            sheet.write_row(0, 0, ["arm", "spend"])
+            sheet.write_row(1, 0, ["a", 1])
+            sheet.write("ZZ10000", value, book.add_format({"bold": True}))
+
+    save("x")
+    with pytest.raises(FileError, match=r"column ZZ and row 10,000.*stray cells"):
+        read(path, None, ("arm", "spend"))
+    save(None)
+    assert read(path, None, ("arm", "spend"))[0].rows() == [(2, "a", "1")]
