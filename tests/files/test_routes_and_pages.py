@@ -1,3 +1,5 @@
+import io
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
@@ -45,6 +47,16 @@ def test_an_oversized_upload_is_refused(api, admin_client, monkeypatch):
     assert api.post("/api/v1/imports?kind=links", EVENTS, "text/csv").status_code == 413
     assert "is limited to" in admin_client.post(reverse("admin:analyze_file"), file(EVENTS)).text
     assert not Upload.objects.exists()
+
+
+def test_an_oversized_upload_is_refused_unread_and_a_forged_one_still_fails(admin_client):
+    admin_client.handler.enforce_csrf_checks = True
+    admin_client.get(reverse(IMPORTS))
+    body = io.BytesIO(b"never read")
+    claimed = {"CONTENT_LENGTH": str(2 * uploads.MAX_UPLOAD_BYTES), "wsgi.input": body}
+    refusal = admin_client.post(reverse(IMPORTS), file(EVENTS), **claimed)
+    assert (refusal.status_code, refusal.text, body.tell()) == (413, uploads.TOO_LARGE, 0)
+    assert admin_client.post(reverse(IMPORTS), file(EVENTS) | {"kind": "links"}).status_code == 403
 
 
 def test_exports_stream_to_admin_keys_and_signed_in_people_only(api_as, admin_client, client):

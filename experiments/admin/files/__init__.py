@@ -15,6 +15,7 @@ from experiments.services import exports
 
 from ..pages import VIEW, require
 from . import analysis, imports
+from .uploads import within_limit
 
 
 def export(request: HttpRequest, pk: int, kind: str) -> HttpResponseBase:
@@ -34,4 +35,4 @@ class ImportAdmin(admin.ModelAdmin):
             ("export/<int:pk>/<slug:kind>/", export, "experiment_export"),
         ]
         protect = self.admin_site.admin_view
-        return [path(route, protect(view), name=name) for route, view, name in pages]
+        return [path(route, within_limit(protect(view)), name=name) for route, view, name in pages]

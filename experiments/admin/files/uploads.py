@@ -1,12 +1,16 @@
 """The steps that analysing and importing share: take a file, and show how it reads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 from django.contrib.auth.models import User
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
+from django.views.decorators.csrf import csrf_exempt
 
 from experiments.files.errors import FileError
 from experiments.files.options import Reading
@@ -15,6 +19,7 @@ from experiments.services import uploads
 
 UPLOAD = "experiments.add_import"
 LIMIT = {"max_bytes": uploads.MAX_UPLOAD_BYTES, "too_large": uploads.TOO_LARGE}
+FORM_BYTES = 4_096  # what a form sends around its file
 PREVIEW_ROWS = 5
 ROLES = ("arm", "metric", "unit", "count", "time", "event", "value", "id", "anonymous")
 
@@ -27,6 +32,23 @@ class Preview:
     rows: list[tuple] = field(default_factory=list)
     usual: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+
+def within_limit(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    """Refuses an oversized upload unread. `view` must make its own CSRF check, as admin views do.
+
+    The middleware's check is put off because it reads the whole body to find the token.
+    """
+
+    @csrf_exempt
+    @wraps(view)
+    def limited(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        length = request.META.get("CONTENT_LENGTH") or ""
+        if length.isdecimal() and int(length) > uploads.MAX_UPLOAD_BYTES + FORM_BYTES:
+            return HttpResponse(uploads.TOO_LARGE, content_type="text/plain", status=413)
+        return view(request, **arguments)
+
+    return limited
 
 
 def receive(request: HttpRequest) -> Upload:
