@@ -75,7 +75,7 @@ class KeyedView(APIView):
             self.credential = request.auth  # type: ignore[assignment]
             self.check_permissions(request)
 
-    def options(self, request: Request, *args: Any, **kwargs: Any) -> Any:
+    def options(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         headers = PREFLIGHT if self.scope == "client" else {}
         return HttpResponse(status=204, headers={"Allow": self._allow(), **headers})
 

@@ -12,7 +12,9 @@ from experiments.stats import METHODS
 Key = Annotated[str, Meta(pattern="^[-a-zA-Z0-9_]+$", max_length=100)]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Positive = Annotated[float, Meta(gt=0)]
+Version = Annotated[int, Meta(description="Refuse if edited since.")]
 Share = Annotated[float, Meta(ge=0, le=1)]
+MetricKind = Literal["conversion", "sum", "count", "ratio"]
 MethodName = str
 if not TYPE_CHECKING:
     MethodName = Literal[tuple(METHODS)]
@@ -27,22 +29,11 @@ def given(body: Struct) -> dict[str, Any]:
     return msgspec.to_builtins(body)
 
 
-def requiring(name: str, shape: type[Struct], *required: str, **extra: Any) -> Any:
-    """The same shape, with these fields required, and any `extra` ones."""
-    fields = [
-        (field.name, field.type.__args__[0] if field.name in required else field.type)
-        + (() if field.name in required else (UNSET,))
-        for field in msgspec.structs.fields(shape)
-        if field.name != "version"
-    ]
-    return msgspec.defstruct(name, [*fields, *extra.items()], bases=(Input,), kw_only=True)
-
-
-class MetricChanges(Input):
+class MetricFields(Input, kw_only=True):
     key: Key | UnsetType = UNSET
     name: Name | UnsetType = UNSET
     description: str | UnsetType = UNSET
-    kind: Literal["conversion", "sum", "count", "ratio"] | UnsetType = UNSET
+    kind: MetricKind | UnsetType = UNSET
     event: str | UnsetType = UNSET
     filters: list[dict[str, Any]] | UnsetType = UNSET
     window_hours: Positive | UnsetType = UNSET
@@ -51,11 +42,20 @@ class MetricChanges(Input):
     cap_outliers: bool | UnsetType = UNSET
     numerator: Key | UnsetType | None = UNSET
     denominator: Key | UnsetType | None = UNSET
-    version: Annotated[int, Meta(description="Refuse if edited since.")] | UnsetType = UNSET
 
 
-NewMetric = requiring("NewMetric", MetricChanges, "key", "name", "kind")
-MetricDetail = requiring("MetricDetail", MetricChanges, "key", "name", "kind", version=int)
+class MetricChanges(MetricFields, kw_only=True):
+    version: Version | UnsetType = UNSET
+
+
+class NewMetric(MetricFields, kw_only=True):
+    key: Key
+    name: Name
+    kind: MetricKind
+
+
+class MetricDetail(NewMetric, kw_only=True):
+    version: int
 
 
 class ArmDefinition(Input):
@@ -78,14 +78,15 @@ class TesterDefinition(Input):
         self.unit = str(self.unit)
 
 
-class ExperimentChanges(Input):
+Arms = Annotated[list[ArmDefinition], Meta(min_length=2, max_length=MAX_ARMS)]
+
+
+class ExperimentFields(Input, kw_only=True):
     key: Key | UnsetType = UNSET
     name: Name | UnsetType = UNSET
     metric: Key | UnsetType = UNSET
     practical_difference: Positive | UnsetType = UNSET
-    arms: Annotated[list[ArmDefinition], Meta(min_length=2, max_length=MAX_ARMS)] | UnsetType = (
-        UNSET
-    )
+    arms: Arms | UnsetType = UNSET
     method: MethodName | UnsetType = UNSET
     parameters: dict[str, float | None] | UnsetType = UNSET
     hypothesis: str | UnsetType = UNSET
@@ -111,23 +112,28 @@ class ExperimentChanges(Input):
     group_share: Share | UnsetType = UNSET
     testers: list[TesterDefinition] | UnsetType = UNSET
     members: list[str] | UnsetType = UNSET
-    version: Annotated[int, Meta(description="Refuse if edited since.")] | UnsetType = UNSET
 
 
-_ESSENTIALS = ("key", "name", "metric", "practical_difference", "arms")
-NewExperiment = requiring("NewExperiment", ExperimentChanges, *_ESSENTIALS)
-ExperimentDetail = requiring(
-    "ExperimentDetail",
-    ExperimentChanges,
-    *_ESSENTIALS,
-    status=str,
-    version=int,
-    weights=dict[str, float],
-    retired_arms=list[str],
-    chosen_arm=str | None,
-    simulated=bool,
-    created_at=datetime,
-    started_at=datetime | None,
-    concluded_at=datetime | None,
-    archived_at=datetime | None,
-)
+class ExperimentChanges(ExperimentFields, kw_only=True):
+    version: Version | UnsetType = UNSET
+
+
+class NewExperiment(ExperimentFields, kw_only=True):
+    key: Key
+    name: Name
+    metric: Key
+    practical_difference: Positive
+    arms: Arms
+
+
+class ExperimentDetail(NewExperiment, kw_only=True):
+    status: str
+    version: int
+    weights: dict[str, float]
+    retired_arms: list[str]
+    chosen_arm: str | None
+    simulated: bool
+    created_at: datetime
+    started_at: datetime | None
+    concluded_at: datetime | None
+    archived_at: datetime | None

@@ -15,17 +15,20 @@ from experiments.services.definitions import check_storable
 
 from ..base import KeyedView, reply
 from ..listing import page, paged
-from ..shapes import Input, Name, given, requiring
+from ..shapes import Input, Name, given
 from .deliveries import Queued, queued
 
 
-class ChannelChanges(Input):
+class ChannelChanges(Input, kw_only=True):
     name: Name | UnsetType = UNSET
     url: str | UnsetType = UNSET
     allow_private: bool | UnsetType = UNSET
 
 
-NewChannel = requiring("NewChannel", ChannelChanges, "name", "url", kind=Name)
+class NewChannel(ChannelChanges, kw_only=True):
+    name: Name
+    url: str
+    kind: Name
 
 
 class ChannelDetail(Struct, omit_defaults=True):

@@ -22,14 +22,14 @@ from experiments.services.definitions import check_storable, find
 
 from ..base import KeyedView, reply
 from ..listing import page, paged
-from ..shapes import Input, Key, Name, given, requiring
+from ..shapes import Input, Key, Name, given
 from .deliveries import Queued, queued
 
 LocalTime = Annotated[str, Meta(pattern=r"^([01]?[0-9]|2[0-3]):[0-5][0-9](:00)?$")]
 ChannelIds = Annotated[list[Annotated[int, Meta(ge=1, le=2**53)]], Meta(max_length=100)]
 
 
-class ScheduleChanges(Input):
+class ScheduleChanges(Input, kw_only=True):
     name: Name | UnsetType = UNSET
     frequency: Literal["daily", "weekly", "monthly", "never"] | UnsetType = UNSET
     weekday: Annotated[int, Meta(ge=1, le=7, description="Monday is 1.")] | UnsetType = UNSET
@@ -44,10 +44,13 @@ class ScheduleChanges(Input):
     paused: bool | UnsetType = UNSET
 
 
-NewSchedule = requiring("NewSchedule", ScheduleChanges, "name")
-ScheduleDetail = requiring(
-    "ScheduleDetail", ScheduleChanges, "name", id=int, next_report_at=dt.datetime | None
-)
+class NewSchedule(ScheduleChanges, kw_only=True):
+    name: Name
+
+
+class ScheduleDetail(NewSchedule, kw_only=True):
+    id: int
+    next_report_at: dt.datetime | None
 
 
 def _detail(schedule: Schedule) -> dict[str, Any]:
