@@ -100,5 +100,5 @@ def _flag(answer: AssignReply) -> Flag:
     if answer.period is not None:
         metadata["period"] = answer.period
     value = answer.arm if answer.payload is None else answer.payload
-    reason = STANDARD_REASONS.get(answer.reason, "DEFAULT")
+    reason = STANDARD_REASONS.get(answer.reason, "UNKNOWN")  # the protocol's list has no DEFAULT
     return Flag(answer.experiment, value, answer.arm, reason, metadata)

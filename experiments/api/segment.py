@@ -1,5 +1,7 @@
 """The batch route that Segment's and RudderStack's server SDKs post to."""
 
+import math
+from contextlib import suppress
 from itertools import islice
 from typing import Annotated, Any
 
@@ -10,7 +12,7 @@ from msgspec import Struct
 from rest_framework.request import Request
 
 from experiments.limits import MAX_ATTRIBUTES, MAX_ATTRIBUTES_BYTES
-from experiments.services import links, observations, writer
+from experiments.services import links, observations
 from experiments.services.inputs import clean_id
 from experiments.services.observations import ObservationItem, Receipt
 
@@ -55,7 +57,7 @@ class SegmentView(ServingView):
 
         receipt = observations.record(body.batch, now, sender_clock_error(body.sent_at, now), read)
         if pairs:
-            writer.call(lambda: links.link_all(pairs))
+            links.link_all(pairs)
         return reply(receipt)
 
 
@@ -64,25 +66,36 @@ def _observation(message: Message) -> ObservationItem:
     if unit is None:
         raise ValueError("A track call needs a userId or an anonymousId.")
     properties = message.properties or {}
-    value = next((properties[n] for n in VALUE_PROPERTIES if properties.get(n) is not None), None)
-    try:
-        number = msgspec.convert(value, float, strict=False)
-    except msgspec.ValidationError:
-        number = None  # in Segment's spec `value` is free-form, and the event still happened
     return ObservationItem(
         unit=unit,
         event=message.event,
         id=message.message_id,
-        value=number,
+        value=_amount(properties),
         timestamp=message.timestamp or message.original_timestamp,
         properties=_filterable(properties),
     )
 
 
+def _amount(properties: dict[str, Any]) -> float | None:
+    """The first that is a number. Senders also put labels in `value`, beside a real `revenue`."""
+    for name in VALUE_PROPERTIES:
+        if (value := properties.get(name)) is not None:
+            with suppress(msgspec.ValidationError):
+                if math.isfinite(number := msgspec.convert(value, float, strict=False)):
+                    return number
+    return None
+
+
 def _filterable(properties: dict[str, Any]) -> dict[str, Any]:
-    """The plain values that fit. These SDKs ignore rejections, so a big cart must not cause one."""
-    plain = [item for item in properties.items() if not isinstance(item[1], dict | list)]
-    sizes = {name: len(msgspec.json.encode((name, value))) for name, value in plain}
+    """The plain values that can be stored. These SDKs ignore rejections, so none may cause one."""
+    sizes = {}
+    for name, value in properties.items():
+        try:
+            text = b"" if isinstance(value, dict | list) else msgspec.json.encode((name, value))
+        except UnicodeEncodeError:  # half of an emoji, from text that was cut short
+            continue
+        if text and b"\\u0000" not in text and not text.endswith(b"null]"):  # NaN is null too
+            sizes[name] = len(text)
     kept, room = {}, MAX_ATTRIBUTES_BYTES - 2
     for name in islice(sorted(sizes, key=sizes.__getitem__), MAX_ATTRIBUTES):
         if (room := room - sizes[name]) >= 0:

@@ -75,7 +75,8 @@ class AssignReply(Struct, gc=False):
 def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
     """Replies in order. Every new enrolment is committed before this returns."""
     find = catalog.current().experiment
-    replies, rows, waiting = [], [], []
+    replies: list[AssignReply] = []
+    rows, waiting = [], []
     for request in requests:
         served = find(request.experiment)
         if served is None:

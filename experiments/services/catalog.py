@@ -39,7 +39,6 @@ class Served:
     chosen: int
     testers: dict[str, int]
     pool: dict[str, int] | None
-    archived: bool
     _past_edges: dict[int, tuple[float, ...]] = field(default_factory=dict)
 
     def edges_of(self, period: int) -> tuple[float, ...]:
@@ -145,5 +144,4 @@ def _serve(experiment: Experiment) -> Served:
         pool=allocate(experiment.salt, period.number, experiment.members, period.weights)
         if period and experiment.is_pool
         else None,
-        archived=experiment.archived_at is not None,
     )

@@ -27,6 +27,8 @@ LIST_LIMITS = {"tags": 20, "secondary_metrics": 30, "guardrails": 20, "testers":
 
 def describe(experiment: Experiment) -> dict[str, Any]:
     arms = {arm.pk: arm for arm in experiment.arms.all()}
+    guardrails = list(experiment.guardrails.all())
+    models.prefetch_related_objects(guardrails, "metric")
     return {name: getattr(experiment, name) for name in PLAIN_FIELDS} | {
         "metric": experiment.metric.key,
         "owner": experiment.owner.get_username() if experiment.owner else None,
@@ -35,7 +37,7 @@ def describe(experiment: Experiment) -> dict[str, Any]:
         "secondary_metrics": [metric.key for metric in experiment.secondary_metrics.all()],
         "guardrails": [
             {"metric": guardrail.metric.key, "tolerance": guardrail.tolerance}
-            for guardrail in experiment.guardrails.all()
+            for guardrail in guardrails
         ],
         "arms": [
             {"key": arm.key} | {name: getattr(arm, name) for name in ARM_DEFAULTS}
@@ -46,6 +48,17 @@ def describe(experiment: Experiment) -> dict[str, Any]:
             for tester in experiment.testers.all()
         ],
     }
+
+
+def differs(one: Any, other: Any) -> bool:
+    """Compares JSON values. Python alone holds true equal to 1, and false to 0."""
+    if one != other:
+        return True
+    if isinstance(one, dict):
+        return any(differs(one[key], other[key]) for key in one)
+    if isinstance(one, list):
+        return any(map(differs, one, other))
+    return isinstance(one, bool) != isinstance(other, bool)
 
 
 def write(experiment: Experiment, values: Mapping[str, Any]) -> None:
@@ -126,7 +139,7 @@ def _write_arms(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> N
         raise ValidationError({"arms": f"Give 2 to {MAX_ARMS} arms, with the control first."})
     _require_distinct(items, "key", "arms")
     existing = {arm.key: arm for arm in experiment.arms.all()}
-    arms = [existing.pop(item["key"], None) or Arm(experiment=experiment) for item in items]
+    arms = [existing.pop(item["key"], Arm(experiment=experiment)) for item in items]
     for index, (arm, item) in enumerate(zip(arms, items, strict=True)):
         arm.index, arm.key = index, item["key"]
         for name, default in ARM_DEFAULTS.items():

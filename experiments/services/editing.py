@@ -13,7 +13,7 @@ from django.db import transaction
 from experiments.models import Experiment
 
 from .activity import record
-from .definitions import ARM_DEFAULTS, describe, write
+from .definitions import ARM_DEFAULTS, describe, differs, write
 from .errors import Refused, Stale
 from .lifecycle import locked, reweigh
 from .stamp import announce_change
@@ -67,10 +67,10 @@ def edit_experiment(
         values = dict(values)
         if "arms" in values:
             values["arms"] = [ARM_DEFAULTS | dict(arm) for arm in values["arms"]]
-        changes = {name: value for name, value in values.items() if value != before[name]}
+        changes = {name: new for name, new in values.items() if differs(new, before[name])}
         if seen is not None:
-            changes = {name: value for name, value in changes.items() if value != seen[name]}
-            if clashes := [_label(name) for name in changes if before[name] != seen[name]]:
+            changes = {name: new for name, new in changes.items() if differs(new, seen[name])}
+            if clashes := [_label(name) for name in changes if differs(before[name], seen[name])]:
                 raise Stale(f"Someone else changed {', '.join(clashes)} while you were editing.")
         _apply(experiment, before, changes, actor, now)
     return experiment
@@ -118,7 +118,9 @@ def _apply(
             raise Refused(f"This change to the {_label(name)} is not allowed now. {reason}")
     write(experiment, changes)
     after = describe(experiment)
-    changed = {name: [before[name], after[name]] for name in after if after[name] != before[name]}
+    changed = {
+        name: [old, after[name]] for name, old in before.items() if differs(old, after[name])
+    }
     if not changed:
         return
     experiment.version += 1
@@ -147,7 +149,7 @@ def _why_arms_spoiled(old: Sequence[Any], new: Sequence[Any]) -> str | None:
     if [arm["key"] for arm in new[: len(old)]] != [arm["key"] for arm in old]:
         return "Arms keep their keys and order. Add new ones at the end, or retire one."
     for was, arm in zip(old, new, strict=False):
-        if arm["payload"] != was["payload"]:
+        if differs(arm["payload"], was["payload"]):
             return f"Results for {was['key']} would mix two payloads. Add a new arm instead."
         if arm["share"] != was["share"]:
             return "The sample size was planned for these shares."

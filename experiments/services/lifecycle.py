@@ -73,13 +73,30 @@ def conclude(experiment: Experiment, arm: Arm, actor: str, now: datetime) -> Non
     record(experiment, "concluded", f"{text} for everyone.", actor, now)
 
 
+def take_slice(experiment: Experiment) -> None:
+    """Give a draft the first gap that is wide enough among its group's live experiments."""
+    if experiment.group_id is None:
+        return
+    group = ExclusionGroup.objects.select_for_update(no_key=True).get(pk=experiment.group_id)
+    taken = group.experiments.filter(status__in=Experiment.LIVE).order_by("group_start")
+    edge = widest = 0.0
+    for begins, share in [*taken.values_list("group_start", "group_share"), (1.0, 0.0)]:
+        if begins - edge >= experiment.group_share - 1e-9:
+            experiment.group_start = edge
+            return
+        widest, edge = max(widest, begins - edge), begins + share
+    raise Refused(
+        f"The group {group} has room for {widest:.0%} of units, and this experiment asks for "
+        f"{experiment.group_share:.0%}. Lower its share of the group, or finish another."
+    )
+
+
 def start(experiment_id: int, actor: str, now: datetime) -> Experiment:
     with locked(experiment_id) as experiment:
         _require(experiment, "started", Status.DRAFT)
         if experiment.archived_at:
             raise Refused("This draft is archived. Restore it first.")
-        if experiment.group_id:
-            experiment.group_start = _free_slice(experiment)
+        take_slice(experiment)
         experiment.arms.update(added_at=now)
         arms = list(experiment.arms.all())
         experiment.status, experiment.started_at = Status.RUNNING, now
@@ -208,19 +225,3 @@ def _recommended_arm(experiment: Experiment) -> Arm:
     if verdict and verdict.kind != "collecting" and verdict.arm:
         return _find_arm(experiment, verdict.arm)
     return experiment.arms.get(index=0)
-
-
-def _free_slice(experiment: Experiment) -> float:
-    """Where the first gap that is wide enough begins, among the group's live experiments."""
-    assert experiment.group_id is not None
-    group = ExclusionGroup.objects.select_for_update(no_key=True).get(pk=experiment.group_id)
-    taken = group.experiments.filter(status__in=Experiment.LIVE).order_by("group_start")
-    edge = widest = 0.0
-    for begins, share in [*taken.values_list("group_start", "group_share"), (1.0, 0.0)]:
-        if begins - edge >= experiment.group_share - 1e-9:
-            return edge
-        widest, edge = max(widest, begins - edge), begins + share
-    raise Refused(
-        f"The group {group} has room for {widest:.0%} of units, and this experiment asks for "
-        f"{experiment.group_share:.0%}. Lower its share of the group, or finish another."
-    )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from itertools import product
 
 from django.db import connection, transaction
@@ -9,8 +10,10 @@ from django.db import connection, transaction
 from experiments.limits import MAX_LINKED_IDS
 from experiments.models import Alias, Assignment, Conflict, Experiment
 
+from . import writer
 from .errors import Refused
 
+TOO_MANY = f"At most {MAX_LINKED_IDS} ids can be linked as one unit. Is one of these shared?"
 _LINKING_LOCK = 0x4D616E79
 
 
@@ -34,9 +37,7 @@ def link(anonymous: str, unit: str) -> bool:
         raise Refused("This anonymous id is linked to another unit. Make a new one at sign-out.")
     ids |= linked_ids(unit)
     if len(ids) > MAX_LINKED_IDS:
-        raise Refused(
-            f"At most {MAX_LINKED_IDS} ids can be linked as one unit. Is one of these shared?"
-        )
+        raise Refused(TOO_MANY)
     known = set(Alias.objects.filter(unit__in=ids).values_list("unit", "other"))
     Alias.objects.bulk_create(
         Alias(unit=one, other=other, signed_in=(one, other) == (anonymous, unit))
@@ -49,11 +50,16 @@ def link(anonymous: str, unit: str) -> bool:
 def link_all(pairs: set[tuple[str, str]]) -> None:
     """Link (anonymous, unit) pairs, most of them seen before, passing over any that is refused."""
     used = Alias.objects.filter(unit__in=[anonymous for anonymous, _ in pairs], signed_in=True)
-    linked = set(used.values_list("unit", flat=True))
+    linked = writer.call(lambda: set(used.values_list("unit", flat=True)))
     for anonymous, unit in sorted(pairs):
-        if anonymous not in linked:
-            with suppress(Refused):
-                link(anonymous, unit)
+        if anonymous != unit and anonymous not in linked:
+            # A turn of the writer for each, so that assignments never wait behind the whole batch.
+            writer.call(partial(_link_if_allowed, anonymous, unit))
+
+
+def _link_if_allowed(anonymous: str, unit: str) -> None:
+    with suppress(Refused):
+        link(anonymous, unit)
 
 
 def _note_conflicts(ids: set[str]) -> None:

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from experiments.models import Experiment, Metric
 
 from .activity import record
-from .definitions import check_storable, find
+from .definitions import check_storable, differs, find
 from .errors import Refused, Stale
 
 LABELS = ("key", "name", "description")
@@ -55,7 +55,9 @@ def edit_metric(
         if version is not None and version != metric.version:
             raise Stale("Someone else changed this metric while you were editing.")
         before = describe_metric(metric)
-        changed = {name: [before[name], new] for name, new in values.items() if new != before[name]}
+        changed = {
+            name: [before[name], new] for name, new in values.items() if differs(new, before[name])
+        }
         if not changed:
             return metric
         started = experiments_using(metric).exclude(status=Experiment.Status.DRAFT)

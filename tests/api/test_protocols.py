@@ -1,3 +1,6 @@
+import json
+import math
+
 import pytest
 from drf_spectacular.validation import validate_schema
 
@@ -13,6 +16,13 @@ def test_a_flag_enrols_and_a_false_payload_is_its_value(api):
     flag = api.post(f"{FLAGS}/checkout", ANN).json()
     assert (flag["value"], flag["reason"]) == (flag["variant"] == "on", "SPLIT")
     assert Assignment.objects.get().attributes == {"country": "DE"}
+
+
+def test_a_unit_that_may_not_enter_gets_the_control_with_a_reason_that_the_protocol_lists(api):
+    make_running(traffic=0)
+    flag = api.post(f"{FLAGS}/checkout", ANN).json()
+    assert (flag["value"], flag["reason"]) == ("control", "UNKNOWN")
+    assert flag["metadata"]["reason"] == "outside_traffic"
 
 
 @pytest.mark.parametrize(
@@ -60,6 +70,23 @@ def test_a_segment_batch_records_tracks_and_links_ids(api):
     assert (stored.unit, stored.value, stored.properties["plan"]) == ("7", 19.5, "pro")
     assert Alias.objects.filter(unit="visitor", other="7").exists()
     assert api.post("/v1/batch", {"batch": batch}).json()["duplicates"] == 1
+
+
+@pytest.mark.parametrize(
+    "odd", [{"value": "gold"}, {"value": math.nan}, {"title": "cut \ud83d"}, {"title": "a\0"}]
+)
+def test_an_odd_property_costs_a_track_call_neither_its_event_nor_its_revenue(api, odd):
+    track = {"userId": "ann", "event": "Bought", "properties": odd | {"revenue": 25}}
+    assert api.post("/v1/batch", json.dumps({"batch": [track]})).json()["accepted"] == 1
+    assert Observation.objects.get().value == 25
+
+
+def test_a_refused_link_in_a_segment_batch_holds_up_no_other(api):
+    pairs = [("kiosk", "ann"), ("kiosk", "bob"), ("phone", "bob"), ("cy", "cy")]
+    batch = [{"type": "identify", "anonymousId": one, "userId": unit} for one, unit in pairs]
+    assert api.post("/v1/batch", {"batch": batch}).status_code == 200
+    made = Alias.objects.filter(signed_in=True).values_list("unit", "other")
+    assert set(made) == {("kiosk", "ann"), ("phone", "bob")}
 
 
 def test_the_schema_is_valid_and_its_page_loads_nothing_from_elsewhere(db, client):

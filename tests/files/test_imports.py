@@ -8,7 +8,15 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from experiments.models import Alias, Assignment, Event, Experiment, Metric, Observation
+from experiments.models import (
+    Alias,
+    Assignment,
+    Event,
+    ExclusionGroup,
+    Experiment,
+    Metric,
+    Observation,
+)
 from experiments.models.fields import to_microseconds
 from experiments.models.imports import Import, Upload
 from experiments.services import exports, imports, lifecycle, links, observations, runs, uploads
@@ -131,11 +139,40 @@ def test_an_anonymous_id_links_to_one_unit_only(load):
     assert links.linked_ids("ada") == {"ada", "z"}
 
 
+def test_links_past_the_limit_are_found_before_any_is_written(load):
+    links.link("stored", "ada")
+    rows = "".join(f"a{number:02},ada\n" for number in range(97))
+    job = load(f"anonymous_id,user_id\n{rows}b,bo\nbo,ada\nc,ada\n", "links")
+    assert (job.state, job.new_rows, Alias.objects.count()) == ("failed", 99, 4)
+    assert job.faults == [{"line": 100, "cause": links.TOO_MANY}]
+
+
+def test_an_imported_draft_takes_its_own_slice_of_its_group(load):
+    ExclusionGroup.objects.create(key="cart", name="Cart")
+    make_running("first", group="cart")
+    second, third = (make_draft(key, group="cart") for key in ("second", "third"))
+    load(UNITS, "assignments", second)
+    assert lifecycle.resume(second.pk, ACTOR, timezone.now()).group_start == 0.5
+    assert "has room for 0%" in load(UNITS, "assignments", third).message
+
+
 def test_an_event_in_another_letter_case_reaches_its_metric(load):
     make_metric("purchase")
     job = load("unit,event,time\na,PURCHASE,2026-03-03\na,View,2026-03-03\n")
     assert set(Observation.objects.values_list("event", flat=True)) == {"purchase", "View"}
     assert "No metric reads these events yet: “View”." in job.notes
+
+
+def test_a_bundles_events_keep_their_letter_case_beside_a_metric_that_spells_them_otherwise(load):
+    experiment = make_running()
+    load(UNITS, "assignments", experiment)
+    load("unit,event,time\na,purchase,2026-03-03\n")
+    bundle = exported(experiment, "bundle")
+    for model in (Experiment, Metric, Observation):
+        model.objects.all().delete()
+    make_metric("other", event="Purchase")
+    load(bundle, "bundle")
+    assert Observation.objects.get().event == "purchase"
 
 
 def test_a_concluded_experiment_takes_no_units(load):

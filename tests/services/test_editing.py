@@ -2,10 +2,11 @@ from datetime import timedelta
 
 import pytest
 
+from experiments.models import Experiment
 from experiments.services import editing, lifecycle
 from experiments.services.definitions import describe
-from experiments.services.errors import Stale
-from tests.factories import ACTOR, LAUNCH, make_draft, make_running
+from experiments.services.errors import Refused, Stale
+from tests.factories import ACTOR, LAUNCH, make_draft, make_metric, make_running
 
 pytestmark = pytest.mark.django_db
 
@@ -37,3 +38,23 @@ def test_time_spent_paused_is_not_counted_and_enrolment_stays_closed():
     assert lifecycle.pause(pk, ACTOR, day(2)).days_running(day(4)) == 2
     resumed = lifecycle.resume(pk, ACTOR, day(5))
     assert (resumed.status, resumed.days_running(day(6))) == ("closed", 3)
+
+
+def test_a_payload_of_true_is_not_one_of_1():
+    def edit(payload):
+        arms = [{"key": "off"}, {"key": "on", "payload": {"show": payload}}]
+        return describe(editing.edit_experiment(pk, {"arms": arms}, ACTOR, LAUNCH))
+
+    pk = make_draft().pk
+    edit(1)
+    assert edit(True)["arms"][1]["payload"]["show"] is True
+    lifecycle.start(pk, ACTOR, LAUNCH)
+    with pytest.raises(Refused, match="two payloads"):
+        edit(1)
+
+
+def test_describing_takes_no_query_for_each_guardrail(django_assert_num_queries):
+    guardrails = [{"metric": make_metric(key).key, "tolerance": 1} for key in "abcd"]
+    experiment = Experiment.objects.get(pk=make_draft(guardrails=guardrails).pk)
+    with django_assert_num_queries(7):
+        assert describe(experiment)["guardrails"] == guardrails

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
+from experiments.files.dates import DAY_US
 from experiments.files.errors import listed, quoted
 from experiments.files.labels import finder
 from experiments.files.records import Record, in_batches
@@ -18,7 +19,6 @@ from ..errors import Refused
 from ..inputs import check_time, clean_details, clean_id
 from .base import Loader
 
-DAY_US = 86_400_000_000
 MAX_PERIODS = 100_000
 
 
@@ -153,6 +153,7 @@ def _adopt_history(
     if serving:
         lifecycle.open_period(experiment, serving.weights, now)
     else:
+        lifecycle.take_slice(experiment)  # enrolment may be opened later
         experiment.status, experiment.closed_at = Experiment.Status.CLOSED, now
         experiment.ask_first = True
 

@@ -45,14 +45,15 @@ MAX_EVENTS = 1_000
 class ObservationLoader(Loader):
     kind = "observations"
 
-    def __init__(self, now_us: int) -> None:
+    def __init__(self, now_us: int, *, exact: bool = False) -> None:
+        """Unless `exact`, an event that a metric reads matches in any letter case."""
         super().__init__()
         self.now_us = now_us
         self.events: set[str] = set()
         self.has_values = False
         self.kinds = set(Metric.objects.exclude(event="").values_list("event", "kind"))
         self.measured = sorted({event for event, _ in self.kinds})
-        self._find = finder(self.measured)
+        self._find = finder([] if exact else self.measured)
 
     def prepare(self, record: Record) -> tuple[str, int, tuple]:
         details = record.details() if record.json or record.kept else None

@@ -80,7 +80,7 @@ def _import_bundle(job: Import, path: Path, folder: Path, report: Report) -> Non
         known.pk if known else 0, arms, len(manifest.periods), pool, now_us
     )
     # Links come last: a unit that is already linked to an enrolled one is not enrolled itself.
-    loaders = [units, ObservationLoader(now_us), LinkLoader()]
+    loaders = [units, ObservationLoader(now_us, exact=True), LinkLoader()]
     parts = [Part(each, folder / f"{each.kind}.csv", folder / each.kind) for each in loaders]
     if _check(job, parts, report):
         job.experiment = known or bundles.begin(manifest, job.actor, now)
