@@ -23,7 +23,9 @@ def save_item(item: ExclusionGroup | Tag, actor: str, now: datetime) -> None:
 
 
 def why_kept(item: Item) -> str | None:
-    """Why this cannot be deleted, if it cannot. A tag only labels, so it always can."""
+    """Why this cannot be deleted, if it cannot."""
+    if isinstance(item, Tag) and (schedule := item.schedules.first()):
+        return f"The schedule {schedule} reports on it."
     if isinstance(item, ExclusionGroup) and (member := item.experiments.first()):
         return f"The experiment {member} belongs to it."
     if isinstance(item, Metric):

@@ -72,6 +72,33 @@ def test_a_mistake_is_named_and_the_form_keeps_what_was_typed(admin_client, addr
     assert f"{addresses}</textarea>" in page
 
 
+def test_two_people_editing_one_schedule_lose_no_address(admin_client):
+    admin_client.post(url("experiments_schedule_add"), FORM | {"addresses": "ana@example.com"})
+    page = url("experiments_schedule_change", Schedule.objects.get().pk)
+
+    def save(shown, addresses):
+        seen = shown.context["form"]["seen"].value()
+        return admin_client.post(page, FORM | {"addresses": addresses, "seen": seen})
+
+    opened = admin_client.get(page)
+    assert save(opened, "ana@example.com bo@example.com").status_code == 302
+    warned = save(opened, "ana@example.com cy@example.com")
+
+    assert "Addresses: ana@example.com, bo@example.com." in warned.text
+    assert Schedule.objects.get().addresses == ["ana@example.com", "bo@example.com"]
+    assert save(warned, "ana@example.com bo@example.com cy@example.com").status_code == 302
+
+
+def test_a_tag_that_a_schedule_covers_is_kept_with_the_reason(admin_client):
+    tag = make_draft(tags=["growth"]).tags.get()
+    admin_client.post(url("experiments_schedule_add"), FORM | {"tag": tag.pk})
+
+    page = admin_client.post(url("experiments_tag_delete", tag.pk))
+
+    assert "The schedule Growth reports on it" in page.text
+    assert Schedule.objects.get().tag == tag
+
+
 def test_a_channel_shows_its_secret_once_and_its_url_never(admin_client):
     values = {"name": "Ours", "kind": "webhook", "url": URL}
     made = admin_client.post(url("experiments_channel_add"), values).text

@@ -1,13 +1,15 @@
 """Pages for schedules."""
 
+import json
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.db.models import Q
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
@@ -43,6 +45,7 @@ class ScheduleForm(forms.ModelForm):
         help_text="They need no account. Each gets an email of their own.",
     )
     time_zone = forms.ChoiceField(choices=lambda: [(name, name) for name in zone_names()])
+    seen = forms.JSONField(required=False, widget=forms.HiddenInput)
 
     class Meta:
         model = Schedule
@@ -60,6 +63,30 @@ class ScheduleForm(forms.ModelForm):
         ).only("name", "key")
         fields["experiment"].label_from_instance = lambda one: f"{one.name} ({one.key})"
         fields["experiment"].empty_label = fields["tag"].empty_label = "Any"
+        self.initial["seen"] = _in_words(self.instance) if self.instance.pk else {}
+
+    def clean(self) -> None:
+        """Saving replaces everything, so it must not undo another's changes unannounced."""
+        seen, stored = self.cleaned_data.get("seen"), self.initial["seen"]
+        if isinstance(seen, dict) and seen != stored:
+            theirs = [f"{name}: {text}." for name, text in stored.items() if text != seen.get(name)]
+            self.data = data = cast(QueryDict, self.data).copy()
+            data["seen"] = json.dumps(stored)
+            raise ValidationError(
+                f"Someone else has just changed this schedule. {' '.join(theirs)} "
+                "Add what you want to keep, and save again."
+            )
+
+
+def _in_words(schedule: Schedule) -> dict[str, str]:
+    return {
+        "Name": schedule.name,
+        "Covers": str(schedule.experiment or schedule.tag or "everything"),
+        "When": timing.describe(schedule),
+        "Alerts": "on" if schedule.alerts else "off",
+        "Addresses": ", ".join(schedule.addresses) or "none",
+        "Channels": ", ".join(sorted(map(str, schedule.channels.all()))) or "none",
+    }
 
 
 def overview(request: HttpRequest) -> HttpResponse:
@@ -111,10 +138,10 @@ def preview(request: HttpRequest, pk: int) -> HttpResponse:
 def send(request: HttpRequest, pk: int) -> HttpResponse:
     deliveries = sending.send_report(get_object_or_404(Schedule, pk=pk), timezone.now())
     if queued := sum(delivery.state == Delivery.State.WAITING for delivery in deliveries):
-        messages.success(request, f"Sending to {queued} recipient{'s' * (queued != 1)}.")
+        messages.success(request, f"Sending to {_recipients(queued)}.")
     if reasons := {delivery.error for delivery in deliveries if delivery.error}:
         count = len(deliveries) - queued
-        messages.warning(request, f"Not sent to {count}. {' '.join(sorted(reasons))}")
+        messages.warning(request, f"Not sent to {_recipients(count)}. {' '.join(sorted(reasons))}")
     return redirect(CHANGE_PAGE, pk)
 
 
@@ -134,6 +161,10 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     schedules.delete(schedule, request.user.get_username(), timezone.now())
     messages.success(request, f"Deleted {schedule}.")
     return redirect("admin:experiments_schedule_changelist")
+
+
+def _recipients(count: int) -> str:
+    return f"{count} recipient{'s' * (count != 1)}"
 
 
 def _next(schedule: Schedule, now: datetime) -> str:
