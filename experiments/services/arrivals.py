@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from experiments.models import Alias, Assignment, Event, Experiment, Metric, Observation
 
 from .baselines import unit_outcomes
+from .demo import UNIT_PREFIX
 
 EVENT_NAMES = 500
 RECENT_OBSERVATIONS = 2000
@@ -36,7 +37,9 @@ class Arrivals:
 
 
 def event_names() -> list[str]:
-    return list(Event.objects.order_by("name").values_list("name", flat=True)[:EVENT_NAMES])
+    """Those that an application has sent, which the demo's are not."""
+    real = Event.objects.exclude(name__in=Metric.objects.filter(simulated=True).values("event"))
+    return list(real.order_by("name").values_list("name", flat=True)[:EVENT_NAMES])
 
 
 def parts_of(metric: Metric) -> list[Metric]:
@@ -53,6 +56,8 @@ def arrivals(experiment: Experiment, now: datetime) -> Arrivals:
     newest = Observation.objects.order_by("-id").values_list("id", flat=True).first() or 0
     recent = Observation.objects.filter(id__gt=newest - RECENT_OBSERVATIONS).order_by("-id")
     recent = recent.defer("properties")
+    if not experiment.simulated:
+        recent = recent.exclude(unit__startswith=UNIT_PREFIX)
     wanted = list(recent.filter(event=events[0])[:RECENT_UNITS])
 
     units = {observation.unit for observation in wanted}

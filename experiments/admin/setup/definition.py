@@ -179,11 +179,12 @@ class DefinitionForm(Questions):
             change = (
                 (percent, "relative") if percent and is_round else (difference * scale, "absolute")
             )
+        only_demo = all(metric.simulated for metric in self.metrics.values())
         return {
             **seen,
             **{name: seen[name] * 100.0 for name in PERCENTS},
             **{f"{seen['method']}.{name}": value for name, value in seen["parameters"].items()},
-            "metric": seen["metric"] or ("" if self.metrics else NEW_METRIC),
+            "metric": seen["metric"] or (NEW_METRIC if only_demo else ""),
             "kind": "conversion",
             "direction": "higher",
             "window_hours": Metric().window_hours,

@@ -10,7 +10,7 @@ from django.core.cache import cache
 from django.utils import timezone
 
 from experiments.admin.setup.snippets import snippets
-from experiments.models import ApiKey, Experiment
+from experiments.models import ApiKey, Experiment, Metric
 from experiments.services import keys, links, planning
 from experiments.services.demo import UNIT_PREFIX
 from experiments.stats import METHODS
@@ -35,6 +35,15 @@ def test_the_checklist_ticks_itself(manager):
     assert "4 of 6" in live(manager, experiment)
     observe("purchase", ["u1"], LATER)
     assert "6 of 6" in live(manager, experiment)
+
+
+def test_the_demo_is_not_taken_for_an_application(manager):
+    Metric.objects.filter(pk=make_metric("demo-purchase").pk).update(simulated=True)
+    observe("demo-purchase", [f"{UNIT_PREFIX}1"], LATER)
+
+    creation = manager.get(url("experiments_experiment_add")).context
+    assert (creation["events"], creation["form"].initial["metric"]) == ([], "+")
+    assert "demo" not in live(manager, make_draft())
 
 
 def test_polling_sends_nothing_until_something_arrives(manager):
