@@ -120,6 +120,7 @@ def test_the_timeline_explains_each_update_and_opens_its_results(manager):
     assert sorted(order, key=text.index) == order
     earlier = words(manager.get(url("experiment_results", experiment.pk, first.pk)))
     assert "as they stood on 3 Mar 2026, 14:00" in earlier
+    assert "Update now" not in earlier
     assert manager.get(url("experiment_results", other.pk, first.pk)).status_code == 404
 
 

@@ -24,11 +24,21 @@ KINDS = [
 
 
 class Questions(forms.Form):
-    name = Text("Name", required=True, max_length=200, hint="Such as Checkout button colour")
+    name = Text(
+        "Name",
+        required=True,
+        max_length=200,
+        hint="Such as Checkout button colour",
+        error_messages={"required": "Give the experiment a name."},
+    )
     hypothesis = Text(
         "Hypothesis", rows=2, hint="If we change this, then that will improve, because…"
     )
-    metric = forms.ChoiceField(label="Metric", widget=Select)
+    metric = forms.ChoiceField(
+        label="Metric",
+        widget=Select,
+        error_messages={"required": "Choose the metric that decides, or make a new one."},
+    )
     event = Text(
         "Event",
         "The name that your application sends when it happens.",

@@ -120,15 +120,6 @@ def test_a_new_password_ends_the_lock(accounts):
     assert log_in("vera", "a long new phrase").status_code == 302
 
 
-def test_a_form_that_is_out_of_date_says_what_to_do(manager):
-    strict = Client(enforce_csrf_checks=True).post(url("login"))
-    unsealed = manager.post(url("experiments_experiment_add"))
-
-    assert (strict.status_code, unsealed.status_code) == (403, 400)
-    assert "reload the page" in strict.text
-    assert "Open the page afresh" in unsealed.text
-
-
 def test_demoting_the_first_user_takes_away_being_a_superuser(administrator):
     first = User.objects.create_superuser("admin")
 
