@@ -17,7 +17,8 @@ PAGE_SIZE = 100
 
 
 def by_key(model: type[Row], key: str) -> Row:
-    found = model._default_manager.filter(key=key).first()
+    # PostgreSQL raises on a NUL, which no key holds.
+    found = None if "\0" in key else model._default_manager.filter(key=key).first()
     if found is None:
         raise NotFound(f"There is no {model._meta.verbose_name} with the key {key!r}.")
     return found

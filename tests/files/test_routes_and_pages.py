@@ -42,6 +42,12 @@ def test_the_api_refuses_a_wrong_import_before_storing_it(api, query):
     assert not Upload.objects.exists()
 
 
+def test_a_nul_in_an_imports_options_is_refused_by_name(api):
+    route = "/api/v1/imports?kind=assignments&experiment="
+    assert api.post(f"{route}a%00b", EVENTS, "text/csv").status_code == 404
+    assert "NUL" in api.post(f"{route}{make_draft().key}&unit=a%00b", EVENTS, "text/csv").text
+
+
 def test_an_oversized_upload_is_refused(api, admin_client, monkeypatch):
     monkeypatch.setattr(uploads, "MAX_UPLOAD_BYTES", 10)
     assert api.post("/api/v1/imports?kind=links", EVENTS, "text/csv").status_code == 413
@@ -130,7 +136,7 @@ def test_a_person_imports_a_file_and_sees_the_job_finish(
     page.goto(live_server.url + reverse(IMPORTS))
     page.set_input_files("#id_file", {"name": "e.csv", "mimeType": "text/csv", "buffer": EVENTS})
     page.click("text=Upload and preview")
-    page.click("summary")
+    page.click("text=How the file is read")
     page.select_option("#id_date_order", "month-first")
     page.click("text=Import now")
     page.wait_for_selector("text=Waiting for a worker")
