@@ -61,11 +61,11 @@ def _explaining_failures(view: View) -> View:
             status, reason = 403, str(error)
         except AuthlibBaseError as error:
             logger.warning("Single sign-on failed: %.60r.", error.error)
-            status, reason = 403, "The sign-in was cancelled, took too long or was not accepted."
+            status, reason = 403, "The log-in was cancelled, took too long or was not accepted."
         except RequestException as error:
             logger.error("The sign-on provider cannot be reached: %s", error)
             status, reason = 502, "The provider cannot be reached. Try again in a moment."
-        context = {"title": "You are not signed in", "reason": reason}
+        context = {"title": "You are not logged in", "reason": reason}
         return render(request, "operations/sign_on_failed.html", context, status=status)
 
     return explained
