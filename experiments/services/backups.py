@@ -3,12 +3,10 @@
 import json
 import os
 import shutil
-import sqlite3
 import subprocess
 import tempfile
 import zipfile
 import zlib
-from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -62,14 +60,13 @@ def back_up(path: Path, now: datetime) -> None:
 
 def restore(path: Path, *, replace: bool) -> str:
     """All or nothing. Gives the time at which the backup was taken."""
-    if _tables() and not replace:
+    if not replace and _tables():
         raise Refused("This database is not empty. Add --replace to overwrite all that it holds.")
     with tempfile.TemporaryDirectory(dir=settings.MANYARM_DATA_DIR) as folder:
         copy, secret = Path(folder, DATABASE), Path(folder, SECRET)
         taken_at = _unpack(path, folder)
         if connection.vendor == "sqlite":
-            with closing(sqlite3.connect(copy)) as source, connection.wrap_database_errors:
-                source.backup(connection.connection)
+            _replace_sqlite_file(copy)
         else:
             _load_into_postgresql(copy)
         connection.close()
@@ -97,6 +94,18 @@ def _unpack(path: Path, folder: str) -> str:
             return manifest["taken_at"]
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError):
         raise Refused(f"{path} is damaged, or `manyarm backup` did not make it.") from None
+
+
+def _replace_sqlite_file(copy: Path) -> None:
+    """Without opening the old one, which may be what is damaged."""
+    connection.close()
+    target = Path(connection.settings_dict["NAME"]).resolve()
+    draft = Path(shutil.move(copy, f"{target}-restoring"))
+    with draft.open("rb") as file:
+        os.fsync(file.fileno())
+    for journal in ("-wal", "-shm"):
+        Path(f"{target}{journal}").unlink(missing_ok=True)
+    draft.replace(target)
 
 
 def _load_into_postgresql(dump: Path) -> None:

@@ -61,5 +61,7 @@ def test_data_are_overwritten_only_when_asked_and_only_by_a_sound_backup(saved, 
     ):
         assert hint in server.command(*arguments, check=False).stderr
     assert count(server, "experiment") == 2
+    for database in server.folder.glob("data/manyarm.sqlite3"):
+        database.write_bytes(b"damage" * 1000)
     server.command("restore", saved.path, "--replace")
     assert count(server, "experiment") == 1
