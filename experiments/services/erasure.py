@@ -12,6 +12,7 @@ from django.db import models, transaction
 from django.db.models import Q
 from django.db.models.functions import Cast
 
+from experiments.files.errors import quoted
 from experiments.models import (
     Activity,
     Alias,
@@ -22,6 +23,7 @@ from experiments.models import (
     Snapshot,
     Tester,
 )
+from experiments.models.imports import Import
 from experiments.models.reports import Message
 
 from .activity import record
@@ -30,11 +32,13 @@ from .lifecycle import locked
 from .links import linked_ids
 
 ERASED = "[erased]"
-# A health problem quotes an id as an example, and its text is copied to these.
+# Health problems and an import's bad rows quote ids, and their texts are kept in these.
 QUOTING: list[tuple[type[models.Model], str]] = [
     (Snapshot, "results_json"),
     (Activity, "text"),
     (Message, "content"),
+    (Import, "faults"),
+    (Import, "message"),
 ]
 
 
@@ -128,7 +132,7 @@ def _erase_from_history(ids: set[str]) -> None:
 
     for edit in list(_mentioning(Activity, "changes", ids)):
         Activity.objects.filter(pk=edit.pk).update(changes=in_edit(edit.changes))
-    quotes = {f"“{one}”" for one in ids}
+    quotes = {*(f"“{one}”" for one in ids), *map(quoted, ids)}
     for model, field in QUOTING:
         for pk in list(_mentioning(model, field, quotes).values_list("pk", flat=True)):
             row = model._default_manager.filter(pk=pk)

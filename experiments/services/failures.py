@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Iterator
 
 NAMES_ONLY_CODE = (AttributeError, ImportError, NameError, MemoryError, RecursionError)
+WRITTEN_TO_BE_LOGGED = ("GiveUp", "ImproperlyConfigured", "TryAgain")
 # PostgreSQL's classes for connections, deadlocks, resources, shutdowns and the system.
 SQLSTATES_WITHOUT_DATA = ("08", "25", "28", "3D", "40", "53", "55", "57", "58")
 
@@ -50,4 +51,5 @@ def _safe_reason(error: BaseException) -> str | None:
         return code if code == "SQLITE_ERROR" else f"{first_line} ({code})"
     if isinstance(error, OSError):
         return error.strerror
-    return first_line if isinstance(error, NAMES_ONLY_CODE) else None
+    is_safe = isinstance(error, NAMES_ONLY_CODE) or type(error).__name__ in WRITTEN_TO_BE_LOGGED
+    return first_line if is_safe else None

@@ -5,7 +5,9 @@ from django.apps import apps
 from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 
+from experiments.files.errors import quoted
 from experiments.models import Conflict, Observation
+from experiments.models.imports import Import
 from experiments.services import editing, erasure, lifecycle, links, roles
 from experiments.services.assignments import explain
 from experiments.services.updates import current_results
@@ -83,6 +85,14 @@ def test_an_id_that_a_health_problem_quoted_is_erased_from_it(db):
     assert "Snapshot" in tables_holding(ADA)
     erasure.erase(ADA, ACTOR, at(49))
     assert tables_holding(ADA) == set()
+
+
+def test_an_id_among_an_imports_bad_rows_is_erased_from_them(db):
+    long_id = ADA + "x" * 100
+    faults = [{"line": 2, "cause": f"unit {quoted(long_id)} is in two arms"}]
+    Import.objects.create(created_at=at(0), updated_at=at(0), faults=faults)
+    erasure.erase(long_id, ACTOR, at(1))
+    assert Import.objects.get().faults == [{"line": 2, "cause": "unit “[erased]” is in two arms"}]
 
 
 def test_targeting_that_names_the_id_is_reported_and_left(db):

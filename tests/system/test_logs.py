@@ -3,6 +3,7 @@ import logging
 from datetime import timedelta
 
 import pytest
+from django.contrib import admin
 from django.db import DatabaseError, connection, transaction
 from django.http import HttpResponse
 from django.test import Client
@@ -21,6 +22,7 @@ def broken(request, token):
 
 
 urlpatterns = [
+    path("admin/", admin.site.urls),  # error pages link to it
     path("shared/<token>", broken),
     path("form/<token>", lambda request, token: HttpResponse()),
 ]
