@@ -1,18 +1,19 @@
 """Widgets that write their own tag. Django renders two templates for each input and each option,
-which is most of the time of a form with fifty arms or hundreds of metrics."""
+which is most of the time of a form with fifty arms or hundreds of metrics. Its `format_html` and
+`flatatt` would be most of the rest, so `_tag` escapes with the standard library."""
 
+from collections.abc import Mapping
+from html import escape
 from typing import Any
 
 from django import forms
-from django.forms.utils import flatatt
-from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 
 class TextInput(forms.TextInput):
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         own = {"type": self.input_type, "name": name, "value": self.format_value(value)}
-        return format_html("<input{}>", flatatt(self.build_attrs(self.attrs | own, attrs)))
+        return SafeString(_tag("input", self.build_attrs(self.attrs | own, attrs)))
 
 
 class NumberInput(TextInput, forms.NumberInput):
@@ -24,31 +25,38 @@ class NumberInput(TextInput, forms.NumberInput):
 
 class Textarea(forms.Textarea):
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
-        given = flatatt(self.build_attrs(self.attrs | {"name": name}, attrs))
-        return format_html("<textarea{}>\n{}</textarea>", given, self.format_value(value) or "")
+        given = self.build_attrs(self.attrs | {"name": name}, attrs)
+        text = f"\n{self.format_value(value) or ''}"  # a browser drops the first line end
+        return SafeString(f"{_tag('textarea', given, text)}</textarea>")
 
 
 class Select(forms.Select):
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         chosen = self.format_value(value)
-        options = format_html_join(
-            "",
-            '<option value="{}"{}>{}</option>',
-            ((key, " selected" * (key in chosen), label) for key, label in self.choices),
+        options = "".join(
+            f"{_tag('option', {'value': key, 'selected': key in chosen}, label)}</option>"
+            for key, label in self.choices
         )
-        given = flatatt(self.build_attrs(self.attrs | {"name": name}, attrs))
-        return format_html("<select{}>{}</select>", given, options)
+        given = self.build_attrs(self.attrs | {"name": name}, attrs)
+        return SafeString(f"{_tag('select', given)}{options}</select>")
 
 
 class Checkboxes(forms.CheckboxSelectMultiple):
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
-        chosen, disabled = self.format_value(value), " disabled" * ("disabled" in attrs)
-        boxes = format_html_join(
-            "",
-            '<label><input type="checkbox" name="{}" value="{}"{}{}>{}</label>',
-            (
-                (name, key, " checked" * (key in chosen), disabled, text)
-                for key, text in self.choices
-            ),
+        chosen = self.format_value(value)
+        box = {"type": "checkbox", "name": name, "disabled": "disabled" in attrs}
+        boxes = "".join(
+            f"<label>{_tag('input', box | {'value': key, 'checked': key in chosen}, text)}</label>"
+            for key, text in self.choices
         )
-        return format_html("<div>{}</div>", boxes)
+        return SafeString(f"<div>{boxes}</div>")
+
+
+def _tag(name: str, attributes: Mapping[str, Any], text: Any = "") -> str:
+    """An opening tag and the text after it, both escaped."""
+    given = "".join(
+        f" {key}" if value is True else f' {key}="{escape(str(value))}"'
+        for key, value in attributes.items()
+        if value is not None and value is not False
+    )
+    return f"<{name}{given}>{escape(str(text))}"
