@@ -39,7 +39,8 @@ PAGES = """
     signed_in signed_in  ~/experiment/
     viewer viewer  ~/{activity,exclusiongroup,metric,tag,channel,delivery,schedule}/
     viewer viewer  ~/experiment/{lookup/,*/,*/results/,*/results/*/,*/updating/}
-    viewer viewer  ~/experiment/*/{timeline,history}/  ~/experiment/*/launch/{,live/,plan/,simulation/}
+    viewer viewer  ~/experiment/*/{timeline,history}/
+    viewer viewer  ~/experiment/*/launch/{,live/,plan/,simulation/}
     viewer viewer  ~/{import/export/*/*,delivery/*,schedule/*/preview}/
     viewer manager  ~/{channel,schedule}/*/change/
     manager manager  ~/{exclusiongroup,metric,tag}/*/change/
