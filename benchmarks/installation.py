@@ -68,8 +68,8 @@ def night(folder: Path, database_url: str, count: int, units: int) -> None:
         server.start()
         wait_for(lambda: time.sleep(0.5) or server.request("GET", "/healthz/updates")[0] == 200)
         print(
-            f"{count} experiments of {units:,} units on {'PostgreSQL' if database_url else 'SQLite'}"
-            f", one worker, start-up included: {time.perf_counter() - began:.1f} s"
+            f"{count} experiments of {units:,} units, one worker, start-up included, on "
+            f"{'PostgreSQL' if database_url else 'SQLite'}: {time.perf_counter() - began:.1f} s"
         )
 
 

@@ -13,10 +13,11 @@ import time
 import urllib.error
 import urllib.request
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
 import psycopg
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -94,7 +95,7 @@ class Server:
         self.environment |= {name: str(value) for name, value in environment.items()}
 
     def __enter__(self):
-        self._cleanup.callback(self.stop)
+        self._cleanup.callback(self._kill)
         try:
             self.start()
         except BaseException:
@@ -125,6 +126,16 @@ class Server:
     def stop(self):
         self.process.terminate()
         self.process.wait(30)
+
+    def _kill(self):
+        """Seconds quicker than `stop`, for when nothing more is wanted of it."""
+        if self.process.poll() is None:
+            supervisor = psutil.Process(self.process.pid)
+            supervisor.suspend()  # or it could start a child that is not on the list
+            for process in [*supervisor.children(recursive=True), supervisor]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        self.process.wait()
 
     @property
     def log(self):

@@ -68,6 +68,13 @@ class KeyedView(APIView):
     def read(self, shape: type[Shape]) -> Shape:
         return read_body(self.request._request, shape)
 
+    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        """DRF leaves the request in reference cycles, where its body would await a collection."""
+        response = super().dispatch(request, *args, **kwargs)
+        self.request.parser_context.clear()
+        del self.request, self.response
+        return response
+
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         """JSON is the one format and the version is in the path, so there is no negotiation."""
         # A browser's preflight carries no key; the request that follows it is checked.

@@ -1,14 +1,16 @@
 import datetime
+import uuid
+
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+from django.conf import settings
+from django.db import migrations, models
+
 import experiments.models.experiments
 import experiments.models.fields
 import experiments.models.metrics
 import experiments.models.reports
-import uuid
-from django.conf import settings
-from django.db import migrations, models
 
 
 class Migration(migrations.Migration):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from django.db import OperationalError, connection
+from django.db import Error, OperationalError, connection
 
 Row = TypeVar("Row")
 Outcome = TypeVar("Outcome")
@@ -91,7 +91,8 @@ def _commit(store: Callable[..., Any], requests: list[_Request]) -> None:
     except Exception as error:
         for request in requests:
             request.error = error
-        connection.close()  # it may be broken; the next group opens a new one
+        if isinstance(error, Error):
+            connection.close()  # it may be broken; the next group opens a new one
     else:
         start = 0
         for request in requests:

@@ -66,3 +66,7 @@ def test_a_public_key_past_its_rate_is_told_when_to_retry(api_as, settings, monk
     assert refused.status_code == 429
     assert 300 < int(refused["Retry-After"]) <= 440
     assert [secret.post("/api/v1/assign/batch", batch).status_code for _ in "12"] == [200, 200]
+
+
+def test_an_oversized_form_is_refused_unread(db, client):
+    assert client.post("/admin/login/", CONTENT_LENGTH=str(2**30)).status_code == 413

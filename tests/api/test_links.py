@@ -48,3 +48,12 @@ def test_a_shared_device_does_not_fold_two_people_into_one(api):
     refusal = link(api, "kiosk", "bob")
     assert refusal.status_code == 409
     assert "sign-out" in refusal.json()["error"]
+
+
+def test_a_tester_does_not_count_through_the_id_that_they_had_before_signing_in(api):
+    experiment = make_running(testers=[{"unit": "qa", "arm": "green"}])
+    arm_of(api, "visitor")
+    link(api, "visitor", "qa")
+    api.post("/api/v1/observations", {"observations": [{"unit": "qa", "event": "purchase"}] * 2})
+    arms = update_experiment(experiment.pk, timezone.now()).results.arms
+    assert [(arm.units, arm.total) for arm in arms] == [(0, 0), (0, 0)]

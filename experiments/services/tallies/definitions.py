@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from experiments.models import Arm, Assignment, Experiment, Metric
+from experiments.models import Alias, Arm, Assignment, Experiment, Metric
 from experiments.models.fields import to_microseconds
 from experiments.rules.values import as_text
 from experiments.stats.segments import Split, choose_splits
@@ -83,13 +83,15 @@ def define(
         y = Measure.of(metric)
         x = replace(y, start_us=-HISTORY_US, end_us=-HISTORY_GAP_US)
     retired = tuple((arm.index, to_microseconds(arm.retired_at)) for arm in arms if arm.retired_at)
+    # A tester's other ids go too, or the forced arm's outcomes would count through them.
+    linked = Alias.objects.filter(unit__in=testers).values_list("other", flat=True)
     return Definition(
         experiment_id=experiment.pk,
         metric_id=metric.pk,
         y=y,
         x=x,
         pool=experiment.is_pool,
-        testers=tuple(sorted(testers)),
+        testers=tuple(sorted({*testers, *linked})),
         retired_us=retired,
         splits=splits,
         erasures=experiment.activities.filter(kind="erased").count(),

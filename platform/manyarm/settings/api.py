@@ -4,7 +4,7 @@ from .environment import whole_number
 
 MANYARM_CLIENT_RATE = whole_number("MANYARM_CLIENT_RATE", 20_000, 1, 10**9)
 
-REST_FRAMEWORK = {
+REST_FRAMEWORK: dict[str, object] = {
     "DEFAULT_SCHEMA_CLASS": "experiments.api.schema.Schema",
     "DEFAULT_AUTHENTICATION_CLASSES": [],
     "UNAUTHENTICATED_USER": None,

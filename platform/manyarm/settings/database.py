@@ -4,6 +4,13 @@ from django.core.exceptions import ImproperlyConfigured
 
 from .environment import DATA_DIR, env
 
+# Without the TCP settings, a database host that vanishes holds a query for a quarter of an hour.
+_POSTGRES_OPTIONS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "tcp_user_timeout": 20_000,
+    "prepare_threshold": 5,
+}
 _WRONG_URL = ImproperlyConfigured(
     "DATABASE_URL must look like postgres://user:password@host/name, with any @ / or # in the "
     "password percent-encoded. Leave it unset to use SQLite in the data directory."
@@ -15,9 +22,7 @@ if _url.startswith(("postgres://", "postgresql://")):
         _database = env.db_url_config(_url)
     except ValueError:
         raise _WRONG_URL from None  # the original message would show the password
-    _database["OPTIONS"] = {"connect_timeout": 5, "prepare_threshold": 5} | _database.get(
-        "OPTIONS", {}
-    )
+    _database["OPTIONS"] = _POSTGRES_OPTIONS | _database.get("OPTIONS", {})
 elif _url and not _url.startswith("sqlite:///"):
     raise _WRONG_URL
 else:
