@@ -15,7 +15,7 @@ class Scheduler(beat.Scheduler):
     def setup_schedule(self, *args: Any, **kwargs: Any) -> None:
         super().setup_schedule()
         for entry in self.schedule.values():
-            entry.last_run_at -= timedelta(seconds=settings.MANYARM_TICK_SECONDS)
+            entry.last_run_at = self.app.now() - timedelta(seconds=settings.MANYARM_TICK_SECONDS)
 
 
 @signals.setup_logging.connect
