@@ -6,7 +6,7 @@ from datetime import datetime
 import msgspec
 import numpy as np
 
-from experiments.models import Arm, Experiment, Snapshot
+from experiments.models import Arm, Experiment, Guardrail, Metric, Snapshot
 from experiments.models.snapshots import pack_cells
 from experiments.stats import initial_weights, rebalance
 from experiments.stats.results import ArmResult, MetricSummary, Results, Verdict
@@ -157,10 +157,16 @@ def _next_weights(
 def _harm(analysis: Analysis, arm: Arm) -> str:
     harmed = analysis.review.harmed[:, arm.index]
     return " ".join(
-        f"It harms the guardrail {guardrail.metric}, whose tolerance is {guardrail.tolerance:g}."
+        f"It harms the guardrail {guardrail.metric}, whose tolerance is {_tolerance(guardrail)}."
         for (guardrail, _), harms in zip(analysis.guardrails, harmed, strict=True)
         if harms
     )
+
+
+def _tolerance(guardrail: Guardrail) -> str:
+    if guardrail.metric.kind == Metric.Kind.CONVERSION:
+        return f"{guardrail.tolerance * 100:g} pts"
+    return f"{guardrail.tolerance:g}"
 
 
 def _snapshot(

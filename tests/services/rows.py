@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from experiments.models import Alias, Assignment, Observation
+from experiments.models import Alias, Assignment, Event, Observation
 from experiments.models.fields import to_microseconds
 from experiments.services.updates import update_experiment
 from tests.factories import LAUNCH
@@ -30,6 +30,7 @@ def enrol(experiment, units, arm, hours=1, period=1, **fields):
 
 def observe(units, hours=2, event="purchase", values=None, **fields):
     values = np.broadcast_to(np.array(values, dtype=object), len(units))
+    Event.objects.get_or_create(name=event)
     Observation.objects.bulk_create(
         Observation(unit=unit, event=event, value=value, occurred_us=us(hours), **fields)
         for unit, value in zip(units, values, strict=True)

@@ -21,6 +21,7 @@ def examine(
         assignment.sample_ratio(experiment, primary, periods),
         assignment.two_arms(experiment, units),
         observations.missing(experiment, primary, days),
+        observations.silent_guardrails(experiment, days),
         *volume.falls(
             experiment, volume.Reading(days, units, primary.responders, experiment.traffic)
         ),

@@ -2,7 +2,7 @@
 
 from django.db.models import Max
 
-from experiments.models import Alias, Assignment, Experiment, Metric, Observation
+from experiments.models import Alias, Assignment, Event, Experiment, Metric, Observation
 from experiments.stats.results import HealthProblem
 
 from ..measurements import Measurement
@@ -58,6 +58,24 @@ def missing(experiment: Experiment, primary: Measurement, days: float) -> Health
         text=f"{closed:,} units have finished their window and none has an outcome. "
         f"Most likely {cause}.",
         serious=overdue,
+    )
+
+
+def silent_guardrails(experiment: Experiment, days: float) -> HealthProblem | None:
+    """Not serious: an event such as a crash may truly never have happened."""
+    if days < 1:
+        return None
+    guarded = experiment.guardrails.values_list("metric__event", "metric__numerator__event")
+    events = {part or event for event, part in guarded}
+    silent = events - set(Event.objects.filter(name__in=events).values_list("name", flat=True))
+    if not silent:
+        return None
+    return HealthProblem(
+        check="silent_guardrail",
+        title="A guardrail has no observations",
+        text=f"“{min(silent)}” has never arrived, so its guardrail can see no harm. Unless it has "
+        "truly never happened, the event is not being sent, or not under that exact name.",
+        serious=False,
     )
 
 

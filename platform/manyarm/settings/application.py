@@ -13,8 +13,6 @@ INSTALLED_APPS = [
     "experiments",
     "manyarm",
     "unfold",
-    "unfold.contrib.filters",
-    "unfold.contrib.forms",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
