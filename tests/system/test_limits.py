@@ -18,7 +18,8 @@ pytestmark = [
     pytest.mark.faults,
     pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit"),
 ]
-HEADROOM = 300 * 2**20
+# The cap counts address space, of which threads and allocators reserve about twice what they use.
+HEADROOM = 450 * 2**20
 MB = 2**20
 ROUTES = (
     *("/api/v1/assign", "/api/v1/assign/batch", "/api/v1/observations", "/api/v1/links"),
@@ -71,11 +72,11 @@ def status_of(server, path, body, **headers):
 
 
 def test_a_body_past_a_limit_is_refused_on_every_route(server):
-    inflates_to_400_mb = gzip.compress(b" " * 400 * MB, 1)
+    inflates_to_1_gb = gzip.compress(bytes(1024 * MB), 1)
     for path in ROUTES:
         assert status_of(server, path, b"{}", **{"Content-Length": str(10**10)}) == 413
         assert status_of(server, path, iter([b" " * MB] * 11)) == 413
-        assert status_of(server, path, inflates_to_400_mb, **{"Content-Encoding": "gzip"}) == 413
+        assert status_of(server, path, inflates_to_1_gb, **{"Content-Encoding": "gzip"}) == 413
         assert status_of(server, path, b"[" + b"{}," * 3_000_000 + b"{}]") == 413
         assert status_of(server, path, b"[" * 100_000 + b"]" * 100_000) == 400
 
