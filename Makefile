@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+JOBS ?= 3
 # `make test` needs only Python. .ci/run sets SELECT to run the rest as well.
 SELECT ?= not (browser or node or postgres or redis or faults)
 
@@ -12,7 +13,7 @@ run: install
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "$(SELECT)" $(ARGS)
+	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile -m "$(SELECT)" $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
