@@ -1325,7 +1325,11 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["experiment", "exposed_us"], name="assignment_by_time")
+                    models.Index(
+                        condition=models.Q(("exposed_us__isnull", False)),
+                        fields=["experiment", "exposed_us"],
+                        name="assignment_by_time",
+                    )
                 ],
                 "constraints": [
                     models.UniqueConstraint(

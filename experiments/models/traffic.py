@@ -28,7 +28,15 @@ class Assignment(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["experiment", "unit", "round"], name="assignment_once")
         ]
-        indexes = [models.Index(fields=["experiment", "exposed_us"], name="assignment_by_time")]
+        # The condition always holds, but lets only a query that bounds the time use this index.
+        # With stale statistics PostgreSQL would otherwise scan it to find one unit.
+        indexes = [
+            models.Index(
+                fields=["experiment", "exposed_us"],
+                condition=models.Q(exposed_us__isnull=False),
+                name="assignment_by_time",
+            )
+        ]
 
     def __str__(self) -> str:
         return f"Assignment {self.pk}"

@@ -52,7 +52,7 @@ def arrivals(experiment: Experiment, now: datetime) -> Arrivals:
     known = set(Event.objects.filter(name__in=events).values_list("name", flat=True))
     missing = [event for event in events if event not in known]
     enrolled = Assignment.objects.filter(experiment=experiment).defer("attributes")
-    assignments = list(enrolled.order_by("-exposed_us")[:RECENT_UNITS])
+    assignments = list(enrolled.filter(exposed_us__gt=0).order_by("-exposed_us")[:RECENT_UNITS])
     newest = Observation.objects.order_by("-id").values_list("id", flat=True).first() or 0
     recent = Observation.objects.filter(id__gt=newest - RECENT_OBSERVATIONS).order_by("-id")
     recent = recent.defer("properties")

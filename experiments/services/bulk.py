@@ -1,7 +1,7 @@
 """Statements over many rows, which travel as one JSON parameter.
 
 That is several times faster than `bulk_create`, and the text of a statement never varies, so
-both databases plan it once.
+the writer thread plans it once.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 import psycopg
 from django.db import connections
+
+from . import writer
 
 _encode = msgspec.json.Encoder().encode
 
@@ -32,7 +34,7 @@ class Statement:
                 cursor = database.connection.execute(self.sqlite, parameters)
             else:
                 cursor = psycopg.Cursor(database.connection)
-                cursor.execute(self.postgresql, parameters, prepare=True)
+                cursor.execute(self.postgresql, parameters, prepare=writer.is_current_thread())
             returned = [row[0] for row in cursor.fetchall()] if cursor.description else []
             return cursor.rowcount, returned
 

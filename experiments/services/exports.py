@@ -108,7 +108,7 @@ def _history(experiment: Experiment, marks: tallies.Marks) -> Rows:
 
 def _enrolled(experiment: Experiment, marks: tallies.Marks) -> QuerySet[Assignment]:
     return (
-        Assignment.objects.filter(experiment=experiment)
+        Assignment.objects.filter(experiment=experiment, exposed_us__gt=0)
         .alias(
             # The sum keeps SQLite from walking the primary key through every experiment's rows.
             number=F("id") + 0

@@ -40,7 +40,7 @@ def expire(days: int, now: datetime) -> None:
 def _needs_from_us(experiment_id: int, started_at: datetime | None, now: datetime) -> int:
     """Of any event, since a metric can be added later. Imported exposures may predate the start."""
     start_us = to_microseconds(started_at or now)
-    exposures = Assignment.objects.filter(experiment=experiment_id)
+    exposures = Assignment.objects.filter(experiment=experiment_id, exposed_us__gt=0)
     first_us = exposures.aggregate(first=Min("exposed_us"))["first"]
     return (start_us if first_us is None else min(start_us, first_us)) - HISTORY_US
 

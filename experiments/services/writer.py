@@ -12,6 +12,8 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from django.db import Error, OperationalError, connection
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
 
 Row = TypeVar("Row")
 Outcome = TypeVar("Outcome")
@@ -61,7 +63,19 @@ def call(read: Callable[[], Outcome]) -> Outcome:
     return submit(lambda _: [read()], [None])[0]
 
 
+def is_current_thread() -> bool:
+    return threading.current_thread() is _thread
+
+
+def _prefer_indexes(connection: BaseDatabaseWrapper, **signal: Any) -> None:
+    """A plan that is prepared while a table is nearly empty must not scan it once it is full."""
+    if connection.vendor == "postgresql" and is_current_thread():
+        with connection.cursor() as cursor:
+            cursor.execute("SET enable_seqscan = off; SET jit = off")
+
+
 def _serve() -> None:
+    connection_created.connect(_prefer_indexes)
     checked = 0.0
     while True:
         groups = _take()
