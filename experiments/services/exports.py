@@ -21,7 +21,7 @@ from .tallies.queries import unit_outcomes
 from .updates import current_results
 
 Rows = Iterator[Sequence[object]]
-ROWS_AT_ONCE = 2_000
+ROWS_AT_ONCE = 250  # a fetch holds the interpreter, which assignments are waiting for
 _ARM_COLUMNS = (
     *("arm", "units", "total", "mean", "difference", "lift", "lift_low", "lift_high"),
     *("relative_lift", "relative_lift_low", "relative_lift_high", "chance_best", "weight"),

@@ -21,7 +21,7 @@ from manyarm.monitoring import monitored  # noqa: E402
 
 writer.start()
 # A thread that is rendering a page must hand the interpreter to a waiting assignment promptly.
-sys.setswitchinterval(0.001)
+sys.setswitchinterval(0.0005)
 # Otherwise a large batch sets off collections that walk all of Django's own objects.
 gc.freeze()
 gc.set_threshold(20_000)
