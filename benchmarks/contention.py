@@ -34,7 +34,8 @@ def update(server: Server) -> None:
 
 
 def import_file(server: Server, path: Path) -> None:
-    server.command("import_file", path)
+    server.command("import_file", path, "--background")
+    wait_for(lambda: time.sleep(0.4) or _imports_done(server), "the import")
 
 
 def export(server: Server) -> None:

@@ -11,6 +11,7 @@ import experiments.models.experiments
 import experiments.models.fields
 import experiments.models.metrics
 import experiments.models.reports
+import experiments.models.traffic
 
 
 class Migration(migrations.Migration):
@@ -1325,10 +1326,8 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(
-                        condition=models.Q(("exposed_us__isnull", False)),
-                        fields=["experiment", "exposed_us"],
-                        name="assignment_by_time",
+                    experiments.models.traffic.ExposureIndex(
+                        fields=["experiment", "exposed_us"], name="assignment_by_time"
                     )
                 ],
                 "constraints": [

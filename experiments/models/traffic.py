@@ -5,10 +5,25 @@ foreign-key constraints: they nearly double the cost of an insert.
 """
 
 from datetime import datetime
+from typing import Any
 
 from django.db import models
 
 from .fields import IdField, from_microseconds
+
+
+class ExposureIndex(models.Index):
+    """Only a query that bounds the time may use this index.
+
+    With stale statistics, PostgreSQL would otherwise scan it to find one unit. A condition that
+    always holds prevents that. SQLite needs no such help, and would never use the index.
+    """
+
+    def create_sql(self, model: Any, schema_editor: Any, using: str = "", **options: Any) -> Any:
+        on_postgresql = schema_editor.connection.vendor == "postgresql"
+        condition = models.Q(exposed_us__isnull=False) if on_postgresql else None
+        index = models.Index(fields=self.fields, name=self.name, condition=condition)
+        return index.create_sql(model, schema_editor, using, **options)
 
 
 class Assignment(models.Model):
@@ -28,15 +43,7 @@ class Assignment(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["experiment", "unit", "round"], name="assignment_once")
         ]
-        # The condition always holds, but lets only a query that bounds the time use this index.
-        # With stale statistics PostgreSQL would otherwise scan it to find one unit.
-        indexes = [
-            models.Index(
-                fields=["experiment", "exposed_us"],
-                condition=models.Q(exposed_us__isnull=False),
-                name="assignment_by_time",
-            )
-        ]
+        indexes = [ExposureIndex(fields=["experiment", "exposed_us"], name="assignment_by_time")]
 
     def __str__(self) -> str:
         return f"Assignment {self.pk}"

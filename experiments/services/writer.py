@@ -21,6 +21,12 @@ Outcome = TypeVar("Outcome")
 GROUP_ROWS = 2_000
 PATIENCE_SECONDS = 30
 CHECK_CONNECTION_SECONDS = 5
+TUNING = {
+    # A plan that is prepared while a table is nearly empty must not scan it once it is full.
+    "postgresql": ("SET enable_seqscan = off", "SET jit = off"),
+    # One batch dirties more index pages than the default cache, or the default log, holds.
+    "sqlite": ("PRAGMA cache_size = -16000", "PRAGMA wal_autocheckpoint = 8000"),
+}
 
 
 @dataclass(slots=True)
@@ -67,15 +73,15 @@ def is_current_thread() -> bool:
     return threading.current_thread() is _thread
 
 
-def _prefer_indexes(connection: BaseDatabaseWrapper, **signal: Any) -> None:
-    """A plan that is prepared while a table is nearly empty must not scan it once it is full."""
-    if connection.vendor == "postgresql" and is_current_thread():
+def _tune(connection: BaseDatabaseWrapper, **signal: Any) -> None:
+    if is_current_thread():
         with connection.cursor() as cursor:
-            cursor.execute("SET enable_seqscan = off; SET jit = off")
+            for statement in TUNING[connection.vendor]:
+                cursor.execute(statement)
 
 
 def _serve() -> None:
-    connection_created.connect(_prefer_indexes)
+    connection_created.connect(_tune)
     checked = 0.0
     while True:
         groups = _take()
