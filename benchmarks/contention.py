@@ -33,9 +33,15 @@ def update(server: Server) -> None:
     wait_for(lambda: time.sleep(0.4) or count() > before, "the update")
 
 
-def import_file(server: Server, path: Path) -> None:
-    server.command("import_file", path, "--background")
-    wait_for(lambda: time.sleep(0.4) or _imports_done(server), "the import")
+def import_by_worker(server: Server, path: Path) -> None:
+    status, job = server.request("POST", "/api/v1/imports?kind=observations", path.read_bytes())
+    assert status == 202, job
+
+    def is_done() -> bool:
+        time.sleep(0.4)
+        return server.api(f"imports/{job['id']}", method="GET")["state"] == "done"
+
+    wait_for(is_done, "the import")
 
 
 def export(server: Server) -> None:
@@ -51,18 +57,21 @@ def export(server: Server) -> None:
 def measure(folder: Path, postgres: Postgres | None, units: int, rounds: int) -> None:
     with peers.manyarm(folder, postgres) as (peer, server):
         server.python(HISTORY.format(units=units))
-        events = folder / "events.csv"
-        jobs: dict[str, Callable[[], None]] = {
+        uploaded, local = folder / "uploaded.csv", folder / "local.csv"
+        jobs: dict[str, Callable[[], object]] = {
             "nothing": partial(time.sleep, 4),
             "an update": partial(update, server),
-            "an import": partial(import_file, server, events),
+            "an import": partial(import_by_worker, server, uploaded),
+            "an import by command": partial(server.command, "import_file", local),
             "an export": partial(export, server),
         }
         outcomes: dict[str, list[load.Outcome]] = {name: [] for name in jobs}
         for turn in range(rounds):
             server.python(FORGET)
-            rows = (f"{turn}-{n * 7919},visit,2026-01-05T10:00:00Z\n" for n in range(units // 4))
-            events.write_text("unit,event,timestamp\n" + "".join(rows))
+            for path in (uploaded, local):
+                ids = (f"{turn}-{n * 7919}-{path.stem}" for n in range(units // 4))
+                rows = "".join(f"{unit},visit,2026-01-05T10:00:00Z\n" for unit in ids)
+                path.write_text(f"unit,event,timestamp\n{rows}")
             for number, (name, job) in enumerate(jobs.items()):
                 prefix = f"{turn}-{number}"
                 outcome = load.run(peer, "/api/v1/assign", ASSIGN, 10**6, prefix, during=job)
