@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from django.utils.text import Truncator
 
+from experiments.files.errors import plural
 from experiments.models import Experiment
 from experiments.stats.results import ArmResult
 
@@ -50,7 +51,10 @@ def card_for(entry: Entry, time_zone: str) -> Card:
 
     facts = ["Simulated"] * entry.simulated + [Experiment.Status(entry.status).label]
     if entry.updated_at:
-        facts += [display.days(results.days), f"{sum(arm.units for arm in results.arms):,} units"]
+        facts += [
+            display.days(results.days),
+            plural(sum(arm.units for arm in results.arms), "unit"),
+        ]
         facts += [f"{entry.new_units:,} new"] if entry.new_units else []
         facts += [results.metric.name] if results.metric else []
         facts.append(f"as of {local(entry.updated_at, time_zone):%-d %b %H:%M}")

@@ -29,17 +29,21 @@ class Stored(msgspec.Struct, gc=False):
     period: int
 
 
-# Scalar subqueries, so that no planner can trade these index probes for a table scan.
-_OWN = f"""
-    SELECT a.period * {MAX_ARMS} + a.arm FROM experiments_assignment a
-    WHERE a.experiment_id = r.experiment_id AND a.unit = r.unit AND a.round = r.round"""
+def _probe(figure: str, unit: str) -> str:
+    """A scalar subquery, which no planner can turn into a join that scans the experiment."""
+    return f"""
+        SELECT {figure} FROM experiments_assignment a
+        WHERE a.experiment_id = r.experiment_id AND a.unit = {unit} AND a.round = r.round"""
+
+
+_PACKED = f"a.period * {MAX_ARMS} + a.arm"
+_OWN = _probe(_PACKED, "r.unit")
 _LINKED = f"""
-    SELECT a.period * {MAX_ARMS} + a.arm
-    FROM experiments_alias l CROSS JOIN experiments_assignment a
-    WHERE l.unit = r.unit
-      AND a.experiment_id = r.experiment_id AND a.unit = l.other AND a.round = r.round
-    ORDER BY a.exposed_us + 0, a.id LIMIT 1"""
-_IS_LINKED = "SELECT 1 FROM experiments_alias l WHERE l.unit = r.unit LIMIT 1"
+    SELECT packed FROM (
+        SELECT ({_probe(_PACKED, "l.other")}) AS packed,
+            ({_probe("a.exposed_us", "l.other")}) AS exposed, ({_probe("a.id", "l.other")}) AS id
+        FROM experiments_alias l WHERE l.unit = r.unit
+    ) linked ORDER BY exposed NULLS LAST, id LIMIT 1"""
 _KEY = {"experiment_id": "bigint", "unit": 'text COLLATE "C"', "round": "integer"}
 
 _INSERT = over_rows(
@@ -47,8 +51,7 @@ _INSERT = over_rows(
     INSERT INTO experiments_assignment
         (experiment_id, unit, round, arm, period, exposed_us, attributes)
     SELECT experiment_id, unit, round, arm, period, exposed_us, attributes FROM {{rows}} r
-    WHERE (SELECT 1 FROM experiments_alias LIMIT 1) IS NULL
-       OR ({_IS_LINKED}) IS NULL OR ({_LINKED}) IS NULL
+    WHERE (SELECT 1 FROM experiments_alias LIMIT 1) IS NULL OR ({_LINKED}) IS NULL
     ON CONFLICT DO NOTHING""",
     **_KEY,
     arm="smallint",

@@ -1,9 +1,12 @@
 """The wrong index gives the right answer, hundreds of times more slowly."""
 
+from itertools import pairwise
+
 import pytest
 from django.db import connection
 
 from experiments.models import Assignment
+from experiments.services import enrolments
 
 pytestmark = pytest.mark.django_db
 
@@ -23,3 +26,18 @@ def test_a_unit_is_never_looked_for_by_time():
     plan = Assignment.objects.filter(experiment=1, unit="ann", round=0).explain()
     assert "index" in plan.lower()
     assert "assignment_by_time" not in plan
+
+
+@pytest.mark.postgres
+def test_serving_probes_by_unit_when_the_statistics_say_that_the_table_is_empty():
+    """As they do once the demo is removed."""
+    rows = (Assignment(experiment_id=1, unit=n, arm=0, period=1, exposed_us=n) for n in range(5000))
+    Assignment.objects.bulk_create(rows)
+    Assignment.objects.all().delete()
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE experiments_assignment")
+        cursor.execute(f"EXPLAIN {enrolments._READ.postgresql}", ["[]"])
+        plan = [line for (line,) in cursor.fetchall()]
+    probes = [after for line, after in pairwise(plan) if "on experiments_assignment" in line]
+    assert probes
+    assert all("Index Cond" in line and "(unit = " in line for line in probes), "\n".join(plan)
