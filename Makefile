@@ -19,6 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy sdk/python/manyarm_sdk
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev

@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    sys.path.insert(0, str(Path(__file__).resolve().parent / "platform"))
+    root = Path(__file__).resolve().parent
+    sys.path[:0] = [str(root / "platform"), str(root / "sdk/python/manyarm_sdk/shared")]
     from manyarm.__main__ import main
 
     main()

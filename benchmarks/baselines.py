@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from experiments.stats import Cells, Plan, Traffic, review
-from experiments.stats.arrays import divide, normalise, pick
-from experiments.stats.cells import Flags, Floats, Indices
-from experiments.stats.playouts import Playout, Update, play
+from experiments.stats.aggregates.arrays import divide, normalise, pick
+from experiments.stats.aggregates.cells import Flags, Floats, Indices
+from experiments.stats.simulation.playouts import Playout, Update, play
 
 DRAWS = 512
 Weigh = Callable[[Cells, np.random.Generator], Floats]

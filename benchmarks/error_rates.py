@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from experiments.stats import METHODS, Review, sample_size
-from experiments.stats.arrays import pick
-from experiments.stats.lifts import shown_lifts
-from experiments.stats.playouts import Update
-from experiments.stats.simulations import is_wrong, play_plan
+from experiments.stats.aggregates.arrays import pick
+from experiments.stats.estimation.lifts import shown_lifts
+from experiments.stats.simulation.playouts import Update
+from experiments.stats.simulation.simulations import is_wrong, play_plan
 
 from . import baselines
 from .rate_tables import Rows, percent, run

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from experiments.stats import Traffic
-from experiments.stats.playouts import Playout
-from experiments.stats.simulations import play_plan
+from experiments.stats.simulation.playouts import Playout
+from experiments.stats.simulation.simulations import play_plan
 
 from . import baselines
 from .rate_tables import Rows, run

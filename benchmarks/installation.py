@@ -18,7 +18,9 @@ import numpy as np
 from django.db import transaction
 from django.utils import timezone
 from experiments.models.fields import to_microseconds
-from experiments.services import assignments, lifecycle, observations
+from experiments.design import lifecycle
+from experiments.events import ingest
+from experiments.serving import assignments
 from tests.factories import make_running
 
 rng, began = np.random.default_rng(0), timezone.now() - timedelta(days=7)
@@ -33,7 +35,7 @@ with transaction.atomic():
         requests = [assignments.AssignRequest(one.key, unit) for one in made for unit in units]
         assignments.assign(requests, to_microseconds(moment))
         bought = [{{"unit": unit, "event": "purchase"}} for unit in units if rng.random() < 0.1]
-        observations.record(bought, to_microseconds(moment) + 1)
+        ingest.record_observations(bought, to_microseconds(moment) + 1)
 from benchmarks.update_data import settle
 settle()
 """

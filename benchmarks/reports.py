@@ -27,9 +27,10 @@ ARMS = ("Current", "Shorter copy", "Green", "Larger", "With badge")
 
 def add_experiment(number: int, rng: np.random.Generator) -> None:
     """Two to five arms and 400 units an arm, with two real updates a week apart."""
+    from experiments.design import editing, lifecycle
     from experiments.models import Assignment, Observation
     from experiments.models.fields import to_microseconds
-    from experiments.services import editing, lifecycle, updates
+    from experiments.results import updates
 
     arms = ARMS[: rng.integers(2, 6)]
     values = {
@@ -101,11 +102,12 @@ def main() -> None:
             "MANYARM_SECRET_KEY": secrets.token_hex(32),
         }
         django.setup()
-        from experiments.services import installation, metrics
+        from experiments.metrics.editing import create_metric
+        from manyarm.operations import installation
 
-        installation.prepare()
+        installation.prepare_tables()
         metric = {"key": "purchase", "name": "Purchase", "kind": "conversion", "event": "purchase"}
-        metrics.create_metric(metric, "benchmark", LAUNCH)
+        create_metric(metric, "benchmark", LAUNCH)
         print(
             "| experiments | build ms | email ms | Slack ms | all ms | HTML KB | in full "
             "| Slack blocks | longest section | Slack KB |\n" + "| --- " * 10 + "|"

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from experiments.stats import Plan, Traffic
-from experiments.stats.cells import Floats
+from experiments.stats.aggregates.cells import Floats
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,16 @@ from pathlib import Path
 import numpy as np
 
 from experiments.stats import Cells, Plan, review
-from experiments.stats.cells import FIELDS, Floats
-from experiments.stats.moments import Moments, X
-from experiments.stats.outcomes import (
+from experiments.stats.aggregates.cells import FIELDS, Floats
+from experiments.stats.aggregates.moments import Moments, X
+from experiments.stats.aggregates.outcomes import (
     HISTORY_STEP,
     automatic_cap,
     capped,
     history_cap,
     mean_outcomes,
 )
-from experiments.stats.sample_ratio import find_mismatch
+from experiments.stats.estimation.sample_ratio import find_mismatch
 
 DAYS, DRAWS = 56, 512
 # One day's (arm, y, x) for one run, given the day and the weights.

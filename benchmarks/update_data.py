@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 from django.db import connection
 
+from experiments.design import editing, lifecycle
+from experiments.metrics.editing import create_metric
 from experiments.models import Alias, Assignment, Experiment, Observation
 from experiments.models.fields import to_microseconds
-from experiments.services import editing, lifecycle, metrics
 
 LAUNCH = datetime(2026, 1, 1, tzinfo=UTC)
 DAY_US = 86_400_000_000
@@ -15,7 +16,7 @@ OBSERVATIONS = "INSERT INTO experiments_observation (unit, event, value, occurre
 
 
 def start(key: str, kind: str) -> Experiment:
-    metrics.create_metric({"key": key, "name": key, "kind": kind, "event": "buy"}, "", LAUNCH)
+    create_metric({"key": key, "name": key, "kind": kind, "event": "buy"}, "", LAUNCH)
     values = {"key": key, "name": key, "metric": key, "practical_difference": 0.001}
     arms = [{"key": f"arm{index}"} for index in range(ARMS)]
     values |= {"arms": arms, "ask_first": True, "max_days": 365}

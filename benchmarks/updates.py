@@ -110,7 +110,7 @@ def small_among_many(strangers: int) -> None:
 
 
 def update(experiment: Any, now: datetime, *, afresh: bool = False) -> float:
-    from experiments.services.updates import update_experiment
+    from experiments.results.updates import update_experiment
 
     if afresh:
         experiment.tallies.all().delete()

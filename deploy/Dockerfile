@@ -1,7 +1,6 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag manyarm .
 FROM python:3.13-slim-trixie AS build
 WORKDIR /source
-# The whole tree, since experiments/rules is a link into sdk/python.
 COPY . .
 RUN python -m venv /opt/manyarm \
     && /opt/manyarm/bin/pip install --no-cache-dir --constraint requirements.txt .

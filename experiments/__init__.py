@@ -1,1 +1,1 @@
-"""Manyarm's experiments: statistics, storage, services, API and admin."""
+"""The product, in folders named for what it does. docs/architecture.md is the map."""

@@ -14,7 +14,7 @@ class ExperimentsConfig(AppConfig):
 def _create_roles(app_config: AppConfig, using: str, **signal: Any) -> None:
     from django.contrib.auth.management import create_permissions
 
-    from experiments.services.roles import create_roles
+    from experiments.access.roles import create_roles
 
     # This application is first in line, so Django has not made the permissions yet.
     for config in (app_config, apps.get_app_config("auth")):

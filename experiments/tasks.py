@@ -4,12 +4,14 @@ from datetime import datetime
 
 from django.utils import timezone
 
+from experiments import demo
+from experiments.events.expiry import JOBS as RETENTION_JOBS
+from experiments.jobs import broker, runs
 from experiments.models import Experiment, Run
 from experiments.reports.jobs import JOBS as REPORT_JOBS
-from experiments.services import broker, demo, runs, schedule
-from experiments.services.imports import JOBS as IMPORT_JOBS
-from experiments.services.retention import JOBS as RETENTION_JOBS
-from experiments.services.updates import update_experiment
+from experiments.results import cadence
+from experiments.results.updates import update_experiment
+from experiments.transfer.imports import JOBS as IMPORT_JOBS
 
 
 def _update(run: Run, now: datetime) -> None:
@@ -20,7 +22,7 @@ def _update(run: Run, now: datetime) -> None:
         update_experiment(run.subject, now)
 
 
-UPDATE_JOB = runs.Job(runs.UPDATE, _update, due=schedule.due_updates)
+UPDATE_JOB = runs.Job(runs.UPDATE, _update, due=cadence.due_updates)
 JOBS = {job.name: job for job in (UPDATE_JOB, *REPORT_JOBS, *IMPORT_JOBS, *RETENTION_JOBS)}
 
 

@@ -5,7 +5,9 @@ import pytest
 from django.test import Client
 from hypothesis import settings
 
-from experiments.services import stamp
+from experiments.access.roles import ADMINISTRATOR, PRODUCT_MANAGER, VIEWER
+from experiments.database import change_signal
+from tests.admin.people import signed_in
 from tests.factories import make_key
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -14,7 +16,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _forget_rolled_back_experiments():
-    stamp._renew()
+    change_signal._renew()
 
 
 class Api(Client):
@@ -56,8 +58,23 @@ def browser():
 @pytest.fixture
 def run_tasks():
     """Celery tasks run at once, in this process."""
-    from experiments.services.broker import app
+    from experiments.jobs.broker import app
 
     app.conf.update(task_always_eager=True, task_eager_propagates=True)
     yield
     app.conf.update(task_always_eager=False, task_eager_propagates=False)
+
+
+@pytest.fixture
+def viewer(db):
+    return signed_in(VIEWER, "vera")
+
+
+@pytest.fixture
+def manager(db):
+    return signed_in(PRODUCT_MANAGER, "pam")
+
+
+@pytest.fixture
+def administrator(db):
+    return signed_in(ADMINISTRATOR, "ada")

@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 
 from django.utils import timezone
 
+from experiments.access import keys
+from experiments.design import editing, lifecycle
+from experiments.metrics.editing import create_metric
 from experiments.models import Metric
-from experiments.services import editing, keys, lifecycle, metrics
 
 LAUNCH = datetime(2026, 3, 2, 12, tzinfo=UTC)
 ACTOR = "test"
@@ -13,7 +15,7 @@ ACTOR = "test"
 
 def make_metric(key="purchase", **values):
     defaults = {"key": key, "name": key.title(), "kind": "conversion", "event": key}
-    return metrics.create_metric(defaults | values, ACTOR, LAUNCH)
+    return create_metric(defaults | values, ACTOR, LAUNCH)
 
 
 def make_draft(key="checkout", arms=("control", "green"), metric="purchase", **values):

@@ -21,6 +21,7 @@ import psutil
 import psycopg
 
 ROOT = Path(__file__).resolve().parents[1]
+SOURCES = (".", "platform", "sdk/python/manyarm_sdk/shared")
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -87,7 +88,7 @@ class Server:
         self.environment = inherited | {
             "DJANGO_SETTINGS_MODULE": "manyarm.settings",
             "MANYARM_DATA_DIR": str(self.folder / "data"),
-            "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "platform")]),
+            "PYTHONPATH": os.pathsep.join(str(ROOT / folder) for folder in SOURCES),
         }
         if os.environ.get("DATABASE_URL") and "DATABASE_URL" not in environment:
             database = scratch_database(os.environ["DATABASE_URL"])

@@ -1,3 +1,7 @@
-"""The admin: parse, call a service, format. Importing a module registers its pages."""
+"""Pages: parse, call the product, format. Importing a module registers its pages."""
 
-from . import accounts, experiments, files, reports, setup  # noqa: F401
+from . import experiments, metrics, reports, transfer
+from .access import keys, people
+from .design import groups, tags
+
+__all__ = ["experiments", "groups", "keys", "metrics", "people", "reports", "tags", "transfer"]

@@ -11,9 +11,10 @@ from django.views.generic import RedirectView
 
 from experiments.models import Experiment
 
-from . import actions, history, home, lookup, results, timeline, update_status
+from . import audit, serving
+from .design import actions, editor, launch, planner
 from .pages import VIEW, find_experiment, front_page, require
-from .setup import editor, launch, planner
+from .results import home, page, timeline, update_status
 
 
 def open_experiment(request: HttpRequest, pk: int) -> HttpResponse:
@@ -33,14 +34,14 @@ PAGES: list[tuple[str, Callable[..., Any], str]] = [
     ("<int:pk>/launch/plan/", planner.plan, "experiment_plan"),
     ("<int:pk>/launch/simulation/", planner.simulation, "experiment_simulation"),
     ("<int:pk>/launch/adopt/", planner.adopt, "experiment_adopt"),
-    ("lookup/", lookup.look_up_unit, "unit_lookup"),
+    ("lookup/", serving.look_up_unit, "unit_lookup"),
     ("remove-demo/", home.remove_demo, "remove_demo"),
     ("<int:pk>/", open_experiment, "experiments_experiment_change"),
-    ("<int:pk>/results/", results.show_results, "experiment_results"),
-    ("<int:pk>/results/<int:update>/", results.show_results, "experiment_results"),
+    ("<int:pk>/results/", page.show_results, "experiment_results"),
+    ("<int:pk>/results/<int:update>/", page.show_results, "experiment_results"),
     ("<int:pk>/updating/", update_status.poll, "experiment_updating"),
     ("<int:pk>/timeline/", timeline.show_timeline, "experiment_timeline"),
-    ("<int:pk>/history/", history.show_history, "experiments_experiment_history"),
+    ("<int:pk>/history/", audit.show_history, "experiments_experiment_history"),
     ("<int:pk>/do/<slug:action>/", actions.act, "experiment_action"),
 ]
 

@@ -11,8 +11,8 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
-from experiments.services import catalog
-from experiments.services.catalog import Credential
+from experiments.serving import cache
+from experiments.serving.cache import Credential
 
 RANK = {"client": 0, "server": 1, "admin": 2}
 BURST_SECONDS = 60
@@ -25,7 +25,7 @@ class KeyAuthentication(BaseAuthentication):
         secret = _presented_key(request._request.META)
         if not secret:
             raise exceptions.AuthenticationFailed("Send an API key as Authorization: Bearer KEY.")
-        credential = catalog.current().credential(secret)
+        credential = cache.current().credential(secret)
         if credential is None:
             raise exceptions.AuthenticationFailed("This API key is unknown or was revoked.")
         return None, credential

@@ -14,8 +14,8 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from experiments.services.catalog import Credential
-from experiments.services.errors import Refused
+from experiments.errors import Refused
+from experiments.serving.cache import Credential
 
 from .access import HasScope, KeyAuthentication, allows_origin
 from .bodies import Shape, read_body

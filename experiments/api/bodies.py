@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from rest_framework.exceptions import APIException, ParseError
 
 from experiments.limits import MAX_BODY_BYTES, MAX_CONTAINERS, MAX_ENTRIES
+from experiments.serving.inputs import error_text
 
 Shape = TypeVar("Shape")
 
@@ -30,7 +31,7 @@ def read_body(request: HttpRequest, shape: type[Shape]) -> Shape:
     except json.JSONDecodeError as error:
         raise ParseError(f"The body is not JSON: {error}.") from None
     except ValueError as error:
-        raise ParseError(str(error).encode(errors="replace").decode()) from None
+        raise ParseError(error_text(error)) from None
 
 
 def _read_bytes(request: HttpRequest) -> bytes:

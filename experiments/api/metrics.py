@@ -7,8 +7,8 @@ from django.utils import timezone
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
+from experiments.metrics.editing import create_metric, describe_metric, edit_metric
 from experiments.models import Metric
-from experiments.services.metrics import create_metric, describe_metric, edit_metric
 
 from .base import KeyedView, reply
 from .listing import by_key, page, paged

@@ -9,10 +9,11 @@ from django.utils import timezone
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
+from experiments.design import lifecycle
+from experiments.edits import check_storable
 from experiments.models import Experiment
-from experiments.services import health, lifecycle
-from experiments.services.definitions import check_storable
-from experiments.services.updates import current_results
+from experiments.results import health
+from experiments.results.latest import current_results
 from experiments.stats.results import Results
 
 from .base import KeyedView, reply

@@ -7,31 +7,21 @@ from django.urls import path, re_path
 from django.utils.module_loading import import_string
 from django.views.decorators.csrf import csrf_exempt
 
-from . import (
-    experiments,
-    files,
-    groups,
-    local_evaluation,
-    metrics,
-    monitoring,
-    ofrep,
-    operations,
-    reports,
-    results,
-    segment,
-    serving,
-)
+from . import metrics, reports, results, transfer
 from .base import Error, reply
+from .design import experiments, groups
+from .events import erasure, observations, segment_protocol
+from .serving import assignments, links, local_evaluation, ofrep
 
 View = Callable[..., Any]
 
 SERVING: dict[str, View] = {
-    "/api/v1/assign": serving.AssignView.as_view(),
-    "/api/v1/assign/batch": serving.AssignBatchView.as_view(),
-    "/api/v1/observations": serving.ObservationsView.as_view(),
-    "/api/v1/links": serving.LinksView.as_view(),
+    "/api/v1/assign": assignments.AssignView.as_view(),
+    "/api/v1/assign/batch": assignments.AssignBatchView.as_view(),
+    "/api/v1/observations": observations.ObservationsView.as_view(),
+    "/api/v1/links": links.LinksView.as_view(),
     "/ofrep/v1/evaluate/flags": ofrep.FlagsView.as_view(),
-    "/v1/batch": segment.SegmentView.as_view(),
+    "/v1/batch": segment_protocol.SegmentView.as_view(),
 }
 _flag_view = ofrep.FlagView.as_view()
 _flag_path = re.compile(r"/ofrep/v1/evaluate/flags/(?P<key>[\w-]+)", re.ASCII).fullmatch
@@ -61,8 +51,6 @@ _ONE = "api/v1/experiments/<slug:key>"
 urlpatterns = [
     *(path(route[1:], view) for route, view in SERVING.items()),
     path("ofrep/v1/evaluate/flags/<str:key>", _flag_view),
-    path("healthz", monitoring.HealthView.as_view()),
-    path("healthz/updates", monitoring.UpdatesHealthView.as_view()),
     path("api/schema", _documentation("SpectacularJSONAPIView"), name="schema"),
     path("api/docs", _documentation("SpectacularSwaggerSplitView"), name="api_docs"),
     path("api/v1/metrics", metrics.MetricsView.as_view()),
@@ -82,8 +70,8 @@ urlpatterns = [
     path(f"{_ONE}/history", results.HistoryView.as_view()),
     path(f"{_ONE}/dismiss", results.DismissView.as_view()),
     *local_evaluation.urlpatterns,
-    *files.urlpatterns,
+    *transfer.urlpatterns,
     *reports.urlpatterns,
-    *operations.urlpatterns,
+    *erasure.urlpatterns,
     re_path(r"^(?:api|ofrep)/", _no_route),
 ]

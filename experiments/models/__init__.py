@@ -1,4 +1,4 @@
-"""Fields, constraints and querysets. State changes belong to `experiments.services`."""
+"""Fields, constraints and querysets. Changes of state belong to the folders above."""
 
 from . import imports, reports
 from .activity import Activity

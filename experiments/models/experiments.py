@@ -9,8 +9,8 @@ from django.db import models
 from django.utils import timezone
 
 from experiments.limits import MAX_ID_LENGTH, MAX_MEMBERS, MAX_SEGMENT_ATTRIBUTES, MAX_VALUE
-from experiments.rules import check_targeting
 from experiments.stats import Plan
+from manyarm_rules import check_targeting
 
 from .arms import Arm
 from .fields import new_salt, validate_json, validate_payload, validate_positive
@@ -135,7 +135,7 @@ class Experiment(models.Model):
         help_text="For a pool: the fixed set that is split afresh each period.",
     )
 
-    # State, written only by services.
+    # State, written only under `lifecycle.locked`.
     status = models.CharField(max_length=10, choices=Status, default=Status.DRAFT, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     started_at = models.DateTimeField(null=True, editable=False)

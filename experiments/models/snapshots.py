@@ -6,7 +6,7 @@ import numpy as np
 from django.conf import settings
 from django.db import models
 
-from experiments.stats.cells import FIELDS, Cells
+from experiments.stats.aggregates.cells import FIELDS, Cells
 from experiments.stats.results import Results
 
 

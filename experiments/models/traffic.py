@@ -11,6 +11,8 @@ from django.db import models
 
 from .fields import IdField, from_microseconds
 
+SIMULATED_PREFIX = "manyarm-demo:"  # begins the id of every unit that the demo makes up
+
 
 class ExposureIndex(models.Index):
     """Only a query that bounds the time may use this index.

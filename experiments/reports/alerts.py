@@ -7,10 +7,10 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
+from experiments.audit import NIGHTLY_JOB
+from experiments.jobs import runs
 from experiments.models import Experiment, Run, Snapshot
 from experiments.models.reports import Channel, Schedule
-from experiments.services import runs
-from experiments.services.activity import NIGHTLY_JOB
 
 from . import deliveries
 from .addresses import unsubscribed
@@ -101,7 +101,7 @@ def _raise(alert: Alert, experiment: Experiment, snapshot: Snapshot | None, now:
     )
     key = f"{kind}:{experiment.pk}:{which}"
     with transaction.atomic():
-        deliveries.queue(deliveries.keep(content, *_audience(experiment), now=now, key=key))
+        deliveries.queue(deliveries.keep_message(content, *_audience(experiment), now=now, key=key))
 
 
 def _audience(experiment: Experiment) -> tuple[list[str], list[Channel]]:

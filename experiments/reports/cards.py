@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 from django.utils.text import Truncator
 
-from experiments.files.errors import plural
 from experiments.models import Experiment
+from experiments.results import display
 from experiments.stats.results import ArmResult
+from experiments.wording import plural
 
-from . import display
 from .content import Content, Entry, Saving
 
 MAX_ROWS = 8

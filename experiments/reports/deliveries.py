@@ -11,10 +11,10 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
+from experiments.errors import Refused
+from experiments.jobs import runs
 from experiments.models import Run
 from experiments.models.reports import Channel, Delivery, Message, Schedule
-from experiments.services import runs
-from experiments.services.errors import Refused
 
 from . import mail
 from .addresses import topic_of, unsubscribed
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 
 @transaction.atomic
-def keep(
+def keep_message(
     content: Content,
     addresses: Iterable[str] = (),
     channels: Iterable[Channel] = (),

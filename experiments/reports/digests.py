@@ -11,10 +11,10 @@ from django.urls import reverse
 
 from experiments.models import Activity, Experiment, Snapshot
 from experiments.models.reports import Schedule
-from experiments.services.schedule import overdue_updates
-from experiments.services.updates import current_results
+from experiments.results import display
+from experiments.results.cadence import overdue_updates
+from experiments.results.latest import current_results
 
-from . import display
 from .content import REPORT, Content, Entry, Saving, content_of, for_outsiders
 from .timing import span
 

@@ -1,6 +1,6 @@
 """The background work of reports and alerts."""
 
-from experiments.services.runs import Job
+from experiments.jobs.runs import Job
 
 from . import alerts, deliveries, sending, timing
 

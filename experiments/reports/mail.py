@@ -9,8 +9,8 @@ from django.core.mail import EmailMultiAlternatives, get_connection
 from django.utils.encoding import force_str, punycode
 from django.utils.text import Truncator
 
+from experiments.jobs.runs import GiveUp, TryAgain
 from experiments.models.reports import Delivery
-from experiments.services.runs import GiveUp, TryAgain
 
 from . import rendering
 from .addresses import topic_of, unsubscribe_url

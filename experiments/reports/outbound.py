@@ -14,7 +14,7 @@ from datetime import timedelta
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 from urllib.parse import quote, urlsplit
 
-from experiments.services.runs import GiveUp, TryAgain
+from experiments.jobs.runs import GiveUp, TryAgain
 
 CONNECT_SECONDS = 5
 REPLY_SECONDS = 15

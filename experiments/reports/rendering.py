@@ -7,7 +7,7 @@ from typing import Any
 from django.template.loader import render_to_string
 from django.utils.safestring import mark_safe
 
-from experiments.files.writing import csv_chunks
+from experiments.transfer.writing import csv_chunks
 
 from . import cards
 from .content import REPORT, Content, Entry, one_line

@@ -19,7 +19,7 @@ def send_report(schedule: Schedule, now: datetime, key: str | None = None) -> li
     with transaction.atomic():
         channels = schedule.channels.all()
         return deliveries.queue(
-            deliveries.keep(
+            deliveries.keep_message(
                 content, schedule.addresses, channels, now=now, key=key, schedule=schedule
             )
         )
@@ -41,4 +41,4 @@ def send_test(channel: Channel, now: datetime) -> list[Delivery]:
         at=now,
         time_zone=settings.TIME_ZONE,
     )
-    return deliveries.queue(deliveries.keep(content, channels=[channel], now=now))
+    return deliveries.queue(deliveries.keep_message(content, channels=[channel], now=now))

@@ -7,9 +7,9 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.urls import reverse
 
+from experiments.audit import record_activity
 from experiments.models import Experiment
 from experiments.models.reports import ShareLink
-from experiments.services.activity import record
 
 DEFAULT_DAYS = 30
 MAX_DAYS = 365
@@ -29,14 +29,14 @@ def share(experiment: Experiment, days: int, label: str, actor: str, now: dateti
     link.full_clean()
     link.save()
     text = f"Shared the results by a link that lasts {days} day{'s' * (days != 1)} ({link})."
-    record(experiment, "shared", text, actor, now)
+    record_activity(experiment, "shared", text, actor, now)
     return link
 
 
 @transaction.atomic
 def revoke(link: ShareLink, actor: str, now: datetime) -> None:
     if ShareLink.objects.filter(pk=link.pk, revoked_at=None).update(revoked_at=now):
-        record(link.experiment, "unshared", f"Revoked a shared link ({link}).", actor, now)
+        record_activity(link.experiment, "unshared", f"Revoked a shared link ({link}).", actor, now)
     link.refresh_from_db()
 
 

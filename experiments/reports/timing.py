@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from django.contrib.humanize.templatetags.humanize import ordinal
 
+from experiments.jobs.clock import latest_due, next_due
 from experiments.models.reports import Schedule
-from experiments.services.schedule import latest_due, next_due
 
 Frequency = Schedule.Frequency
 
@@ -37,7 +37,7 @@ def span(schedule: Schedule) -> timedelta:
     return timedelta(days={"daily": 1, "monthly": 31}.get(schedule.frequency, 7))
 
 
-def describe(schedule: Schedule) -> str:
+def describe_timing(schedule: Schedule) -> str:
     if schedule.frequency == Frequency.NEVER:
         return "Alerts only"
     days = {

@@ -1,18 +1,18 @@
 """Estimates, methods, verdicts, planning and simulation, on NumPy alone."""
 
-from .cells import Cells
-from .estimates import Estimate, estimate
-from .guardrails import Guard
-from .lifts import compare
+from .aggregates.cells import Cells
+from .decision.guardrails import Guard
+from .decision.plans import Plan
+from .decision.reviews import Review, review
+from .decision.summaries import summarise
+from .estimation.estimates import Estimate, estimate
+from .estimation.lifts import compare
+from .estimation.sample_sizes import detectable_difference, sample_size
 from .methods import METHODS, Method
+from .methods.common.weights import initial_weights, rebalance
 from .parameters import Parameter
-from .planning import detectable_difference, sample_size
-from .plans import Plan
-from .reviews import Review, review
-from .simulations import Simulation, simulate
-from .summaries import summarise
-from .traffic import Traffic
-from .weights import initial_weights, rebalance
+from .simulation.simulations import Simulation, simulate
+from .simulation.traffic import Traffic
 
 __all__ = [
     "METHODS",

@@ -2,7 +2,7 @@
 
 from django import template
 
-from experiments.admin.actions import menu
+from experiments.admin.design.actions import menu
 
 register = template.Library()
 register.simple_tag(menu, name="experiment_actions")

@@ -8,10 +8,9 @@ from typing import Any
 from django import template
 from django.utils.html import format_html
 
-from experiments.reports import display
+from experiments.results import display
+from experiments.results.layout import lay_out
 from experiments.stats.results import Results
-
-from .comparisons import lay_out
 
 register = template.Library()
 
@@ -28,13 +27,13 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-@register.inclusion_tag("admin/manyarm/chart.html")
+@register.inclusion_tag("frame/chart.html")
 def chart(spec: dict[str, Any], description: str) -> dict[str, str]:
     """A chart that static/manyarm/charts.js draws. That file describes `spec`."""
     return {"spec": json.dumps(spec, separators=(",", ":")), "description": description}
 
 
-@register.inclusion_tag("admin/manyarm/icon.html")
+@register.inclusion_tag("frame/icon.html")
 def icon(name: str) -> dict[str, str]:
     return {"name": name}
 

@@ -8,7 +8,7 @@ NEEDS_NO_DATA = {"simulate", "help", "version", "--help", "-h", "--version"}
 def main() -> None:
     name, *arguments = sys.argv[1:] or ["help"]
     if name == "analyze":  # starting Django would double a small file's time
-        from experiments.files import command
+        from experiments.transfer.finished_tests import command
 
         command.main(arguments)
     else:

@@ -1,5 +1,5 @@
 """What the worker loads, as `celery --app manyarm.celery`."""
 
-from experiments.services.broker import app
+from experiments.jobs.broker import app
 
 app.autodiscover_tasks(["experiments"])

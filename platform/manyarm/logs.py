@@ -8,7 +8,7 @@ import sys
 from datetime import UTC, datetime
 from typing import Any
 
-from experiments.services import failures
+from experiments.jobs import failures
 
 FORMATS = ("json", "text")
 # What a logging call may add by `extra`. Anything else on a record could hold a user's data.
@@ -47,7 +47,7 @@ def _entry(record: logging.LogRecord) -> dict[str, Any]:
         entry |= {"method": getattr(request, "method", None), "route": _route(record)}
     if errors:
         entry["errors"] = [
-            {"error": failures.describe(error), "frames": failures.frames(error)}
+            {"error": failures.describe_failure(error), "frames": failures.frames(error)}
             for error in errors
         ]
     return entry
@@ -69,7 +69,7 @@ def _message(record: logging.LogRecord) -> str:
 
 def _safe(value: object, record: logging.LogRecord) -> object:
     if isinstance(value, BaseException):
-        return failures.describe(value)
+        return failures.describe_failure(value)
     if hasattr(record, "request") and isinstance(value, str) and value.startswith("/"):
         return _route(record)
     return value

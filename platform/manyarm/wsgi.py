@@ -16,8 +16,8 @@ from django.core.wsgi import get_wsgi_application
 site = get_wsgi_application()
 
 from experiments.api.urls import find_serving_view  # noqa: E402
-from experiments.services import writer  # noqa: E402
-from manyarm.monitoring import monitored  # noqa: E402
+from experiments.database import writer  # noqa: E402
+from manyarm.operations.request_timing import monitored  # noqa: E402
 
 writer.start()
 # A thread that is rendering a page must hand the interpreter to a waiting assignment promptly.

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import reverse
 
-from experiments.services import roles
+from experiments.access import roles
 
 
 def signed_in(role=roles.PRODUCT_MANAGER, name="manager"):

@@ -1,7 +1,7 @@
 """Experiments in the states that pages must show, made by real updates."""
 
 from tests.factories import make_metric, make_running
-from tests.services.rows import enrol, fill, named, observe, update
+from tests.metrics.rows import enrol, fill, named, observe, update
 
 MARKUP = '<img src=x onerror="alert(1)"></script>&amp;'
 

@@ -3,7 +3,7 @@ from unittest.mock import Mock
 import pytest
 from django.test import Client
 
-from experiments.services import schedule
+from experiments.results import cadence
 from tests.admin.people import signed_in, url
 
 pytestmark = pytest.mark.django_db
@@ -19,7 +19,7 @@ def test_a_form_that_is_out_of_date_says_what_to_do():
 
 
 def test_a_crash_says_whom_to_tell_and_nothing_of_its_cause(monkeypatch):
-    monkeypatch.setattr(schedule, "overdue_updates", Mock(side_effect=KeyError("private")))
+    monkeypatch.setattr(cadence, "overdue_updates", Mock(side_effect=KeyError("private")))
     client = signed_in()
     client.raise_request_exception = False
 

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from tests.admin import scenes
 from tests.admin.people import signed_in
 from tests.factories import make_draft
-from tests.services.rows import update
+from tests.metrics.rows import update
 
 QUERIES = {
     "home": 13,

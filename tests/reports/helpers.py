@@ -3,13 +3,13 @@ import io
 
 from django.contrib.auth.models import User
 
+from experiments.jobs import runs
 from experiments.models import Run
 from experiments.models.reports import Channel, Schedule
 from experiments.reports import schedules
 from experiments.reports.jobs import JOBS
-from experiments.services import runs
 from tests.factories import ACTOR, LAUNCH, make_running
-from tests.services.rows import enrol, named, observe, update
+from tests.metrics.rows import enrol, named, observe, update
 
 WON = 24 * 8  # hours after launch
 

@@ -1,11 +1,13 @@
 import pytest
 from django.utils import timezone
 
+from experiments.design import lifecycle
+from experiments.jobs import runs
 from experiments.models import Experiment, Run, Tag
 from experiments.models.reports import Delivery, Message
 from experiments.reports import addresses, deliveries, sending, sharing
-from experiments.services import lifecycle, runs
 from tests.factories import make_metric, make_running
+from tests.metrics.rows import at, enrol, fill, named, observe, update
 from tests.reports.helpers import (
     WON,
     make_channel,
@@ -15,7 +17,6 @@ from tests.reports.helpers import (
     own,
     work,
 )
-from tests.services.rows import at, enrol, fill, named, observe, update
 
 pytestmark = pytest.mark.django_db
 

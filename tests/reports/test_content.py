@@ -9,15 +9,16 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
+from experiments.design import lifecycle
 from experiments.models import Experiment, Tag
 from experiments.reports import rendering, sending, sharing
 from experiments.reports.addresses import parse_addresses
 from experiments.reports.channels import slack
 from experiments.reports.content import Content, Entry
 from experiments.reports.digests import current_digest, digest_for
-from experiments.services import lifecycle
 from experiments.stats.results import ArmResult, Results, Verdict
 from tests.factories import LAUNCH, make_draft, make_running
+from tests.metrics.rows import at, fill, named, observe, update
 from tests.reports.helpers import (
     WON,
     csv_rows,
@@ -27,7 +28,6 @@ from tests.reports.helpers import (
     make_winner,
     work,
 )
-from tests.services.rows import at, fill, named, observe, update
 
 HOSTILE = "<!channel> =1+1 <b>"
 

@@ -6,10 +6,10 @@ import pytest
 from django.core.management import CommandError, call_command
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from experiments.errors import Refused
 from experiments.models import Activity, Run
 from experiments.models.reports import Delivery, Message, new_signing_secret
 from experiments.reports import deliveries, outbound, schedules, sending
-from experiments.services.errors import Refused
 from tests.factories import LAUNCH
 from tests.reports.helpers import csv_rows, make_channel, make_schedule, make_updated, work
 from tests.reports.receivers import SECRET_PATH, web_receiver

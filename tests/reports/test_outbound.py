@@ -8,8 +8,8 @@ from contextlib import suppress
 import pytest
 import trustme
 
+from experiments.jobs.runs import GiveUp, TryAgain
 from experiments.reports import outbound
-from experiments.services.runs import GiveUp, TryAgain
 from tests.reports.receivers import SECRET_PATH, web_receiver
 
 URL = f"http://hooks.example.test{SECRET_PATH}"

@@ -3,9 +3,9 @@ from django.contrib.auth.models import User
 from django.urls import reverse
 from django.utils import timezone
 
+from experiments.access import roles
 from experiments.models.reports import Channel, Delivery, Schedule, ShareLink
 from experiments.reports import sending, sharing
-from experiments.services import roles
 from tests.factories import make_draft
 from tests.reports.helpers import make_channel, make_schedule, make_updated
 from tests.reports.receivers import SECRET_PATH

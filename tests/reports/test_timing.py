@@ -6,11 +6,11 @@ from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
+from experiments.jobs import runs
 from experiments.models import Run
 from experiments.models.reports import Message, Schedule
 from experiments.reports import schedules, timing
 from experiments.reports.jobs import JOBS
-from experiments.services import runs
 from tests.reports.helpers import make_schedule, work
 
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)

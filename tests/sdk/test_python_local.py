@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from manyarm_sdk import AsyncLocalClient, LocalClient, Token
-from manyarm_sdk.rules import Gate, draw
+from manyarm_sdk.shared.manyarm_rules import Gate, draw
 from manyarm_sdk.stores import RecentUnits
 from tests.sdk.relay import CASES
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from experiments.rules import Gate, check_targeting, choose_arm, draw, edges
+from manyarm_rules import Gate, check_targeting, choose_arm, draw, edges
 
 UNITS = [str(number) for number in range(20_000)]
 

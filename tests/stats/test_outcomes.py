@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments.stats import estimate
-from experiments.stats.moments import COUNT, Moments, X
-from experiments.stats.outcomes import (
+from experiments.stats.aggregates.moments import COUNT, Moments, X
+from experiments.stats.aggregates.outcomes import (
     HISTORY_STEP,
     automatic_cap,
     capped,

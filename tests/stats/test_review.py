@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments.stats import METHODS, Cells, Guard, Plan, initial_weights, rebalance
-from experiments.stats.weights import with_floor
+from experiments.stats.methods.common.weights import with_floor
 from tests.stats.made_up import at_rates, conversions, from_values, look, results
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -19,7 +19,7 @@ CLEAR = at_rates([[40_000] * 3] * 2, [0.05, 0.05, 0.07])
 @pytest.mark.parametrize(
     "cells",
     [
-        Cells.empty(3),
+        Cells(*np.zeros((4, 0, 3))),
         conversions([[0, 1, 500]], [[0, 1, 50]]),
         from_values([[np.arange(500.0) % 2, np.array([300.0])]]),
         at_rates([[500] * 3], 0),

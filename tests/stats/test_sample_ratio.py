@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from experiments.stats.sample_ratio import Mismatch, chi_square_tail, find_mismatch
+from experiments.stats.estimation.sample_ratio import Mismatch, chi_square_tail, find_mismatch
 
 
 def test_an_empty_arm_is_an_alarm_unless_it_has_no_weight():

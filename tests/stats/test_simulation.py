@@ -9,8 +9,8 @@ from django.core.management import CommandError, call_command
 from benchmarks import baselines
 from benchmarks.scenarios import orders, scenario, spread
 from experiments.stats import METHODS, Plan, Traffic, simulate
-from experiments.stats.simulations import play_plan
-from experiments.stats.traffic import Sampler
+from experiments.stats.simulation.simulations import play_plan
+from experiments.stats.simulation.traffic import Sampler
 
 
 def play(case, method, runs=300, **options):

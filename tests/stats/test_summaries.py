@@ -1,5 +1,6 @@
 import re
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -11,7 +12,7 @@ WON = at_rates([[40_000] * 2], [0.05, 0.06])
 
 
 def test_before_any_data_the_result_is_collecting_with_no_figures():
-    summary = results(Cells.empty(2), days=0)
+    summary = results(Cells(*np.zeros((4, 0, 2))), days=0)
     assert summary.verdict.text == "Collecting: no units have been enrolled yet."
     assert [(arm.chance_best, arm.weight, arm.lift) for arm in summary.arms] == [
         (0.5, 0.5, None)

@@ -9,16 +9,7 @@ import pytest
 
 from tests.postgres import Postgres
 from tests.servers import Server, free_port, redis_server, wait_for
-from tests.system.rig import (
-    ARMS,
-    QUICK,
-    WEB_ONLY,
-    Traffic,
-    child,
-    count,
-    make_updates_due,
-    query,
-)
+from tests.system.rig import ARMS, QUICK, WEB_ONLY, Traffic, child, count, make_updates_due, query
 
 pytestmark = pytest.mark.faults
 UNLIMITED = resource.RLIM_INFINITY

@@ -10,12 +10,12 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from experiments.admin.forms.refusals import errors_shown_on
+from experiments.admin.pages import require
 from experiments.models.reports import Channel
 from experiments.reports import schedules, sending
 from experiments.reports.channels import kinds
 
-from ..pages import require
-from ..refusals import errors_shown_on
 from .common import history, register, render
 
 ALLOW_PRIVATE = "experiments.allow_private_channel"

@@ -11,11 +11,10 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 from django.utils.http import content_disposition_header
 
+from experiments.admin.pages import guarded, render_page
 from experiments.models.reports import Delivery
 from experiments.reports import rendering
 from experiments.reports.content import Content
-
-from ..pages import guarded, render_page
 
 Route = tuple[str, Callable[..., HttpResponse], str, str]  # path, view, name, permission's verb
 

@@ -11,11 +11,11 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from experiments.errors import Refused
 from experiments.models import Run
 from experiments.models.reports import Delivery, Schedule
 from experiments.reports import deliveries
 from experiments.reports.content import content_of
-from experiments.services.errors import Refused
 
 from .common import history, read, register, render
 

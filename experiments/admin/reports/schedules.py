@@ -14,6 +14,8 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from experiments.admin.forms.refusals import errors_shown_on
+from experiments.admin.pages import require
 from experiments.models import Experiment
 from experiments.models.reports import Delivery, Schedule, zone_names
 from experiments.reports import schedules, sending, timing
@@ -21,8 +23,6 @@ from experiments.reports.addresses import parse_addresses, unsubscribed
 from experiments.reports.cards import local
 from experiments.reports.digests import digest_for
 
-from ..pages import require
-from ..refusals import errors_shown_on
 from .common import history, read, register, render
 
 CHANGE_PAGE = "admin:experiments_schedule_change"
@@ -82,7 +82,7 @@ def _in_words(schedule: Schedule) -> dict[str, str]:
     return {
         "Name": schedule.name,
         "Covers": str(schedule.experiment or schedule.tag or "everything"),
-        "When": timing.describe(schedule),
+        "When": timing.describe_timing(schedule),
         "Alerts": "on" if schedule.alerts else "off",
         "Addresses": ", ".join(schedule.addresses) or "none",
         "Channels": ", ".join(sorted(map(str, schedule.channels.all()))) or "none",
@@ -92,7 +92,9 @@ def _in_words(schedule: Schedule) -> dict[str, str]:
 def overview(request: HttpRequest) -> HttpResponse:
     now = timezone.now()
     found = Schedule.objects.select_related("experiment", "tag").prefetch_related("channels")
-    rows = [(schedule, timing.describe(schedule), _next(schedule, now)) for schedule in found]
+    rows = [
+        (schedule, timing.describe_timing(schedule), _next(schedule, now)) for schedule in found
+    ]
     return render(request, "schedules", "Reports", rows=rows)
 
 

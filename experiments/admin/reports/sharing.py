@@ -7,11 +7,11 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from experiments.admin.pages import require
 from experiments.models import Experiment
 from experiments.models.reports import ShareLink
 from experiments.reports import sharing
 
-from ..pages import require
 from .common import register, render
 
 

@@ -9,13 +9,13 @@ from drf_spectacular.utils import extend_schema
 from msgspec import UNSET, Struct, UnsetType
 from rest_framework.request import Request
 
+from experiments.api.base import KeyedView, reply
+from experiments.api.listing import page, paged
+from experiments.api.shapes import Input, Name, given
+from experiments.edits import check_storable
 from experiments.models.reports import Channel
 from experiments.reports import schedules, sending
-from experiments.services.definitions import check_storable
 
-from ..base import KeyedView, reply
-from ..listing import page, paged
-from ..shapes import Input, Name, given
 from .deliveries import Queued, queued
 
 

@@ -11,12 +11,11 @@ from msgspec import Struct
 from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
 
+from experiments.api.base import KeyedView, reply
+from experiments.api.listing import page, paged
 from experiments.models.reports import Delivery
 from experiments.reports import deliveries
 from experiments.reports.content import Content, content_of
-
-from ..base import KeyedView, reply
-from ..listing import page, paged
 
 
 class DeliveryError(Struct):

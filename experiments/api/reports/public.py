@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from experiments.models.reports import Schedule, ShareLink
 from experiments.reports import addresses
 from experiments.reports.content import for_outsiders
-from experiments.services.updates import current_results
+from experiments.results.latest import current_results
 
 HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex"}
 

@@ -13,16 +13,16 @@ from drf_spectacular.utils import extend_schema
 from msgspec import UNSET, Meta, UnsetType
 from rest_framework.request import Request
 
+from experiments.api.base import KeyedView, reply
+from experiments.api.listing import page, paged
+from experiments.api.shapes import Input, Key, Name, given
+from experiments.edits import check_storable, find_named
 from experiments.models import Experiment, Tag
 from experiments.models.reports import Channel, Schedule
 from experiments.reports import schedules, sending, timing
 from experiments.reports.content import Content
 from experiments.reports.digests import digest_for
-from experiments.services.definitions import check_storable, find
 
-from ..base import KeyedView, reply
-from ..listing import page, paged
-from ..shapes import Input, Key, Name, given
 from .deliveries import Queued, queued
 
 LocalTime = Annotated[str, Meta(pattern=r"^([01]?[0-9]|2[0-3]):[0-5][0-9](:00)?$")]
@@ -76,9 +76,9 @@ def _save(schedule: Schedule, values: dict[str, Any], actor: str) -> dict[str, A
         if missing := wanted - {channel.pk for channel in channels}:
             raise ValidationError({"channels": f"There is no channel {min(missing)}."})
     if values.get("experiment"):
-        values["experiment"] = find(Experiment, "experiment", key=values["experiment"])
+        values["experiment"] = find_named(Experiment, "experiment", key=values["experiment"])
     if values.get("tag"):
-        values["tag"] = find(Tag, "tag", name=values["tag"])
+        values["tag"] = find_named(Tag, "tag", name=values["tag"])
     if "time" in values:
         values["time"] = parse_time(values["time"])
     for name, value in values.items():

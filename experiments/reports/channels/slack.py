@@ -13,11 +13,10 @@ import msgspec
 from django.conf import settings
 from django.urls import reverse
 
+from experiments.jobs.runs import GiveUp, TryAgain
 from experiments.models.reports import Channel, Delivery
-from experiments.services.runs import GiveUp, TryAgain
-
-from .. import cards, outbound
-from ..content import REPORT, Content, Entry, one_line
+from experiments.reports import cards, outbound
+from experiments.reports.content import REPORT, Content, Entry, one_line
 
 LABEL = "Slack"
 MAX_BLOCKS = 50

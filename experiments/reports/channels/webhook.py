@@ -6,11 +6,10 @@ import time
 
 import msgspec
 
+from experiments.jobs.runs import GiveUp, TryAgain
 from experiments.models.reports import Channel, Delivery
-from experiments.services.runs import GiveUp, TryAgain
-
-from .. import outbound
-from ..content import Content
+from experiments.reports import outbound
+from experiments.reports.content import Content
 
 LABEL = "Signed webhook"
 

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from ..arrays import best, divide, only, pick
-from ..cells import Floats
-from ..evidence import evidence_not_behind
-from ..levels import linked_posterior
-from ..looks import Look
-from ..parameters import Parameter
-from .base import FLOOR, Choice, Method
+from experiments.stats.aggregates.arrays import best, divide, only, pick
+from experiments.stats.aggregates.cells import Floats
+from experiments.stats.estimation.evidence import evidence_not_behind
+from experiments.stats.estimation.levels import linked_posterior
+from experiments.stats.parameters import Parameter
+
+from .common.looks import Look
+from .common.method import FLOOR, Choice, Method
 
 # Tuned on the cost benchmark's reference scenarios.
 BREAK_EVEN = 5.5  # the worth over the price at which the rivals together match the leader

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..cells import Floats
-from ..looks import Look
-from ..parameters import Parameter
-from .base import FLOOR, Choice, Method
+from experiments.stats.aggregates.cells import Floats
+from experiments.stats.parameters import Parameter
+
+from .common.looks import Look
+from .common.method import FLOOR, Choice, Method
 from .epsilon_greedy import explore
 
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..arrays import normalise, only
-from ..cells import Floats
-from ..looks import Look
-from ..parameters import Parameter
-from .base import FLOOR, Choice, Method
+from experiments.stats.aggregates.arrays import normalise, only
+from experiments.stats.aggregates.cells import Floats
+from experiments.stats.parameters import Parameter
+
+from .common.looks import Look
+from .common.method import FLOOR, Choice, Method
 from .fixed import POWER, sample_progress
 
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ..arrays import best, divide, pick
-from ..cells import Flags, Floats, Indices
-from ..looks import Look
-from ..parameters import Parameter
-from ..planning import critical_z, units_per_variance
-from ..weights import initial_weights
-from .base import Choice, Method
+from experiments.stats.aggregates.arrays import best, divide, pick
+from experiments.stats.aggregates.cells import Flags, Floats, Indices
+from experiments.stats.estimation.sample_sizes import critical_z, units_per_variance
+from experiments.stats.parameters import Parameter
+
+from .common.looks import Look
+from .common.method import Choice, Method
+from .common.weights import initial_weights
 
 POWER = Parameter(
     "Power",

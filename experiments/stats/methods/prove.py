@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..arrays import best, only
-from ..cells import Flags, Floats, Indices
-from ..looks import Look
-from .base import FLOOR, Choice, Method
+from experiments.stats.aggregates.arrays import best, only
+from experiments.stats.aggregates.cells import Flags, Floats, Indices
+
+from .common.looks import Look
+from .common.method import FLOOR, Choice, Method
 
 
 def _standing(look: Look) -> tuple[Indices, Flags, Floats]:

@@ -1,10 +1,11 @@
 """Thompson sampling: serve each arm as often as it is likely to be best."""
 
-from ..arrays import divide
-from ..cells import Floats
-from ..looks import Look
-from ..parameters import Parameter
-from .base import FLOOR, Choice, Method
+from experiments.stats.aggregates.arrays import divide
+from experiments.stats.aggregates.cells import Floats
+from experiments.stats.parameters import Parameter
+
+from .common.looks import Look
+from .common.method import FLOOR, Choice, Method
 
 THRESHOLD = Parameter(
     "Chance to stop at", 0.95, 0.6, 0.9999, "Stop when an arm's chance of being best passes this."

@@ -14,11 +14,11 @@ AUTHENTICATION_BACKENDS = [
 # By name and address together: behind a proxy everyone shares one address, and one person's
 # typing must not lock out the rest.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_FAILURE_LIMIT = "experiments.admin.throttling.failure_limit"
+AXES_FAILURE_LIMIT = "experiments.admin.access.throttling.failure_limit"
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
-AXES_LOCKOUT_CALLABLE = "experiments.admin.throttling.locked_out"
+AXES_LOCKOUT_CALLABLE = "experiments.admin.access.throttling.locked_out"
 AXES_ENABLE_ADMIN = False
 
 _INDIGO = {
@@ -41,7 +41,7 @@ UNFOLD = {
     "SITE_URL": None,
     "SITE_ICON": "/static/manyarm/icon.svg",
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/manyarm/icon.svg"}],
-    "DASHBOARD_CALLBACK": "experiments.admin.home.home",
+    "DASHBOARD_CALLBACK": "experiments.admin.results.home.home",
     "SHOW_HISTORY": False,
     "COLORS": {"primary": _INDIGO},
     "SIDEBAR": {"navigation": "experiments.admin.navigation.sidebar"},

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from .assignment import Attributes
-from .rules import Gate, edges
-from .rules.hashing import drawer
+from .shared.manyarm_rules import Gate, edges
+from .shared.manyarm_rules.hashing import drawer
 
 Choice = tuple[str, str]  # An arm's key, and the reason.
 

@@ -6,7 +6,7 @@ from time import monotonic, time
 
 from .evaluation import Experiment
 from .outbox import REQUEST_TIMEOUT
-from .rules import HASH_VERSION
+from .shared.manyarm_rules import HASH_VERSION
 from .stores import Store
 from .transport import RequestError, Transport, start_thread
 

@@ -5,7 +5,7 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from numbers import Integral
 from uuid import UUID
 
-from .rules import draw
+from .shared.manyarm_rules import draw
 
 MAX_UNIT_LENGTH = 255
 MAX_TOKEN_ARMS = 40  # Keeps a token inside a 4 KB cookie.

@@ -6,8 +6,8 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import DatabaseError
 from django.utils import timezone
 
-from experiments.services import backups
-from experiments.services.errors import Refused
+from experiments.errors import Refused
+from manyarm.operations import backups
 
 
 class Command(BaseCommand):

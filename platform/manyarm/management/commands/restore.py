@@ -5,8 +5,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.db import DatabaseError
 
-from experiments.services import backups, installation
-from experiments.services.errors import Refused
+from experiments.errors import Refused
+from manyarm.operations import backups, installation
 
 from .serve import claim_data_directory
 
@@ -25,5 +25,5 @@ class Command(BaseCommand):
             taken_at = backups.restore(path, replace=replace)
         except (Refused, OSError, DatabaseError) as error:
             raise CommandError(f"Nothing was restored. {error}") from None
-        installation.prepare()
+        installation.prepare_tables()
         self.stdout.write(f"Restored the backup of {taken_at}.")

@@ -10,7 +10,9 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connections
 from django.utils import timezone
 
-from experiments.services import broker, demo, installation
+from experiments import demo
+from experiments.jobs import broker
+from manyarm.operations import installation
 from manyarm.supervisor import ROLES
 
 
@@ -34,7 +36,7 @@ class Command(BaseCommand):
         claim_data_directory()
         if "web" in only:
             host = _free_address(host, port)
-        installation.prepare()
+        installation.prepare_tables()
         broker.prepare()
         # Shown at once: if anything later fails, the password must not be lost with it.
         if password := installation.create_first_administrator():
@@ -44,7 +46,7 @@ class Command(BaseCommand):
             )
             self.stdout.flush()
         if options["demo"]:
-            demo.add(timezone.now())
+            demo.add_demo(timezone.now())
         connections.close_all()
 
         name = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host

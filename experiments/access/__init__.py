@@ -1,0 +1,1 @@
+"""Who may do what: people, their roles, single sign-on and API keys."""

@@ -1,0 +1,103 @@
+"""Adding and changing people, and the links with which they set a password."""
+
+import logging
+import secrets
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from axes.utils import reset as forget_failures
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.auth.tokens import default_token_generator
+from django.core.mail import send_mail
+from django.db import transaction
+from django.urls import reverse
+from django.utils.http import urlsafe_base64_encode
+
+from experiments.audit import record_activity
+from experiments.errors import Refused
+from experiments.models import Activity
+
+from .roles import ROLES, administrators, give_role, role_of
+
+DETAILS = ("username", "first_name", "last_name", "email", "is_active")
+RESET_INTERVAL = timedelta(minutes=5)
+logger = logging.getLogger(__name__)
+
+
+def describe_person(user: User) -> dict[str, Any]:
+    role = role_of(user)
+    return {name: getattr(user, name) for name in DETAILS} | {"role": role.name if role else None}
+
+
+@transaction.atomic
+def add_person(values: Mapping[str, Any], actor: str, now: datetime) -> User:
+    """Nobody knows the first password: the person sets their own through `password_path`."""
+    user = User(**{name: values[name] for name in DETAILS if name in values})
+    user.set_password(secrets.token_urlsafe())
+    user.full_clean()
+    give_role(user, ROLES[values["role"]])
+    record_activity(None, "person_added", f"Added {user} as {values['role'].lower()}.", actor, now)
+    return user
+
+
+@transaction.atomic
+def edit_person(user_id: int, values: Mapping[str, Any], actor: str, now: datetime) -> User:
+    # Lock everyone, or two administrators could each demote the other at once.
+    user = User.objects.select_for_update(no_key=True).order_by("pk").in_bulk()[user_id]
+    before = describe_person(user)
+    changes = {name: [before[name], new] for name, new in values.items() if new != before[name]}
+    for name in changes.keys() & DETAILS:
+        setattr(user, name, values[name])
+    user.full_clean()
+    user.save()
+    if "role" in changes:
+        give_role(user, ROLES[values["role"]])
+    if not administrators().exists():
+        raise Refused("This is the only administrator. Make someone else one first.")
+    if changes:
+        record_activity(None, "person_edited", f"Changed the account {user}.", actor, now, changes)
+    return user
+
+
+def password_path(user: User) -> str:
+    """Works once, for PASSWORD_RESET_TIMEOUT."""
+    parts = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
+    return reverse("password_reset_confirm", args=parts)
+
+
+def email_password_link(user: User) -> bool:
+    """Whether a mail server took it. The address in it is ours, never one from a request."""
+    if not (settings.MANYARM_SENDS_EMAIL and user.email):
+        return False
+    days = settings.PASSWORD_RESET_TIMEOUT // (24 * 3600)
+    text = (
+        f"Your user name for Manyarm is {user.username}. Set your password here:\n\n"
+        f"{settings.MANYARM_URL}{password_path(user)}\n\n"
+        f"The link works once, for {days} days. If you did not expect it, ignore this message."
+    )
+    try:
+        send_mail("Set your Manyarm password", text, None, [user.email])
+    except OSError as error:
+        logger.warning("Could not email a password link to %s: %s", user.username, error)
+        return False
+    return True
+
+
+def request_reset(email: str, now: datetime) -> None:
+    """Anyone may ask, so each account gets at most one message in RESET_INTERVAL.
+
+    An account without a password logs in by single sign-on, which a link must not get around.
+    """
+    asked = Activity.objects.filter(kind="reset_requested", at__gt=now - RESET_INTERVAL)
+    for user in User.objects.filter(email__iexact=email, is_active=True):
+        if user.has_usable_password() and not asked.filter(actor=user.username).exists():
+            text = f"A password link was requested for {user}."
+            record_activity(None, "reset_requested", text, user.username, now)
+            email_password_link(user)
+
+
+def password_was_set(user: User, now: datetime) -> None:
+    forget_failures(username=user.username)
+    record_activity(None, "password_set", "Set a new password.", user.username, now)

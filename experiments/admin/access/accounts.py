@@ -1,0 +1,65 @@
+"""Pages for people who are not signed in: logging in, asking for a password link, using one."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import admin, messages
+from django.contrib.auth.views import PasswordResetConfirmView
+from django.http import HttpRequest, HttpResponse
+from django.urls import path, reverse_lazy
+from django.utils import timezone
+
+from experiments.access import people
+from experiments.admin.pages import render_page
+
+from . import sign_on
+from .throttling import remember_browser
+
+
+class ResetForm(forms.Form):
+    email = forms.EmailField(
+        label="Email address", widget=forms.EmailInput({"autocomplete": "email"})
+    )
+
+
+def log_in(request: HttpRequest) -> HttpResponse:
+    response = admin.site.login(request)
+    if request.user.is_authenticated:
+        remember_browser(response, request.user.get_username())
+    return response
+
+
+def ask_for_link(request: HttpRequest) -> HttpResponse:
+    """The reply is the same whether or not the address has an account."""
+    form = ResetForm(request.POST or None)
+    can_email = settings.MANYARM_SENDS_EMAIL
+    if sent := can_email and form.is_valid():
+        people.request_reset(form.cleaned_data["email"], timezone.now())
+    template, title = "access/reset.html", "Reset your password"
+    return render_page(request, template, title, form=form, sent=sent, can_email=can_email)
+
+
+class SetPassword(PasswordResetConfirmView):
+    template_name = "access/set_password.html"
+    success_url = reverse_lazy("admin:index")
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        response = super().form_valid(form)
+        people.password_was_set(form.user, timezone.now())
+        remember_browser(response, form.user.get_username())
+        messages.success(self.request, f"Your password is set. Log in as {form.user}.")
+        return response
+
+    def render_to_response(self, context: dict[str, Any], **options: Any) -> HttpResponse:
+        shown = {"form": context["form"], "person": self.user if self.validlink else None}
+        return render_page(self.request, self.template_name, "Set your password", **shown)
+
+
+urlpatterns = [
+    path("admin/login/", log_in),
+    path("admin/password/", ask_for_link, name="admin_password_reset"),
+    path("admin/password/<uidb64>/<token>/", SetPassword.as_view(), name="password_reset_confirm"),
+    path("sso/begin", sign_on.begin, name="sign_on"),
+    path("sso/callback", sign_on.finish, name="sign_on_done"),
+]

@@ -1,0 +1,1 @@
+"""Pages that create, plan, launch and steer an experiment."""

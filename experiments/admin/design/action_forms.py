@@ -1,0 +1,152 @@
+"""What an action asks before it is confirmed. Each form calls one service."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import User
+
+from experiments.admin.forms.fields import free_key, read_payload
+from experiments.design import editing, lifecycle
+from experiments.errors import Stale
+from experiments.models import Experiment
+from experiments.results import display, health
+from experiments.results.latest import current_results
+
+
+class ActionForm(forms.Form):
+    def __init__(self, experiment: Experiment, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.experiment = experiment
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Fit the fields to the experiment."""
+
+    def save(self, user: User, now: datetime) -> None:
+        raise NotImplementedError
+
+
+class ArmChoiceForm(ActionForm):
+    arm = forms.ChoiceField()
+    offers_control = True
+
+    def prepare(self) -> None:
+        results = current_results(self.experiment)
+        notes = {
+            arm.key: f": lift {display.lift(arm, results.metric)}, "
+            f"{display.chance(arm.chance_best)} chance of being best"
+            for arm in results.arms
+            if arm.lift is not None
+        }
+        choices = [
+            (arm.key, f"{arm}{notes.get(arm.key, '') if arm.index else ' (the control)'}")
+            for arm in self.experiment.arms.filter(retired_at=None)
+            if arm.index or self.offers_control
+        ]
+        few = len(choices) <= 8
+        self.fields["arm"] = forms.ChoiceField(
+            choices=choices if few else [("", "Pick an arm"), *choices],
+            widget=forms.RadioSelect if few else forms.Select,
+            error_messages={"invalid_choice": "That arm is not in the running. Pick another."},
+        )
+
+
+class ShipForm(ArmChoiceForm):
+    def prepare(self) -> None:
+        super().prepare()
+        if self.experiment.snapshot:
+            self.initial = {"arm": self.experiment.snapshot.results.verdict.arm, **self.initial}
+
+    def save(self, user: User, now: datetime) -> None:
+        lifecycle.ship(self.experiment.pk, self.cleaned_data["arm"], user.get_username(), now)
+
+
+class RetireForm(ArmChoiceForm):
+    reason = forms.CharField(label="Why (optional)", required=False, max_length=500)
+    offers_control = False
+
+    def save(self, user: User, now: datetime) -> None:
+        arm, reason = self.cleaned_data["arm"], self.cleaned_data["reason"]
+        lifecycle.retire(self.experiment.pk, arm, reason, user.get_username(), now)
+        lifecycle.request_update(self.experiment.pk, now)
+
+
+class AddArmForm(ActionForm):
+    name = forms.CharField(max_length=200)
+    key = forms.CharField(
+        label="Key (optional)",
+        required=False,
+        max_length=100,
+        help_text="What your application is told. Left empty, it is made from the name.",
+    )
+    payload = forms.CharField(
+        label="Payload (optional)",
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="Plain text or JSON, handed to your application with the arm.",
+    )
+
+    def clean_name(self) -> str:
+        name = self.cleaned_data["name"]
+        if name.casefold() in {str(arm).casefold() for arm in self.experiment.arms.all()}:
+            raise forms.ValidationError("Another arm has this name. Pick a different one.")
+        return name
+
+    def clean_payload(self) -> Any:
+        return read_payload(self.cleaned_data["payload"])
+
+    def save(self, user: User, now: datetime) -> None:
+        arm = self.cleaned_data
+        taken = self.experiment.arms.values_list("key", flat=True)
+        key = arm["key"] or free_key(arm["name"], "arm", taken)
+        editing.add_arm(self.experiment.pk, arm | {"key": key}, user.get_username(), now)
+        lifecycle.request_update(self.experiment.pk, now)
+
+
+class LearningsForm(ActionForm):
+    learnings = forms.CharField(
+        label="What did you learn?",
+        required=False,
+        max_length=10_000,
+        widget=forms.Textarea({"rows": 7}),
+    )
+    # The text that the writer started from. As JSON, its line ends survive the browser.
+    seen = forms.JSONField(required=False, widget=forms.HiddenInput)
+
+    def prepare(self) -> None:
+        self.initial = dict.fromkeys(("learnings", "seen"), self.experiment.learnings)
+
+    def save(self, user: User, now: datetime) -> None:
+        text = self.cleaned_data["learnings"].replace("\r\n", "\n")
+        seen = {"learnings": self.cleaned_data["seen"] or ""}
+        try:
+            editing.edit_experiment(
+                self.experiment.pk, {"learnings": text}, user.get_username(), now, seen=seen
+            )
+        except Stale as clash:
+            self.experiment.refresh_from_db()
+            theirs = self.experiment.learnings
+            self.data = {"learnings": text, "seen": json.dumps(theirs)}
+            raise Stale(
+                f"{clash} Add theirs to yours and save again. They wrote: {theirs}"
+            ) from None
+
+
+class DismissForm(ActionForm):
+    check = forms.ChoiceField()
+    note = forms.CharField(label="Why is it safe to go on?", widget=forms.Textarea({"rows": 3}))
+
+    def prepare(self) -> None:
+        problems = current_results(self.experiment).health
+        self.fields["check"] = forms.ChoiceField(
+            label="Problem",
+            choices=[(one.check, one.title) for one in problems if not one.dismissed],
+            widget=forms.RadioSelect,
+            error_messages={"invalid_choice": "That problem has cleared or been dismissed."},
+        )
+
+    def save(self, user: User, now: datetime) -> None:
+        check, note = self.cleaned_data["check"], self.cleaned_data["note"]
+        health.dismiss(self.experiment, check, note, user, now)

@@ -1,0 +1,237 @@
+"""An experiment's lifecycle as actions: GET says what will happen, and POST does it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, cast
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+
+from experiments.admin.forms.refusals import errors_shown_on
+from experiments.admin.pages import CHANGE, find_experiment, front_page, render_page, require
+from experiments.design import lifecycle
+from experiments.models import Experiment
+
+from . import action_forms
+
+DRAFT, RUNNING, PAUSED, CLOSED, CONCLUDED = Experiment.Status
+LIVE = Experiment.LIVE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    """Either a `service` that needs no more than a yes, or a `form` that calls its own."""
+
+    label: str
+    button: str = ""
+    icon: str
+    effect: str
+    done: str
+    statuses: tuple[str, ...]
+    archived: bool = False
+    service: Callable[[int, str, datetime], Any] | None = None
+    form: type[action_forms.ActionForm] | None = None
+    permission: str = CHANGE
+    in_menu: bool = True
+    ends_test: bool = False
+    dangerous: bool = False
+
+    def applies_to(self, experiment: Experiment) -> bool:
+        return experiment.status in self.statuses and bool(experiment.archived_at) == self.archived
+
+
+ACTIONS = {
+    "start": Action(
+        label="Start",
+        button="Start the experiment",
+        icon="play_arrow",
+        effect="Units are given arms from their next request. From then on the metric, the method "
+        "and the existing arms are fixed, so that the verdict can be trusted.",
+        done="Started. Units are given arms from now on.",
+        statuses=(DRAFT,),
+        service=lifecycle.start,
+    ),
+    "ship": Action(
+        label="Ship an arm",
+        button="Ship to everyone",
+        icon="rocket_launch",
+        effect="Everyone who is targeted gets this arm from their next request. The experiment "
+        "ends and cannot be resumed, but you can still roll back to the control.",
+        done="Shipped.",
+        statuses=(*LIVE, CONCLUDED),
+        form=action_forms.ShipForm,
+        ends_test=True,
+    ),
+    "roll_back": Action(
+        label="Roll back to the control",
+        icon="undo",
+        effect="Everyone gets the control from their next request. The experiment ends and "
+        "cannot be resumed. Its results are kept.",
+        done="Everyone now gets the control.",
+        statuses=(*LIVE, CONCLUDED),
+        service=lifecycle.roll_back,
+        ends_test=True,
+        dangerous=True,
+    ),
+    "pause": Action(
+        label="Pause",
+        icon="pause",
+        effect="Everyone gets the control until you resume, when enrolled units get their own "
+        "arms back. Paused days do not count toward the experiment's length.",
+        done="Paused. Everyone gets the control.",
+        statuses=(RUNNING, CLOSED),
+        service=lifecycle.pause,
+    ),
+    "resume": Action(
+        label="Resume",
+        icon="play_arrow",
+        effect="The experiment goes on as before, and enrolled units get their own arms.",
+        done="Resumed.",
+        statuses=(PAUSED, CLOSED),
+        service=lifecycle.resume,
+    ),
+    "close": Action(
+        label="Close enrolment",
+        icon="door_front",
+        effect="New units get the control. Enrolled units keep their arms and are still "
+        "measured. Resume to let new units in again.",
+        done="Closed enrolment.",
+        statuses=(RUNNING,),
+        service=lifecycle.close_enrolment,
+    ),
+    "add_arm": Action(
+        label="Add an arm",
+        button="Add the arm",
+        icon="add",
+        effect="The new arm gets a fair share of new units at once, so your application must "
+        "already know how to show it. Enrolled units keep their arms, and the results stay valid.",
+        done="Added the arm.",
+        statuses=LIVE,
+        form=action_forms.AddArmForm,
+    ),
+    "retire": Action(
+        label="Retire an arm",
+        button="Retire the arm",
+        icon="block",
+        effect="Its units get the control from their next request, and the other arms share its "
+        "traffic. A retired arm cannot come back or be shipped.",
+        done="Retired the arm.",
+        statuses=LIVE,
+        form=action_forms.RetireForm,
+        dangerous=True,
+    ),
+    "learnings": Action(
+        label="Record what you learned",
+        button="Save",
+        icon="lightbulb",
+        effect="This is shown with the results, and a search on the home page finds it.",
+        done="Saved what you learned.",
+        statuses=(*LIVE, CONCLUDED),
+        form=action_forms.LearningsForm,
+    ),
+    "dismiss": Action(
+        label="Dismiss the problem",
+        icon="check",
+        effect="The weights move and a verdict can be reached in spite of this problem. If it is "
+        "real, that verdict may be wrong. Your name and reason go on record.",
+        done="Dismissed the problem.",
+        statuses=LIVE,
+        form=action_forms.DismissForm,
+        in_menu=False,
+        dangerous=True,
+    ),
+    "update": Action(
+        label="Update now",
+        icon="refresh",
+        effect="The results and weights are worked out afresh, as they are at each scheduled "
+        "update.",
+        done="",
+        statuses=LIVE,
+        service=lambda pk, actor, now: lifecycle.request_update(pk, now),
+        in_menu=False,
+    ),
+    "archive": Action(
+        label="Archive",
+        icon="archive",
+        effect="It leaves the home page. Its results are kept, what it serves does not change, "
+        "and you can restore it.",
+        done="Archived.",
+        statuses=(DRAFT, CONCLUDED),
+        service=lifecycle.archive,
+    ),
+    "restore": Action(
+        label="Restore",
+        icon="unarchive",
+        effect="It returns to the home page.",
+        done="Restored.",
+        statuses=(DRAFT, CONCLUDED),
+        archived=True,
+        service=lifecycle.restore,
+    ),
+    "delete": Action(
+        label="Delete the draft",
+        icon="delete",
+        effect="The draft and its arms are deleted for good. It has collected no data.",
+        done="Deleted the draft.",
+        statuses=(DRAFT,),
+        service=lifecycle.delete_draft,
+        permission="experiments.delete_experiment",
+        dangerous=True,
+    ),
+}
+
+
+def menu(request: HttpRequest, experiment: Experiment) -> dict[str, Action]:
+    return {
+        name: action
+        for name, action in ACTIONS.items()
+        if action.in_menu
+        and action.applies_to(experiment)
+        and request.user.has_perm(action.permission)
+    }
+
+
+def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
+    require(request, CHANGE)
+    if action not in ACTIONS:
+        raise Http404
+    chosen, experiment = ACTIONS[action], find_experiment(pk)
+    require(request, chosen.permission)
+    if not chosen.applies_to(experiment):
+        state = "Archived" if experiment.archived_at else experiment.get_status_display()
+        messages.error(request, f"“{chosen.label}” does not apply now. The status is: {state}.")
+        return redirect(front_page(experiment))
+    data = request.POST if request.method == "POST" else None
+    form = (
+        chosen.form(experiment, data, initial=request.GET.dict())
+        if chosen.form
+        else forms.Form(data)
+    )
+    if form.is_valid() and _perform(chosen, form, pk, cast(User, request.user)):
+        messages.success(request, chosen.done)
+        if action == "delete":
+            return redirect("admin:index")
+        return redirect("admin:experiments_experiment_change", pk)
+    return render_page(
+        request,
+        "design/action.html",
+        chosen.label,
+        experiment=experiment,
+        action=chosen,
+        form=form,
+        back=front_page(experiment),
+    )
+
+
+def _perform(action: Action, form: forms.Form, pk: int, user: User) -> bool:
+    with errors_shown_on(form):
+        if isinstance(form, action_forms.ActionForm):
+            form.save(user, timezone.now())
+        elif action.service:
+            action.service(pk, user.get_username(), timezone.now())
+    return not form.errors

@@ -1,0 +1,204 @@
+"""Turning an experiment's definition into a form's answers, and the answers back into one."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.http import QueryDict
+
+from experiments.admin.forms.fields import clean_conditions, fix, free_key, from_percent
+from experiments.admin.forms.refusals import add_errors
+from experiments.design.definitions import ARM_DEFAULTS, PLAIN_FIELDS
+from experiments.design.editing import why_fixed
+from experiments.models import Experiment, Metric
+from experiments.stats import METHODS
+
+from .questions import NEW_METRIC, Questions
+from .rows import ArmRow, GuardrailRow, Rows, is_rate
+
+NEW_METRIC_FIELDS = ("event", "kind", "direction", "window_hours")
+PERCENTS = ("traffic", "control_share", "group_share", "alpha")
+
+
+def blank_definition() -> dict[str, Any]:
+    defaults = Experiment()
+    arms = [ARM_DEFAULTS | {"key": "", "name": name} for name in ("Control", "Variant")]
+    return (
+        {name: getattr(defaults, name) for name in PLAIN_FIELDS}
+        | {"metric": None, "owner": None, "group": None, "arms": arms}
+        | {"tags": [], "secondary_metrics": [], "guardrails": [], "testers": []}
+    )
+
+
+class DefinitionForm(Questions):
+    """Shows the definition `seen`, as it stood under `status`, and gives back the edited one."""
+
+    def __init__(self, data: QueryDict | None, seen: Mapping[str, Any], status: str) -> None:
+        super().__init__(data, seen["owner"])
+        self.seen, self.as_opened = seen, Experiment(status=status)
+        self.started = status != Experiment.Status.DRAFT
+        self.initial = self._shown()
+        self.arms_fixed = bool(self.why_fixed("arms"))
+        for name, field in self.fields.items():
+            if reason := self.why_fixed(name):
+                # The reason for a concluded experiment is the same for all, and is given once.
+                repeated = self.arms_fixed or name == "change_unit" or "." in name
+                fix(field, "" if repeated else reason)
+        testers: dict[str, list[str]] = {}
+        for tester in seen["testers"]:
+            testers.setdefault(tester["arm"], []).append(tester["unit"])
+        arms = [arm | {"testers": testers.get(arm["key"], [])} for arm in seen["arms"]]
+        self.arms = Rows("arms", self._arm_row, arms, data, keep=self.started)
+        self.guardrails = Rows(
+            "guardrails", self._guardrail_row, seen["guardrails"], data, keep=self.started
+        )
+
+    def why_fixed(self, field: str) -> str | None:
+        if field.startswith("change"):
+            field = "practical_difference"
+        return why_fixed(self.as_opened, "parameters" if "." in field else field)
+
+    def fix_everything(self) -> None:
+        self.arms_fixed = True
+        for field in self.fields.values():
+            fix(field)
+        for row in (*self.arms, *self.guardrails):
+            row.fix(*row.fields)
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and self.arms.are_valid() and self.guardrails.are_valid()
+
+    def clean_targeting(self) -> Any:
+        return clean_conditions(self, "targeting")
+
+    def clean(self) -> None:
+        values = self.cleaned_data
+        is_new = values.get("metric") == NEW_METRIC
+        for name in list(self.errors):  # nobody could mend an error in a field that is hidden
+            other_method = "." in name and not name.startswith(f"{values.get('method')}.")
+            if other_method or (name in NEW_METRIC_FIELDS and not is_new):
+                del self.errors[name]
+        if is_new and values.get("event") == "":
+            self.add_error("event", "Name the event that shows success, such as purchase.")
+        if "baseline" not in values or "metric" not in values:
+            return
+        if self._is_rate and not 0 <= (values["baseline"] or 0) <= 100:
+            self.add_error("baseline", "A rate lies between 0 and 100%.")
+        elif values.get("change_unit") == "relative" and not values["baseline"]:
+            self.add_error(
+                "baseline", "Give today's level, as the smallest change is a percentage of it."
+            )
+        elif self._is_rate and not self.errors and self._practical_difference() >= 1:
+            self.add_error("change", "A rate cannot change by 100 percentage points or more.")
+
+    def new_metric(self) -> dict[str, Any] | None:
+        """How the metric that is to be made in place measures, if one is."""
+        values = self.cleaned_data
+        if values["metric"] != NEW_METRIC:
+            return None
+        return {
+            "event": values["event"],
+            "kind": values["kind"] or "conversion",
+            "higher_is_better": values["direction"] != "lower",
+            "window_hours": values["window_hours"] or self.initial["window_hours"],
+        }
+
+    def definition(self) -> dict[str, Any]:
+        """What was seen, with only what the person changed replaced."""
+        values, changed = self.cleaned_data, set(self.changed_data)
+        edits = {name: values[name] for name in changed & self.seen.keys()}
+        edits |= {name: from_percent(edits[name]) for name in changed.intersection(PERCENTS)}
+        edits |= {name: edits[name] or None for name in changed & {"owner", "group"}}
+        if changed & {"baseline", "metric", "kind"}:
+            edits["baseline"] = self._in_units(values["baseline"])
+        if not self.started and (
+            changed & {"change", "change_unit", "baseline", "metric", "kind"}
+            or self.seen["practical_difference"] is None
+        ):
+            edits["practical_difference"] = self._practical_difference()
+        if any(name == "method" or "." in name for name in changed):
+            method = values["method"]
+            given = {name: values[f"{method}.{name}"] for name in METHODS[method].parameters}
+            edits["parameters"] = {name: one for name, one in given.items() if one is not None}
+        if not values["key"]:
+            others = Experiment.objects.exclude(key=self.seen["key"]).values_list("key", flat=True)
+            edits["key"] = free_key(values["name"], "experiment", others)
+        edits["guardrails"] = [row.item() for row in self.guardrails]
+        return {**self.seen, **edits, **self._arms_and_testers()}
+
+    def reject(self, error: ValidationError) -> None:
+        """A plan's complaint starts with the name of the setting, which becomes its label."""
+        name, _, rest = error.messages[0].partition(" ")
+        if not hasattr(error, "error_dict") and name in self.fields:
+            rest = rest.replace("min_days", "the least number of days")
+            error = ValidationError({name: f"This {rest}"})
+        add_errors(self, error, {"practical_difference": "change"})
+
+    @cached_property
+    def _is_rate(self) -> bool:
+        if self.cleaned_data["metric"] == NEW_METRIC:
+            return self.cleaned_data.get("kind") in ("conversion", "")
+        return is_rate(self.metrics[self.cleaned_data["metric"]])
+
+    def _in_units(self, typed: float | None) -> float | None:
+        return from_percent(typed) if typed is not None and self._is_rate else typed
+
+    def _practical_difference(self) -> float:
+        change, baseline = self.cleaned_data["change"], self.cleaned_data["baseline"]
+        if self.cleaned_data["change_unit"] == "relative":
+            change = from_percent(change * abs(baseline))
+        return from_percent(change) if self._is_rate else change
+
+    def _arms_and_testers(self) -> dict[str, Any]:
+        taken = {row.value("key") for row in self.arms}
+        arms, testers = [], []
+        for row in self.arms:
+            key = row.value("key") or free_key(row.value("name"), "arm", taken)
+            taken.add(key)
+            arms.append({"key": key} | {name: row.value(name) for name in ARM_DEFAULTS})
+            testers += [{"unit": unit, "arm": key} for unit in row.value("testers")]
+        same = sorted(map(str, testers)) == sorted(map(str, self.seen["testers"]))
+        return {"arms": arms, "testers": self.seen["testers"] if same else testers}
+
+    def _shown(self) -> dict[str, Any]:
+        seen = self.seen
+        scale = 100 if is_rate(self.metrics.get(seen["metric"])) else 1
+        baseline, difference = seen["baseline"], seen["practical_difference"]
+        change: tuple[float, str] = (10, "relative")
+        if difference is not None:
+            percent = 100 * difference / abs(baseline) if baseline and not self.started else None
+            is_round = (
+                percent is not None and percent > 0.01 and round(percent, 9) == round(percent, 1)
+            )
+            change = (
+                (percent, "relative") if percent and is_round else (difference * scale, "absolute")
+            )
+        only_demo = all(metric.simulated for metric in self.metrics.values())
+        return {
+            **seen,
+            **{name: seen[name] * 100.0 for name in PERCENTS},
+            **{f"{seen['method']}.{name}": value for name, value in seen["parameters"].items()},
+            "metric": seen["metric"] or (NEW_METRIC if only_demo else ""),
+            "kind": "conversion",
+            "direction": "higher",
+            "window_hours": Metric().window_hours,
+            "baseline": None if baseline is None else baseline * scale,
+            "change": change[0],
+            "change_unit": change[1],
+        }
+
+    def _arm_row(self, data: QueryDict | None, prefix: str, seen: Mapping[str, Any]) -> ArmRow:
+        row = ArmRow(data, prefix, seen)
+        if seen and self.started:
+            row.fix("key", "payload", "share", *(["name"] if self.arms_fixed else []))
+        return row
+
+    def _guardrail_row(
+        self, data: QueryDict | None, prefix: str, seen: Mapping[str, Any]
+    ) -> GuardrailRow:
+        row = GuardrailRow(data, prefix, seen)
+        row.offer(self.metrics)
+        if seen and self.started:
+            row.fix("metric", "tolerance")
+        return row

@@ -1,0 +1,188 @@
+"""The page that creates, duplicates and edits an experiment."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils import timezone
+
+from experiments.admin.forms.fields import free_key
+from experiments.admin.forms.seen import as_text, clashes_between, seal, unseal
+from experiments.admin.pages import CHANGE, VIEW, render_page, require
+from experiments.design import editing
+from experiments.design.baselines import estimate_baseline
+from experiments.design.definitions import describe_experiment
+from experiments.errors import Refused, Stale
+from experiments.limits import MAX_ARMS
+from experiments.metrics.editing import create_metric
+from experiments.models import Experiment, Metric
+from experiments.results.display import arm_colour
+from experiments.results.launch_checks import event_names
+from experiments.stats import METHODS
+from manyarm_rules import OPERATORS
+
+from .definition_form import DefinitionForm, blank_definition
+from .questions import KINDS, NEW_METRIC, Questions
+
+ADD = "experiments.add_experiment"
+DRAFT = Experiment.Status.DRAFT
+GOALS = {
+    "earn": (
+        "Earn the most while testing",
+        "Traffic moves to whatever works, night by night. You lose the least and get a best bet.",
+    ),
+    "prove": (
+        "Prove which is better",
+        "Traffic goes where evidence is missing. It takes longer, and you get a proved answer.",
+    ),
+}
+FOLDS = {
+    "metrics": {"guardrails", "secondary_metrics", "segment_by"},
+    "entry": {"targeting", "traffic", "group", "members"},
+    "timing": {"min_days", "max_days", "cadence", "control_share", "alpha", "ask_first"},
+}
+NAME_ENDINGS = {"conversion": "rate", "sum": "total", "count": "count"}
+
+
+def create(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    """A new experiment, or a copy of the one with this id."""
+    require(request, ADD)
+    original = _find(pk) if pk is not None else None
+    start = editing.copy_of(original) if original else blank_definition()
+    form = _form(request, start | {"owner": request.user.get_username()}, DRAFT)
+    if form.is_valid() and (experiment := _save(request, form, None)):
+        messages.success(request, "The draft is saved. Nobody sees it until you start it.")
+        return redirect("admin:experiment_launch", experiment.pk)
+    title = f"Duplicate {original}" if original else "New experiment"
+    return _page(request, "design/create.html", title, form, form.seen)
+
+
+def edit(request: HttpRequest, pk: int) -> HttpResponse:
+    """A viewer gets the same page, to read."""
+    require(request, CHANGE if request.method == "POST" else VIEW)
+    experiment = _find(pk)
+    current = describe_experiment(experiment)
+    form = _form(request, current, experiment.status)
+    if read_only := not request.user.has_perm(CHANGE):
+        form.fix_everything()
+    clashes = {}
+    try:
+        if form.is_valid() and _save(request, form, experiment):
+            messages.success(request, "Your changes are saved.")
+            is_draft = experiment.status == DRAFT
+            return redirect("admin:experiment_launch" if is_draft else "admin:experiment_edit", pk)
+    except Stale as error:
+        # Only the clashing values count as seen now. Any other would be undone by the next save.
+        theirs = describe_experiment(Experiment.objects.get(pk=pk))
+        clashes = clashes_between(form.seen, form.definition(), theirs)
+        form.add_error(None, f"{error} Save again to replace their version with yours.")
+    return _page(
+        request,
+        "design/edit.html",
+        "Settings",
+        form,
+        {**form.seen, **clashes},
+        experiment=experiment,
+        tab="edit",
+        read_only=read_only,
+        clashes=as_text(clashes),
+    )
+
+
+def baseline(request: HttpRequest) -> JsonResponse:
+    """What history says about a metric, or about one that is being made in place."""
+    require(request, CHANGE)
+    query = {name: value.replace("\0", "") for name, value in request.GET.dict().items()}
+    if query.get("metric") == NEW_METRIC and query.get("kind") in dict(KINDS):
+        metric = Metric(event=query.get("event", ""), kind=query["kind"])
+        try:
+            field = Questions.base_fields["window_hours"]
+            metric.window_hours = field.clean(query.get("window_hours")) or metric.window_hours
+        except ValidationError:
+            return JsonResponse({})
+    else:
+        metric = get_object_or_404(Metric, key=query.get("metric"))
+    found = estimate_baseline(metric, timezone.now())
+    return JsonResponse(asdict(found) if found else {})
+
+
+def _find(pk: int) -> Experiment:
+    experiments = Experiment.objects.select_related("metric", "owner", "group")
+    return get_object_or_404(experiments.prefetch_related("guardrails__metric", "tags"), pk=pk)
+
+
+def _form(request: HttpRequest, definition: Mapping[str, Any], status: str) -> DefinitionForm:
+    """A posted form is read against what its page showed, not against what is stored now."""
+    if request.method != "POST":
+        return DefinitionForm(None, definition, status)
+    seen, status = unseal(request)
+    return DefinitionForm(request.POST, seen, status)
+
+
+def _save(
+    request: HttpRequest, form: DefinitionForm, experiment: Experiment | None
+) -> Experiment | None:
+    actor, now = request.user.get_username(), timezone.now()
+    values = form.definition()
+    try:
+        with transaction.atomic():
+            if measurement := form.new_metric():
+                values["metric"] = _metric_like(measurement, request).key
+            if experiment is None:
+                return editing.create_experiment(values, actor, now)
+            return editing.edit_experiment(experiment.pk, values, actor, now, seen=form.seen)
+    except ValidationError as error:
+        form.reject(error)
+    except Stale:
+        raise
+    except Refused as error:
+        form.add_error(None, str(error))
+    return None
+
+
+def _metric_like(measurement: dict[str, Any], request: HttpRequest) -> Metric:
+    plain = Metric.objects.filter(**measurement, delay_hours=0, cap_outliers=True, simulated=False)
+    if same := next((metric for metric in plain if not metric.filters), None):
+        return same
+    require(request, "experiments.add_metric")
+    words = measurement["event"].replace("_", " ")[:180]
+    name = f"{words[0].upper()}{words[1:]} {NAME_ENDINGS[measurement['kind']]}"
+    if Metric.objects.filter(name=name).exists():
+        name += f" in {measurement['window_hours']:.4g} h"
+    key = free_key(name, "metric", Metric.objects.values_list("key", flat=True))
+    values = measurement | {"key": key, "name": name}
+    return create_metric(values, request.user.get_username(), timezone.now())
+
+
+def _page(
+    request: HttpRequest,
+    template: str,
+    title: str,
+    form: DefinitionForm,
+    seen: Mapping[str, Any],
+    **context: Any,
+) -> HttpResponse:
+    is_set = {name for name, value in blank_definition().items() if value != seen[name]}
+    return render_page(
+        request,
+        template,
+        title,
+        form=form,
+        seen=seal(request, [seen, form.as_opened.status]),
+        is_set=is_set,
+        folds_set={fold for fold, names in FOLDS.items() if is_set & names},
+        colours=" ".join(map(arm_colour, range(MAX_ARMS))),
+        goals=GOALS,
+        methods={name: method for name, method in METHODS.items() if name not in GOALS},
+        events=event_names(),
+        operators=json.dumps(OPERATORS),
+        metric_kinds=json.dumps({key: metric.kind for key, metric in form.metrics.items()}),
+        max_arms=MAX_ARMS,
+        **context,
+    )

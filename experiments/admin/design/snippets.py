@@ -1,0 +1,120 @@
+"""Code that runs one experiment, ready to paste. Users' text enters it only as literals."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from experiments.models import Experiment, Metric
+from experiments.results.launch_checks import parts_of
+
+KEY_PLACEHOLDER = "YOUR_CLIENT_KEY"
+
+
+def snippets(experiment: Experiment, url: str, key: str) -> dict[str, str]:
+    arms = [arm.key for arm in experiment.arms.all()]
+    unit = experiment.members[0] if experiment.is_pool else "user-42"
+    attributes = dict.fromkeys([*_attributes(experiment.targeting), *experiment.segment_by], "...")
+    observations = [_observation(part, unit) for part in parts_of(experiment.metric)]
+    names = ", ".join(map(json.dumps, arms[:4])) + (", ..." if len(arms) > 4 else "")
+    assign = {"experiment": experiment.key, "unit": unit, "attributes": attributes or None}
+    return {
+        "Python": _python(url, key, assign, arms[0], names, observations),
+        "JavaScript": _javascript(url, key, assign, arms[0], names, observations),
+        "HTTP": "\n\n".join(
+            [
+                "# Where the arms differ:\n" + _curl(f"{url}/api/v1/assign", key, _given(assign)),
+                "# When it happens, with the same id:\n"
+                + _curl(f"{url}/api/v1/observations", key, {"observations": observations}),
+            ]
+        ),
+    }
+
+
+def _python(
+    url: str, key: str, assign: dict[str, Any], control: str, names: str, events: list[Any]
+) -> str:
+    def call(name: str, *arguments: Any, **named: Any) -> str:
+        given = [_literal(value) for value in arguments if value is not None]
+        given += [f"{option}={_literal(value)}" for option, value in _given(named).items()]
+        return f"{name}({', '.join(given)})"
+
+    tracks = [
+        call(
+            "manyarm.track",
+            one["event"],
+            one["unit"],
+            one.get("value"),
+            properties=one.get("properties"),
+        )
+        for one in events
+    ]
+    return "\n".join(
+        [
+            "from manyarm_sdk import Client\n",
+            f"manyarm = {call('Client', url, key)}\n",
+            f"# Where the arms differ. It gives one of {names}.",
+            f"arm = {call('manyarm.assign', *assign.values(), default=control)}.arm\n",
+            "# When it happens, with the same id:",
+            *tracks,
+        ]
+    )
+
+
+def _javascript(
+    url: str, key: str, assign: dict[str, Any], control: str, names: str, events: list[Any]
+) -> str:
+    def call(name: str, *arguments: Any, **named: Any) -> str:
+        options = ", ".join(f"{name}: {_literal(value)}" for name, value in _given(named).items())
+        given = ["undefined" if value is None else _literal(value) for value in arguments]
+        given += [f"{{ {options} }}"] if options else []
+        return f"{name}({', '.join(given).removesuffix(', undefined')});"
+
+    experiment, unit, attributes = assign.values()
+    tracks = [
+        call(
+            "manyarm.track", one["event"], unit, one.get("value"), properties=one.get("properties")
+        )
+        for one in events
+    ]
+    asks = call("manyarm.assign", experiment, unit, attributes=attributes, default=control)
+    return "\n".join(
+        [
+            'import { Client } from "manyarm-sdk";\n',
+            f"const manyarm = {call('new Client', url=url, key=key)}\n",
+            f"// Where the arms differ. It gives one of {names}.",
+            f"const {{ arm }} = await {asks}\n",
+            "// When it happens, with the same id:",
+            *tracks,
+        ]
+    )
+
+
+def _curl(address: str, key: str, body: Mapping[str, Any]) -> str:
+    return (
+        f"curl {shlex.quote(address)} \\\n"
+        f"  -H 'Authorization: Bearer {key}' -H 'Content-Type: application/json' \\\n"
+        f"  -d {shlex.quote(_literal(body))}"
+    )
+
+
+def _observation(metric: Metric, unit: str) -> dict[str, Any]:
+    value = 25 if metric.kind == Metric.Kind.SUM else None
+    properties = {item["property"]: "..." for item in metric.filters}
+    return _given(
+        {"event": metric.event, "unit": unit, "value": value, "properties": properties or None}
+    )
+
+
+def _attributes(targeting: Mapping[str, Any] | None) -> Iterator[str]:
+    for condition in targeting["conditions"] if targeting else ():
+        yield from _attributes(condition) if "conditions" in condition else [condition["attribute"]]
+
+
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _literal(value: Any) -> str:
+    """Text, numbers and mappings of them are spelled alike in JSON, Python and JavaScript."""
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,145 @@
+"""The pages for metrics."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Count, Exists, OuterRef
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+
+from experiments.metrics.editing import (
+    PARTS,
+    create_metric,
+    describe_metric,
+    edit_metric,
+    experiments_using,
+)
+from experiments.models import Event, Experiment, Metric
+from experiments.models.metrics import FILTER_OPERATORS
+from experiments.results.launch_checks import event_names
+
+from .design.questions import KINDS
+from .forms.fields import Conditions, Number, Text, clean_conditions, fix, free_key
+from .forms.lists import ListAdmin
+from .forms.refusals import errors_shown_on
+from .forms.seen import as_text, clashes_between, seal, unseal
+from .forms.widgets import Select
+
+OF_EVENTS = ("event", "filters", "window_hours", "delay_hours")
+
+
+class MetricForm(forms.Form):
+    name = Text("Name", required=True, max_length=200, hint="Such as Purchase rate")
+    key = Text("Key in code", max_length=100)
+    description = Text("Description", rows=2)
+    kind = forms.ChoiceField(
+        label="Measure", choices=[*KINDS, ("ratio", "One metric divided by another")]
+    )
+    event = Text(
+        "Event",
+        "The name that your application sends when it happens.",
+        hint="Such as purchase",
+        attrs={"list": "events"},
+    )
+    filters = Conditions("Filters", "Only events whose properties meet every one of these count.")
+    window_hours = Number("Counts for", "A verdict waits for this time to pass.", unit="hours")
+    delay_hours = Number(
+        "Starting after",
+        "From when a unit first gets its arm. For day-7 retention, 168.",
+        unit="hours",
+    )
+    numerator = forms.ChoiceField(label="Divide", widget=Select, required=False)
+    denominator = forms.ChoiceField(label="By", widget=Select, required=False)
+    higher_is_better = forms.TypedChoiceField(
+        label="Direction",
+        choices=[(True, "Higher is better"), (False, "Lower is better")],
+        coerce=lambda value: str(value) == "True",
+    )
+    cap_outliers = forms.BooleanField(
+        label="Cap outliers",
+        help_text="Keeps one huge or mistyped value from choosing the winner.",
+        required=False,
+    )
+
+    def __init__(self, data: QueryDict | None, seen: Mapping[str, Any], measured: bool) -> None:
+        super().__init__(data, initial=dict(seen), use_required_attribute=False)
+        parts = Metric.objects.exclude(kind=Metric.Kind.RATIO).exclude(key=seen["key"])
+        choices = [("", "Choose a metric"), *parts.values_list("key", "name")]
+        for name, field in self.fields.items():
+            if isinstance(field, forms.ChoiceField) and name in PARTS:
+                field.choices = choices
+            if measured and name not in ("name", "description"):
+                fix(field)
+
+    def clean_filters(self) -> Any:
+        return clean_conditions(self, "filters")
+
+    def definition(self) -> dict[str, Any]:
+        """What was seen with the person's changes, less whatever its kind has no use for."""
+        values = {**self.initial, **{name: self.cleaned_data[name] for name in self.changed_data}}
+        values["filters"] = values["filters"] or []
+        if "kind" in self.changed_data:
+            blank = describe_metric(Metric())
+            unused = OF_EVENTS if values["kind"] == Metric.Kind.RATIO else PARTS
+            values |= {name: blank[name] for name in unused}
+        for name in PARTS:
+            values[name] = (values[name] or None) if values["kind"] == Metric.Kind.RATIO else None
+        others = Metric.objects.exclude(key=self.initial["key"]).values_list("key", flat=True)
+        return values | {"key": values["key"] or free_key(values["name"], "metric", others)}
+
+
+@admin.register(Metric)
+class MetricAdmin(ListAdmin):
+    title = "Metrics"
+    search_fields = ["name", "key", "event"]
+
+    def overview(self, request: HttpRequest) -> HttpResponse:
+        rows = Metric.objects.select_related("numerator", "denominator").annotate(
+            uses=Count("experiments"), arrives=Exists(Event.objects.filter(name=OuterRef("event")))
+        )
+        return self.listing(request, "metrics/metrics.html", rows.order_by("name", "pk"))
+
+    def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
+        metric = Metric() if pk is None else get_object_or_404(Metric, pk=pk)
+        current = describe_metric(metric)
+        measured_by = None
+        if pk is not None:
+            started = experiments_using(metric).exclude(status=Experiment.Status.DRAFT)
+            measured_by = started.first()
+        posted = request.method == "POST"
+        seen, measured = unseal(request) if posted else (current, bool(measured_by))
+        form = MetricForm(request.POST if posted else None, seen, measured)
+        clashes = {}
+        if form.is_valid():
+            values = form.definition()
+            if clashes := clashes_between(seen, values, current):
+                form.add_error(None, "Someone else changed this too. Save again to replace theirs.")
+            else:
+                with errors_shown_on(form):
+                    return self.done(request, f"Saved {_save(request, metric, seen, values)}.")
+        return self.page(
+            request,
+            "metrics/metric.html",
+            "New metric" if pk is None else metric.name,
+            form=form,
+            seen=seal(request, [seen | clashes, measured]),
+            clashes=as_text(clashes),
+            measured_by=measured_by,
+            events=event_names(),
+            operators=json.dumps(FILTER_OPERATORS),
+            delete_url=None if pk is None else self.url("delete", pk),
+        )
+
+
+def _save(
+    request: HttpRequest, metric: Metric, seen: Mapping[str, Any], values: Mapping[str, Any]
+) -> Metric:
+    actor, now = request.user.get_username(), timezone.now()
+    if metric.pk is None:
+        return create_metric(values, actor, now)
+    changes = {name: value for name, value in values.items() if value != seen[name]}
+    return edit_metric(metric.pk, changes, actor, now, version=metric.version)

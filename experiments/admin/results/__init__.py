@@ -1,0 +1,1 @@
+"""Home, and an experiment's results and timeline."""

@@ -1,0 +1,133 @@
+"""Home: every experiment with its verdict, those that need a person first."""
+
+from collections import Counter
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.paginator import Paginator
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+
+from experiments import demo
+from experiments.admin.pages import VIEW, front_page, render_page, require
+from experiments.models import Experiment, Tag
+from experiments.results import cadence
+
+from . import update_status
+
+Status = Experiment.Status
+PAGE_SIZE = 25
+# In the order shown: each section's heading, and the tone of its count.
+SECTIONS = {
+    "decision": ("Needs a decision", "info"),
+    "unhealthy": ("Unhealthy", "bad"),
+    "running": ("Running", ""),
+    "draft": ("Drafts", ""),
+    "concluded": ("Concluded", ""),
+    "archived": ("Archived", ""),
+}
+
+
+class Filters(forms.Form):
+    q = forms.CharField(required=False, max_length=200)
+    owner = forms.CharField(required=False, max_length=150, strip=False)
+    tag = forms.CharField(required=False, max_length=50, strip=False)
+    show = forms.ChoiceField(required=False, choices=[(name, name) for name in SECTIONS])
+
+
+def home(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
+    """The theme's dashboard callback, which adds to the context of admin/index.html."""
+    context["title"] = "Experiments"
+    if not request.user.has_perm(VIEW):
+        return context
+    now, filters = timezone.now(), Filters(request.GET)
+    filters.is_valid()
+    show = filters.cleaned_data.get("show")
+    overdue = cadence.overdue_updates(now)
+    failed = set(update_status.failures().values_list("subject", flat=True))
+    sections = _sort_into_sections(_matching(filters.cleaned_data), failed | set(overdue))
+    counts = Counter(sections.values())
+    # A search reaches into the archive; plain browsing does not.
+    hidden = None if filters.cleaned_data.get("q") else "archived"
+    wanted = [show] if show else [name for name in SECTIONS if name != hidden]
+    listed = [pk for name in wanted for pk, section in sections.items() if section == name]
+    page = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))
+    experiments = _with_details().in_bulk(page.object_list)
+    return context | {
+        "filters": filters,
+        "show": show,
+        "has_experiments": bool(sections) or Experiment.objects.exists(),
+        "has_demo": Experiment.objects.filter(simulated=True).exists(),
+        "owners": User.objects.filter(pk__in=Experiment.objects.values("owner"))
+        .order_by("username")
+        .values_list("username", flat=True),
+        "tags": Tag.objects.exclude(experiments=None).values_list("name", flat=True),
+        "views": [(name, *SECTIONS[name], counts[name]) for name in SECTIONS],
+        "overdue": overdue,
+        "overdue_since": min(overdue.values(), default=None),
+        "failed": failed,
+        "page": page,
+        "rows": [
+            {
+                "experiment": experiment,
+                "section": SECTIONS[sections[pk]][0],
+                "url": front_page(experiment),
+                "days": experiment.days_running(now),
+            }
+            for pk in page.object_list
+            if (experiment := experiments.get(pk))
+        ],
+    }
+
+
+def remove_demo(request: HttpRequest) -> HttpResponse:
+    require(request, "experiments.delete_experiment")
+    if request.method != "POST":
+        simulated = Experiment.objects.filter(simulated=True)
+        template = "demo/remove.html"
+        return render_page(request, template, "Remove the demo?", simulated=simulated)
+    demo.remove_demo(request.user.get_username(), timezone.now())
+    messages.success(request, "Removed the demo.")
+    return redirect("admin:index")
+
+
+def _matching(filters: dict[str, Any]) -> QuerySet[Experiment]:
+    experiments = Experiment.objects.all()
+    for word in filters.get("q", "").split():
+        fields = ("name", "key", "hypothesis", "learnings", "metric__name", "owner__username")
+        found = Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR)
+        tagged = Tag.objects.filter(name__icontains=word).values("experiments")
+        experiments = experiments.filter(found | Q(pk__in=tagged))
+    if filters.get("owner"):
+        experiments = experiments.filter(owner__username=filters["owner"])
+    if filters.get("tag"):
+        experiments = experiments.filter(tags__name=filters["tag"])
+    return experiments
+
+
+def _sort_into_sections(experiments: QuerySet[Experiment], behind: set[int]) -> dict[int, str]:
+    sections = {}
+    for pk, status, archived, decided, problems in experiments.values_list(
+        "pk", "status", "archived_at", "snapshot__needs_decision", "snapshot__problems"
+    ):
+        if archived:
+            sections[pk] = "archived"
+        elif status not in Experiment.LIVE:
+            sections[pk] = status
+        elif decided:
+            sections[pk] = "decision"
+        else:
+            sections[pk] = "unhealthy" if problems or pk in behind else "running"
+    return sections
+
+
+def _with_details() -> QuerySet[Experiment]:
+    return (
+        Experiment.objects.select_related("metric", "owner", "snapshot", "period", "chosen_arm")
+        .defer("members", "targeting", "snapshot__results_json", "snapshot__cells")
+        .prefetch_related("tags")
+    )

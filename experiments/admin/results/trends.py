@@ -1,0 +1,71 @@
+"""The charts over time: weights, chance of being best and the metric."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import dateformat, timezone
+
+from experiments.models import Arm, Experiment, Metric
+from experiments.results.display import arm_colour
+
+MOST_POINTS = 90
+Point = tuple[datetime, Sequence[float | None]]
+
+
+def trends(experiment: Experiment, arms: Sequence[Arm], until: datetime) -> dict[str, Any]:
+    """Each chart's spec, or nothing while there is too little to draw a line through."""
+    snapshots = experiment.snapshots.filter(taken_at__lte=until)
+    updates = _thinned(snapshots, "taken_at", "chance_best", "means")
+    if len(updates) < 2:
+        return {}
+    weights = _thinned(experiment.periods.filter(started_at__lte=until), "started_at", "weights")
+    weights.append((until, weights[-1][1]))
+    shares = {"percent": True, "min": 0, "max": 1}
+    return {
+        "weights": _spec(experiment, arms, weights, before_added=0)
+        | shares
+        | {"type": "area", "stepped": True, "yTitle": "Share of new units"},
+        "chance": _spec(experiment, arms, [(at, chances) for at, chances, _ in updates])
+        | shares
+        | {"yTitle": "Chance"},
+        "means": _spec(experiment, arms, [(at, means) for at, _, means in updates])
+        | {"percent": experiment.metric.kind == Metric.Kind.CONVERSION, "yTitle": "Average so far"},
+    }
+
+
+def _thinned(rows: QuerySet[Any], *fields: str) -> list[Any]:
+    """Evenly spaced rows, the first and last among them. Hourly updates run to thousands."""
+    ids = list(rows.values_list("pk", flat=True))
+    kept = {*ids[:: len(ids) // MOST_POINTS + 1], *ids[-1:]}
+    return list(rows.filter(pk__in=kept).values_list(*fields))
+
+
+def _spec(
+    experiment: Experiment,
+    arms: Sequence[Arm],
+    points: Sequence[Point],
+    before_added: float | None = None,
+) -> dict[str, Any]:
+    assert experiment.started_at is not None
+    return {
+        "x": [round((at - experiment.started_at) / timedelta(days=1), 6) for at, _ in points],
+        "titles": [dateformat.format(timezone.localtime(at), "j M, H:i") for at, _ in points],
+        "xTitle": "Days since launch",
+        "series": [
+            {
+                "label": str(arm),
+                "colour": arm_colour(arm.index),
+                "data": [
+                    _short(values[arm.index]) if arm.index < len(values) else before_added
+                    for _, values in points
+                ],
+            }
+            for arm in arms
+        ],
+    }
+
+
+def _short(value: float | None) -> float | None:
+    return value and float(f"{value:.5g}" if abs(value) < 1 else f"{value:.3f}")

@@ -1,0 +1,119 @@
+"""Which arm a unit got, and why."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+
+from experiments.limits import MAX_ID_LENGTH
+from experiments.models import Alias, Arm, Assignment, Experiment, Observation, Tester
+from experiments.results.display import arm_colour
+from experiments.serving.assignments import REASONS, explain
+from experiments.serving.inputs import clean_details
+
+from .forms.fields import read_payload
+from .pages import VIEW, render_page, require
+
+MOST_EXPERIMENTS = 10
+MOST_OBSERVATIONS = 20
+
+
+class LookupForm(forms.Form):
+    unit = forms.CharField(
+        label="Unit id",
+        max_length=MAX_ID_LENGTH,
+        strip=False,
+        help_text="Exactly as your application sends it, usually a user id.",
+    )
+    experiment = forms.CharField(
+        label="Experiment key (optional)",
+        required=False,
+        max_length=100,
+        widget=forms.TextInput({"list": "experiment-keys", "autocomplete": "off"}),
+    )
+    attributes = forms.CharField(
+        label="Attributes (optional)",
+        required=False,
+        widget=forms.TextInput({"placeholder": '{"country": "DE"}'}),
+        help_text="To try the targeting, for a unit that is not enrolled.",
+    )
+
+    def clean_experiment(self) -> str:
+        key = self.cleaned_data["experiment"]
+        if key and not Experiment.objects.filter(key=key).exists():
+            raise ValidationError("No experiment has this key. Pick one, or leave it empty.")
+        return key
+
+    def clean_attributes(self) -> dict[str, Any] | None:
+        attributes = read_payload(self.cleaned_data["attributes"])
+        if not isinstance(attributes, dict | None):
+            raise ValidationError('Give names and values, as in {"country": "DE"}.')
+        try:
+            return clean_details(attributes, "attributes")
+        except ValueError as error:
+            raise ValidationError(str(error)) from None
+
+
+def look_up_unit(request: HttpRequest) -> HttpResponse:
+    require(request, VIEW)
+    form = LookupForm(request.GET if "unit" in request.GET else None, initial=request.GET.dict())
+    return render_page(
+        request,
+        "serving/lookup.html",
+        "Look up a unit",
+        form=form,
+        keys=Experiment.objects.filter(archived_at=None).values_list("key", "name"),
+        **(_findings(**form.cleaned_data) if form.is_valid() else {}),
+    )
+
+
+def _findings(unit: str, experiment: str, attributes: dict[str, Any] | None) -> dict[str, Any]:
+    linked = list(
+        Alias.objects.filter(unit=unit).exclude(other=unit).values_list("other", flat=True)
+    )
+    ids = [unit, *linked]
+    scope = Experiment.objects.filter(key=experiment) if experiment else Experiment.objects.all()
+    # Naming the experiments lets the database use its index, which begins with them.
+    rows = Assignment.objects.filter(experiment__in=scope.values("pk"), unit__in=ids)
+    # The first exposure counts; in a pool, that of the latest round.
+    enrolments = {row.experiment_id: row for row in rows.order_by("round", "-exposed_us")}
+    known = {*enrolments, *Tester.objects.filter(unit=unit).values_list("experiment", flat=True)}
+    if not experiment:
+        scope = scope.filter(Q(pk__in=known) | Q(status__in=Experiment.LIVE))
+    relevant = sorted(scope.values_list("pk", flat=True), key=lambda pk: pk not in known)
+    shown = scope.prefetch_related("arms").in_bulk(relevant[:MOST_EXPERIMENTS])
+    observations = Observation.objects.filter(unit__in=ids).order_by("-occurred_us")
+    return {
+        "unit": unit,
+        "linked": linked,
+        "answers": [
+            _answer(shown[pk], unit, attributes, enrolments.get(pk))
+            for pk in relevant[:MOST_EXPERIMENTS]
+        ],
+        "left_out": len(relevant[MOST_EXPERIMENTS:]),
+        "observations": observations[:MOST_OBSERVATIONS],
+    }
+
+
+def _answer(
+    experiment: Experiment,
+    unit: str,
+    attributes: dict[str, Any] | None,
+    enrolment: Assignment | None,
+) -> dict[str, Any]:
+    if attributes is None and enrolment:
+        attributes = enrolment.attributes
+    reply = explain(experiment.key, unit, attributes)
+    arms: Sequence[Arm] = list(experiment.arms.all())
+    arm = next((arm for arm in arms if arm.key == reply.arm), arms[0])
+    return {
+        "experiment": experiment,
+        "arm": arm,
+        "colour": arm_colour(arm.index),
+        "why": REASONS[reply.reason],
+        "enrolment": enrolment,
+        "enrolled_arm": enrolment and arms[enrolment.arm],
+    }

@@ -1,3 +1,0 @@
-"""Setting things up: experiments and their launch, metrics, groups, tags, keys and people."""
-
-from . import groups, keys, metrics, people, tags  # noqa: F401

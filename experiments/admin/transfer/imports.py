@@ -1,0 +1,134 @@
+"""Importing: choose a file, match its columns, and follow the job."""
+
+from urllib.parse import urlencode
+
+from django import forms
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.utils import timezone
+
+from experiments.admin.pages import render_page, require
+from experiments.models import Experiment
+from experiments.models.imports import Import, Upload
+from experiments.transfer import imports
+from experiments.transfer.reading.errors import FileError
+from experiments.transfer.reading.options import Layout, Reading
+from experiments.transfer.uploads import local_copy
+
+from .forms import OptionsForm, in_page_words
+from .uploads import LIMIT, UPLOAD, Preview, own_upload, preview, receive
+
+VIEW = "experiments.view_import"
+Kind = Import.Kind
+FIELDS = {
+    Kind.OBSERVATIONS: ("unit", "time", "event", "event_name", "value", "id", "keep", "no_id"),
+    Kind.ASSIGNMENTS: ("unit", "time", "arm", "keep"),
+    Kind.LINKS: ("anonymous", "unit"),
+    Kind.BUNDLE: (),
+}
+
+
+class KindForm(forms.Form):
+    kind = forms.ChoiceField(label="What it holds", choices=Kind.choices)
+
+
+class TargetForm(forms.Form):
+    experiment = forms.ModelChoiceField(
+        Experiment.objects.filter(archived_at=None).exclude(status=Experiment.Status.CONCLUDED),
+        help_text="Its arms' keys must be those in the file. For an old test, make a draft first.",
+        empty_label="—",
+    )
+
+
+def listing(request: HttpRequest) -> HttpResponse:
+    require(request, VIEW)
+    form, error = KindForm(request.POST or None), ""
+    if request.method == "POST":
+        require(request, UPLOAD)
+        try:
+            if form.is_valid():
+                return redirect(_columns_url(receive(request).pk, form.cleaned_data))
+        except FileError as fault:
+            error = str(fault)
+    jobs = Import.objects.select_related("experiment").defer("faults", "notes", "options")
+    page = Paginator(jobs, 25).get_page(request.GET.get("page"))
+    return render_page(
+        request, "transfer/imports.html", "Imports", form=form, error=error, page=page, **LIMIT
+    )
+
+
+def columns(request: HttpRequest, pk: int) -> HttpResponse:
+    require(request, UPLOAD)
+    stored = own_upload(request, pk)
+    kind = Kind(request.GET["kind"] if request.GET.get("kind") in Kind.values else "observations")
+    data = request.POST if request.method == "POST" else request.GET
+    asked = data if "start" in request.POST else None
+    reading_form, target = OptionsForm(Reading, data), TargetForm(asked, initial=data.dict())
+    form, shown, error = OptionsForm(Layout, None), Preview(), ""
+    try:
+        if reading := reading_form.read():
+            if kind != Kind.BUNDLE:
+                with local_copy(stored) as path:
+                    shown = preview(path, reading)
+            form = OptionsForm(Layout, asked, shown.names)
+            form.initial = shown.usual | data.dict()
+            if form.is_valid() and (kind != Kind.ASSIGNMENTS or target.is_valid()):
+                experiment = target.cleaned_data["experiment"] if kind == Kind.ASSIGNMENTS else None
+                values = form.cleaned_data | reading_form.cleaned_data
+                return _start(request, stored, kind, values, experiment)
+    except FileError as fault:
+        error = in_page_words(str(fault))
+    return render_page(
+        request,
+        "transfer/import_columns.html",
+        f"Import {stored.name}",
+        kind=kind,
+        error=error,
+        preview=shown,
+        reading_form=reading_form,
+        fields=[*(target if kind == Kind.ASSIGNMENTS else ()), *form.only(*FIELDS[kind])],
+        is_open=bool(error or reading_form.errors or "again" in request.GET),
+    )
+
+
+def outcome(request: HttpRequest, pk: int) -> HttpResponse:
+    require(request, VIEW)
+    job = get_object_or_404(Import, pk=pk)
+    experiment = job.experiment if job.kind == Kind.ASSIGNMENTS else None
+    if request.method == "POST":
+        require(request, UPLOAD)
+        stored = own_upload(request, job.upload_id or 0)
+        return _start(request, stored, job.kind, job.options, experiment)
+    change_url = ""
+    if job.upload and job.upload.user_id == request.user.pk:
+        settings = {"kind": job.kind, "experiment": experiment and experiment.pk, "again": 1}
+        change_url = _columns_url(job.upload.pk, job.options | settings)
+    return render_page(
+        request,
+        "transfer/import_outcome.html",
+        f"{'Dry run' if job.dry_run else 'Import'} of {job.name}",
+        job=job,
+        is_running=job.state in Import.OPEN,
+        message=in_page_words(job.message),
+        notes=list(map(in_page_words, job.notes)),
+        faults=[fault | {"cause": in_page_words(fault["cause"])} for fault in job.faults],
+        change_url=change_url,
+    )
+
+
+def _start(
+    request: HttpRequest, stored: Upload, kind: str, values: dict, experiment: Experiment | None
+) -> HttpResponse:
+    how = request.POST.get("start")
+    values = values | {"dry_run": how == "dry_run", "skip_bad_rows": how == "skip_bad_rows"}
+    actor = request.user.get_username()
+    job = imports.new_import(stored.name, kind, values, actor, timezone.now(), experiment)
+    imports.enqueue(job, stored)
+    return redirect("admin:import_outcome", job.pk)
+
+
+def _columns_url(upload_id: int, values: dict) -> str:
+    query = urlencode({name: value for name, value in values.items() if value})
+    return f"{reverse('admin:import_upload', args=[upload_id])}?{query}"

@@ -1,0 +1,1 @@
+"""Routes that define experiments and move them through their life."""

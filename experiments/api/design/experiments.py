@@ -1,0 +1,137 @@
+"""Routes that define an experiment and move it through its life."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils import timezone
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+
+from experiments.api.base import KeyedView, reply
+from experiments.api.listing import by_key, page, paged
+from experiments.api.shapes import (
+    ArmDefinition,
+    ExperimentChanges,
+    ExperimentDetail,
+    Input,
+    NewExperiment,
+    given,
+)
+from experiments.design import editing, lifecycle
+from experiments.design.definitions import describe_experiment
+from experiments.edits import check_storable
+from experiments.models import Experiment
+
+STATE = (
+    *("status", "version", "simulated"),
+    *("created_at", "started_at", "concluded_at", "archived_at"),
+)
+ACTIONS: dict[str, Callable[[int, str, datetime], Experiment]] = {
+    "start": lifecycle.start,
+    "pause": lifecycle.pause,
+    "resume": lifecycle.resume,
+    "close": lifecycle.close_enrolment,
+    "rollback": lifecycle.roll_back,
+    "archive": lifecycle.archive,
+    "restore": lifecycle.restore,
+}
+
+
+class Stop(Input):
+    arm: str | None = None
+
+
+class Retirement(Input):
+    arm: str
+    reason: str = ""
+
+
+def _detail(experiment: Experiment) -> dict[str, Any]:
+    arms = list(experiment.arms.all())
+    weights = experiment.period.weights if experiment.period else ()
+    return {
+        **describe_experiment(experiment),
+        **{name: getattr(experiment, name) for name in STATE},
+        "weights": {arm.key: weight for arm, weight in zip(arms, weights, strict=False)},
+        "retired_arms": [arm.key for arm in arms if arm.retired_at],
+        "chosen_arm": next((arm.key for arm in arms if arm.pk == experiment.chosen_arm_id), None),
+    }
+
+
+class ExperimentsView(KeyedView):
+    @paged("list_experiments", ExperimentDetail)
+    def get(self, request: Request) -> HttpResponse:
+        rows = Experiment.objects.select_related("metric", "owner", "group", "period")
+        rows = rows.prefetch_related(
+            "arms", "tags", "secondary_metrics", "guardrails__metric", "testers"
+        )
+        return page(request, rows, _detail)
+
+    @extend_schema(
+        operation_id="create_experiment", request=NewExperiment, responses={201: ExperimentDetail}
+    )
+    def post(self, request: Request) -> HttpResponse:
+        """Create a draft. The first arm is the control."""
+        values = given(self.read(NewExperiment))
+        return reply(_detail(editing.create_experiment(values, self.actor, timezone.now())), 201)
+
+
+class ExperimentView(KeyedView):
+    @extend_schema(operation_id="get_experiment", responses=ExperimentDetail)
+    def get(self, request: Request, key: str) -> HttpResponse:
+        return reply(_detail(by_key(Experiment, key)))
+
+    @extend_schema(
+        operation_id="edit_experiment", request=ExperimentChanges, responses=ExperimentDetail
+    )
+    def patch(self, request: Request, key: str) -> HttpResponse:
+        """An edit that would spoil a started experiment is refused, with the reason."""
+        values = given(self.read(ExperimentChanges))
+        version = values.pop("version", None)
+        experiment = editing.edit_experiment(
+            by_key(Experiment, key).pk, values, self.actor, timezone.now(), version=version
+        )
+        return reply(_detail(experiment))
+
+    @extend_schema(operation_id="delete_draft", responses={204: None})
+    def delete(self, request: Request, key: str) -> HttpResponse:
+        lifecycle.delete_draft(by_key(Experiment, key).pk, self.actor, timezone.now())
+        return HttpResponse(status=204)
+
+
+class ActionView(KeyedView):
+    step = ""
+
+    @extend_schema(request=None, responses=ExperimentDetail)
+    def post(self, request: Request, key: str) -> HttpResponse:
+        """In force for the next request."""
+        change = ACTIONS[self.step]
+        return reply(_detail(change(by_key(Experiment, key).pk, self.actor, timezone.now())))
+
+
+class StopView(KeyedView):
+    @extend_schema(operation_id="stop_experiment", request=Stop, responses=ExperimentDetail)
+    def post(self, request: Request, key: str) -> HttpResponse:
+        """Serve one arm to everyone: the one named, else the verdict's, else the control."""
+        experiment, arm = by_key(Experiment, key), self.read(Stop).arm
+        return reply(_detail(lifecycle.ship(experiment.pk, arm, self.actor, timezone.now())))
+
+
+class ArmsView(KeyedView):
+    @extend_schema(operation_id="add_arm", request=ArmDefinition, responses={201: ExperimentDetail})
+    def post(self, request: Request, key: str) -> HttpResponse:
+        """Add an arm. In a running experiment it gets a fair start."""
+        experiment, arm = by_key(Experiment, key), given(self.read(ArmDefinition))
+        return reply(_detail(editing.add_arm(experiment.pk, arm, self.actor, timezone.now())), 201)
+
+
+class RetireView(KeyedView):
+    @extend_schema(operation_id="retire_arm", request=Retirement, responses=ExperimentDetail)
+    def post(self, request: Request, key: str) -> HttpResponse:
+        """Take an arm out. Its units get the control."""
+        experiment, body = by_key(Experiment, key), self.read(Retirement)
+        check_storable(given(body))
+        changed = lifecycle.retire(experiment.pk, body.arm, body.reason, self.actor, timezone.now())
+        return reply(_detail(changed))

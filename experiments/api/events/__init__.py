@@ -1,0 +1,1 @@
+"""Routes that take observations in, and erase a unit's."""

@@ -1,0 +1,107 @@
+"""The batch route that Segment's and RudderStack's server SDKs post to."""
+
+import math
+from contextlib import suppress
+from itertools import islice
+from typing import Annotated, Any
+
+import msgspec
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+from msgspec import Struct
+from rest_framework.request import Request
+
+from experiments.api.access import spend
+from experiments.api.base import reply
+from experiments.api.serving.base import BATCH, ServingView, now_us
+from experiments.events import ingest
+from experiments.events.ingest import ObservationItem, Receipt
+from experiments.limits import MAX_ATTRIBUTES, MAX_ATTRIBUTES_BYTES
+from experiments.serving import links
+from experiments.serving.inputs import clean_id
+
+from .observations import sender_clock_error
+
+VALUE_PROPERTIES = ("value", "revenue", "total")
+
+
+class SegmentBatch(Struct, rename="camel"):
+    batch: Annotated[list[Any], BATCH]
+    sent_at: str | None = None
+
+
+class Message(Struct, rename="camel"):
+    type: str = "track"
+    event: str = ""
+    user_id: str | int | None = None
+    anonymous_id: str | int | None = None
+    previous_id: str | int | None = None
+    message_id: str | int | None = None
+    timestamp: str | None = None
+    original_timestamp: str | None = None
+    properties: dict[str, Any] | None = None
+
+
+class SegmentView(ServingView):
+    @extend_schema(operation_id="segment_batch", request=SegmentBatch, responses=Receipt)
+    def post(self, request: Request) -> HttpResponse:
+        """Track calls become observations. A message with two ids links them."""
+        now, body = now_us(), self.read(SegmentBatch)
+        spend(self.credential, len(body.batch))
+        pairs = set()
+
+        def read(item: Any) -> ObservationItem | None:
+            message = msgspec.convert(item, Message)
+            unit, earlier = message.user_id, message.previous_id or message.anonymous_id
+            if unit not in (None, "") and earlier:
+                pairs.add((clean_id(earlier, "anonymousId"), clean_id(str(unit), "userId")))
+            return _observation(message) if message.type == "track" else None
+
+        receipt = ingest.record_observations(
+            body.batch, now, sender_clock_error(body.sent_at, now), read
+        )
+        if pairs:
+            links.link_all(pairs)
+        return reply(receipt)
+
+
+def _observation(message: Message) -> ObservationItem:
+    unit = message.anonymous_id if message.user_id in (None, "") else message.user_id
+    if unit is None:
+        raise ValueError("A track call needs a userId or an anonymousId.")
+    properties = message.properties or {}
+    return ObservationItem(
+        unit=unit,
+        event=message.event,
+        id=message.message_id,
+        value=_amount(properties),
+        timestamp=message.timestamp or message.original_timestamp,
+        properties=_filterable(properties),
+    )
+
+
+def _amount(properties: dict[str, Any]) -> float | None:
+    """The first that is a number. Senders also put labels in `value`, beside a real `revenue`."""
+    for name in VALUE_PROPERTIES:
+        if (value := properties.get(name)) is not None:
+            with suppress(msgspec.ValidationError):
+                if math.isfinite(number := msgspec.convert(value, float, strict=False)):
+                    return number
+    return None
+
+
+def _filterable(properties: dict[str, Any]) -> dict[str, Any]:
+    """The plain values that can be stored. These SDKs ignore rejections, so none may cause one."""
+    sizes = {}
+    for name, value in properties.items():
+        try:
+            text = b"" if isinstance(value, dict | list) else msgspec.json.encode((name, value))
+        except UnicodeEncodeError:  # half of an emoji, from text that was cut short
+            continue
+        if text and b"\\u0000" not in text and not text.endswith(b"null]"):  # NaN is null too
+            sizes[name] = len(text)
+    kept, room = {}, MAX_ATTRIBUTES_BYTES - 2
+    for name in islice(sorted(sizes, key=sizes.__getitem__), MAX_ATTRIBUTES):
+        if (room := room - sizes[name]) >= 0:
+            kept[name] = properties[name]
+    return kept

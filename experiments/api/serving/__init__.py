@@ -1,0 +1,1 @@
+"""Routes that give units their arms."""

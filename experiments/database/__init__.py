@@ -1,0 +1,1 @@
+"""Reaching the database quickly and in turn, from many threads and processes."""

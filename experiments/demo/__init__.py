@@ -1,0 +1,106 @@
+"""Simulated experiments, played through the same services as real traffic."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+from django.db import transaction
+from django.utils.text import slugify
+
+from experiments.audit import record_activity
+from experiments.database.change_signal import announce_change
+from experiments.design import lifecycle
+from experiments.design.editing import create_experiment
+from experiments.events import ingest
+from experiments.metrics.editing import create_metric, experiments_using
+from experiments.models import Activity, Event, Experiment, Metric, Observation
+from experiments.models.fields import to_microseconds
+from experiments.models.traffic import SIMULATED_PREFIX
+from experiments.results.updates import update_experiment
+from experiments.serving.assignments import AssignRequest, assign
+
+from .stories import METRICS, STORIES, Story
+
+ACTOR = "Demo"
+DAY = timedelta(days=1)
+TYPICAL_ORDER = 45
+ATTRIBUTES = ({"device": "phone"}, {"device": "phone"}, {"device": "desktop"})
+
+
+@transaction.atomic
+def add_demo(now: datetime) -> None:
+    """Only once, so that a demo that was removed stays away."""
+    if Activity.objects.filter(kind="demo_added").exists():
+        return
+    record_activity(None, "demo_added", "Added the simulated experiments.", ACTOR, now)
+    for values in METRICS:
+        if not Metric.objects.filter(key=values["key"]).exists():
+            metric = create_metric(values | {"event": values["key"]}, ACTOR, now)
+            Metric.objects.filter(pk=metric.pk).update(simulated=True)
+    for story in STORIES:
+        if not Experiment.objects.filter(key=story.key).exists():
+            _tell(story, now)
+
+
+def catch_up(experiment: Experiment, now: datetime) -> None:
+    """Send a simulated experiment the traffic since its last update, up to a day's worth."""
+    story = next((story for story in STORIES if story.key == experiment.key), None)
+    if story is None or not experiment.simulated or not experiment.period:
+        return
+    last = experiment.snapshot.taken_at if experiment.snapshot else experiment.period.started_at
+    span = min(DAY, now - max(last, experiment.period.started_at))
+    exposed_us, count = to_microseconds(now - span), round(story.units_a_day * (span / DAY))
+    batch = experiment.revision
+    rng = np.random.default_rng([experiment.revision, *story.key.encode()])
+    requests = [
+        AssignRequest(story.key, f"{SIMULATED_PREFIX}{story.key}:{batch}:{n}", ATTRIBUTES[n % 3])
+        for n in range(count)
+    ]
+    index = {slugify(name): place for place, name in enumerate(story.arms)}
+    items = [
+        {"unit": request.unit, "event": event, "value": TYPICAL_ORDER * rng.lognormal(0, 0.5)}
+        for request, reply in zip(requests, assign(requests, exposed_us), strict=True)
+        for event, rates in story.rates.items()
+        if reply.enrolled and rng.random() < rates[index.get(reply.arm or "", 0)]
+    ]
+    ingest.record_observations(items, exposed_us + 1)
+
+
+@transaction.atomic
+def remove_demo(actor: str, now: datetime) -> int:
+    """Delete everything simulated, but for a metric that a real experiment has taken up."""
+    simulated = Experiment.objects.filter(simulated=True)
+    count = simulated.count()
+    simulated.delete()
+    # A range rather than a prefix match, which would not use the index.
+    Observation.objects.filter(unit__gte=SIMULATED_PREFIX, unit__lt=f"{SIMULATED_PREFIX}~").delete()
+    for metric in Metric.objects.filter(simulated=True):
+        parts = Metric.objects.filter(numerator=metric) | Metric.objects.filter(denominator=metric)
+        if not parts.exists() and not experiments_using(metric).exists():
+            Event.objects.filter(name=metric.event).delete()
+            metric.delete()
+    record_activity(None, "demo_removed", "Removed the simulated experiments.", actor, now)
+    announce_change()
+    return count
+
+
+def _tell(story: Story, now: datetime) -> None:
+    began = now - story.days * DAY
+    values = {
+        "key": story.key,
+        "name": story.name,
+        "hypothesis": story.hypothesis,
+        "metric": next(iter(story.rates)),
+        "practical_difference": story.practical_difference,
+        "daily_units": story.units_a_day,
+        "arms": [{"key": slugify(name), "name": name, "payload": name} for name in story.arms],
+    }
+    experiment = create_experiment(values | story.options, ACTOR, began)
+    # A fixed salt, so that every installation's demo tells the same story.
+    Experiment.objects.filter(pk=experiment.pk).update(simulated=True, salt=story.key)
+    if story.days:
+        lifecycle.start(experiment.pk, ACTOR, began)
+    for day in range(1, story.days + 1):
+        experiment.refresh_from_db()
+        if experiment.status == Experiment.Status.RUNNING:
+            catch_up(experiment, began + day * DAY)
+            update_experiment(experiment.pk, began + day * DAY)

@@ -1,0 +1,1 @@
+"""Defining an experiment, planning it, and moving it through its life."""

@@ -1,0 +1,166 @@
+"""A metric's level, spread and traffic today, estimated from a bounded sample of history."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+
+import numpy as np
+from django.db import connection
+from django.db.models import Max, QuerySet
+
+from experiments.metrics.tallies import Marks, specify_tally
+from experiments.metrics.tallies.queries import outcomes
+from experiments.metrics.tallies.specs import DAY_US, HOUR_US, Measure
+from experiments.models import Assignment, Experiment, Metric, Observation
+from experiments.models.fields import to_microseconds
+from experiments.models.traffic import SIMULATED_PREFIX
+from experiments.stats.aggregates.outcomes import cells_of_units
+
+FEWEST_UNITS = 100
+SLICES, SLICE_UNITS = 10, 500
+COUNTED_UNITS = 100_000
+RECENT_OBSERVATIONS = 20_000
+EXPERIMENTS_TRIED = 3
+OUTCOMES: dict[str, Callable[[list[float]], float]] = {
+    "conversion": bool,
+    "count": len,
+    "sum": math.fsum,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """`sd` is of one unit's outcome. `source` finishes the sentence "Estimated from ..."."""
+
+    mean: float | None
+    sd: float | None
+    daily_units: int
+    source: str
+
+
+def estimate_baseline(metric: Metric, now: datetime) -> Baseline | None:
+    """From the units of an earlier experiment if there is one, as those include the many who
+    do nothing, and else from whoever sent an event lately. The metric need not be saved."""
+    started = Experiment.objects.filter(started_at__isnull=False, simulated=metric.simulated)
+    started = started.order_by("-started_at")
+    alike = started.filter(metric=metric)[:EXPERIMENTS_TRIED] if metric.pk else []
+    for experiment in dict.fromkeys([*alike, *started[:EXPERIMENTS_TRIED]]):
+        if baseline := _from_experiment(experiment, metric, now):
+            return baseline
+    return _from_observations(metric, now)
+
+
+def unit_outcomes(
+    experiment: Experiment, metric: Metric, assignment_ids: Sequence[int], now: datetime
+) -> np.ndarray:
+    """Rows of (outcome, a ratio's denominator, units), counted as the nightly update counts."""
+    if not assignment_ids:
+        return np.empty((0, 3))
+    everything = 2**62
+    marks = Marks(everything, everything, everything, to_microseconds(now))
+    with connection.cursor() as cursor:
+        cursor.execute(
+            *outcomes(specify_tally(experiment, metric, [], []), marks, ids=assignment_ids)
+        )
+        rows = np.array([row[-3:] for row in cursor.fetchall()], dtype=float).reshape(-1, 3)
+    # The query lists every unit with zeros, and those with other values a second time.
+    responded = rows[:, :2].any(axis=1)
+    silent = rows[~responded, 2].sum() - rows[responded, 2].sum()
+    return np.vstack([rows[responded], [0, 0, silent]])
+
+
+def _from_experiment(experiment: Experiment, metric: Metric, now: datetime) -> Baseline | None:
+    if experiment.is_pool and experiment.metric_id != metric.pk:
+        return None
+    closed_us = to_microseconds(now) - specify_tally(experiment, metric, [], []).span_us
+    units = Assignment.objects.filter(experiment=experiment, exposed_us__lte=closed_us)
+    last_us = units.aggregate(last=Max("exposed_us"))["last"]
+    if last_us is None:
+        return None
+    units = units.filter(exposed_us__gte=last_us - 7 * DAY_US).order_by("exposed_us")
+    first_us = units.values_list("exposed_us", flat=True)[0]
+    edges = [first_us + (last_us + 1 - first_us) * step // SLICES for step in range(SLICES + 1)]
+    everyone = Assignment.objects.filter(experiment=experiment).order_by("exposed_us")
+    ids = [
+        pk
+        for span in pairwise(edges)
+        for pk in everyone.filter(exposed_us__gte=span[0], exposed_us__lt=span[1]).values_list(
+            "pk", flat=True
+        )[:SLICE_UNITS]
+    ]
+    outcome, denominator, count = unit_outcomes(experiment, metric, ids, now).T
+    if len(ids) < FEWEST_UNITS or not outcome.any():
+        return None
+    if metric.kind == Metric.Kind.RATIO:
+        mean, sd = _ratio(outcome, denominator, count)
+    else:
+        mean, sd = _level(metric, outcome, count)
+    share = experiment.traffic * (experiment.group_share if experiment.group_id else 1)
+    return Baseline(
+        mean=mean,
+        sd=sd,
+        daily_units=max(1, round(_daily_rate(units, first_us, last_us) / (share or 1))),
+        source=f"{len(ids):,} units of the experiment {experiment}",
+    )
+
+
+def _daily_rate(units: QuerySet[Assignment], first_us: int, last_us: int) -> float:
+    times = units.reverse().values_list("exposed_us", flat=True)
+    if earliest := list(times[COUNTED_UNITS : COUNTED_UNITS + 1]):
+        return COUNTED_UNITS * DAY_US / max(last_us - earliest[0], 60_000_000)
+    return units.count() / max((last_us - first_us) / DAY_US, 1)
+
+
+def _from_observations(metric: Metric, now: datetime) -> Baseline | None:
+    latest = Observation.objects.order_by("-id").values_list(
+        "occurred_us", "unit", "event", "value"
+    )
+    since_us = to_microseconds(now) - 28 * DAY_US
+    rows = [row for row in latest[:RECENT_OBSERVATIONS] if row[0] >= since_us]
+    if not metric.simulated:
+        rows = [row for row in rows if not row[1].startswith(SIMULATED_PREFIX)]
+    measure = Measure.of(metric)
+    first_seen: dict[str, int] = {}
+    values = defaultdict(list)
+    for at_us, unit, event, value in sorted(rows, key=lambda row: row[0]):
+        age_us = at_us - first_seen.setdefault(unit, at_us)
+        if event == metric.event and measure.start_us <= age_us < measure.end_us:
+            values[unit].append(value or 0)
+    # If only those who convert send events, nothing tells how many came and did not.
+    if len(first_seen) < FEWEST_UNITS or len({row[2] for row in rows}) < 2:
+        return None
+    mean = sd = None
+    if values and len(values) < len(first_seen) and not metric.filters:
+        outcome = np.array([OUTCOMES[metric.kind](values[unit]) for unit in first_seen], float)
+        mean, sd = _level(metric, outcome, np.ones(len(outcome)))
+    span_us = max(first_seen.values()) - min(first_seen.values())
+    # A full sample is a slice of a steady stream. A short one is all there is: never scale it up.
+    shortest_us = HOUR_US / 60 if len(rows) > RECENT_OBSERVATIONS / 2 else DAY_US
+    return Baseline(
+        mean=mean,
+        sd=sd,
+        daily_units=max(1, round(len(first_seen) * DAY_US / max(span_us, shortest_us))),
+        source=f"the last {len(first_seen):,} units that sent any event",
+    )
+
+
+def _level(metric: Metric, outcome: np.ndarray, count: np.ndarray) -> tuple[float, float]:
+    cap = metric.cap_outliers and metric.kind != Metric.Kind.CONVERSION
+    cells, _, _ = cells_of_units(outcome, np.zeros(len(outcome), int), 1, count=count, cap=cap)
+    mean = float(cells.total.sum() / cells.count.sum())
+    variance = float(cells.total_squares.sum() / cells.count.sum()) - mean**2
+    return mean + cells.offset, math.sqrt(max(variance, 0))
+
+
+def _ratio(
+    top: np.ndarray, bottom: np.ndarray, count: np.ndarray
+) -> tuple[float | None, float | None]:
+    """The spread is that of the delta method's linear stand-in for a unit's outcome."""
+    level = float(np.average(bottom, weights=count))
+    if not level:
+        return None, None
+    ratio = float(np.average(top, weights=count)) / level
+    return ratio, math.sqrt(np.average((top - ratio * bottom) ** 2, weights=count)) / abs(level)

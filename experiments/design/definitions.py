@@ -1,0 +1,150 @@
+"""An experiment's definition as plain JSON values.
+
+The API, the admin's forms, the history and duplication all speak this one form, in which
+related things are named by key.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from experiments.edits import check_storable, find_named
+from experiments.limits import MAX_ARMS
+from experiments.models import Arm, ExclusionGroup, Experiment, Guardrail, Metric, Tag, Tester
+
+PLAIN_FIELDS = (
+    *("key", "name", "hypothesis", "description", "learnings", "practical_difference", "method"),
+    *("parameters", "alpha", "min_days", "max_days", "control_share", "required_units", "cadence"),
+    *("ask_first", "segment_by", "baseline", "daily_units", "traffic", "targeting"),
+    *("group_share", "members"),
+)
+ARM_DEFAULTS = {"name": "", "payload": None, "share": 1.0}
+LIST_LIMITS = {"tags": 20, "secondary_metrics": 30, "guardrails": 20, "testers": 1000}
+
+
+def describe_experiment(experiment: Experiment) -> dict[str, Any]:
+    arms = {arm.pk: arm for arm in experiment.arms.all()}
+    guardrails = list(experiment.guardrails.all())
+    models.prefetch_related_objects(guardrails, "metric")
+    return {name: getattr(experiment, name) for name in PLAIN_FIELDS} | {
+        "metric": experiment.metric.key,
+        "owner": experiment.owner.get_username() if experiment.owner else None,
+        "group": experiment.group.key if experiment.group else None,
+        "tags": [tag.name for tag in experiment.tags.all()],
+        "secondary_metrics": [metric.key for metric in experiment.secondary_metrics.all()],
+        "guardrails": [
+            {"metric": guardrail.metric.key, "tolerance": guardrail.tolerance}
+            for guardrail in guardrails
+        ],
+        "arms": [
+            {"key": arm.key} | {name: getattr(arm, name) for name in ARM_DEFAULTS}
+            for arm in arms.values()
+        ],
+        "testers": [
+            {"unit": tester.unit, "arm": arms[tester.arm_id].key}
+            for tester in experiment.testers.all()
+        ],
+    }
+
+
+def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
+    """Validate and store any part of a definition, inside the caller's transaction."""
+    check_storable(values)
+    for name, most in LIST_LIMITS.items():
+        if len(values.get(name, ())) > most:
+            raise ValidationError({name: f"Give at most {most:,}."})
+    for name in values.keys() & PLAIN_FIELDS:
+        setattr(experiment, name, values[name])
+    if "metric" in values:
+        experiment.metric = find_named(Metric, "metric", key=values["metric"])
+    if "owner" in values:
+        owner = values["owner"]
+        experiment.owner = find_named(User, "owner", username=owner) if owner else None
+    if "group" in values:
+        group = values["group"]
+        experiment.group = find_named(ExclusionGroup, "group", key=group) if group else None
+    experiment.targeting = experiment.targeting or None
+    experiment.full_clean(exclude=[f.name for f in Experiment._meta.fields if not f.editable])
+    experiment.save()
+
+    if "arms" in values:
+        _write_arms(experiment, values["arms"])
+    if "tags" in values:
+        for name in values["tags"]:
+            _clean(Tag(name=name), "tags")
+        experiment.tags.set(Tag.objects.get_or_create(name=name)[0] for name in values["tags"])
+    if "secondary_metrics" in values:
+        keys = values["secondary_metrics"]
+        experiment.secondary_metrics.set(
+            [find_named(Metric, "secondary_metrics", key=k) for k in keys]
+        )
+    if "guardrails" in values:
+        _write_guardrails(experiment, values["guardrails"])
+    if "testers" in values:
+        _write_testers(experiment, values["testers"])
+    try:
+        experiment.plan(list(experiment.arms.all()))
+    except ValueError as error:
+        raise ValidationError(str(error)) from None
+
+
+def _clean(row: models.Model, field: str, label: str = "") -> None:
+    try:
+        row.clean_fields(
+            exclude=[f.name for f in row._meta.fields if f.is_relation or not f.editable]
+        )
+    except ValidationError as error:
+        name, messages = next(iter(error.message_dict.items()))
+        raise ValidationError({field: f"{label or field}, {name}: {messages[0]}"}) from None
+
+
+def _require_distinct(items: Sequence[Mapping[str, Any]], name: str, field: str) -> None:
+    seen = set()
+    for item in items:
+        if item[name] in seen:
+            raise ValidationError({field: f"{item[name]!r} is listed twice."})
+        seen.add(item[name])
+
+
+def _write_arms(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> None:
+    if not 2 <= len(items) <= MAX_ARMS:
+        raise ValidationError({"arms": f"Give 2 to {MAX_ARMS} arms, with the control first."})
+    _require_distinct(items, "key", "arms")
+    existing = {arm.key: arm for arm in experiment.arms.all()}
+    arms = [existing.pop(item["key"], Arm(experiment=experiment)) for item in items]
+    for index, (arm, item) in enumerate(zip(arms, items, strict=True)):
+        arm.index, arm.key = index, item["key"]
+        for name, default in ARM_DEFAULTS.items():
+            setattr(arm, name, item.get(name, default))
+        _clean(arm, "arms", f"Arm {index + 1}")
+    experiment.arms.filter(key__in=existing).delete()
+    # Step aside first, or two arms that swap places would share an index for a moment.
+    experiment.arms.update(index=models.F("index") + MAX_ARMS)
+    Arm.objects.bulk_update([arm for arm in arms if arm.pk], ["index", *ARM_DEFAULTS])
+    Arm.objects.bulk_create([arm for arm in arms if not arm.pk])
+
+
+def _write_guardrails(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> None:
+    _require_distinct(items, "metric", "guardrails")
+    experiment.guardrails.all().delete()
+    for item in items:
+        metric = find_named(Metric, "guardrails", key=item["metric"])
+        guardrail = Guardrail(experiment=experiment, metric=metric, tolerance=item["tolerance"])
+        _clean(guardrail, "guardrails", metric.name)
+        guardrail.save()
+
+
+def _write_testers(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> None:
+    _require_distinct(items, "unit", "testers")
+    arms = {arm.key: arm for arm in experiment.arms.all()}
+    testers = []
+    for item in items:
+        if item["arm"] not in arms:
+            raise ValidationError({"testers": f"There is no arm {item['arm']!r}."})
+        testers.append(Tester(experiment=experiment, unit=item["unit"], arm=arms[item["arm"]]))
+        _clean(testers[-1], "testers")
+    experiment.testers.all().delete()
+    Tester.objects.bulk_create(testers)

@@ -1,0 +1,230 @@
+"""An experiment's life: start, pause, resume, close, ship, roll back, archive.
+
+Functions that take an `experiment_id` do their own locking. Those that take an `experiment`
+are steps for a caller that holds `locked`.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+import numpy as np
+from django.db import transaction
+
+from experiments.audit import record_activity
+from experiments.database.change_signal import announce_change
+from experiments.errors import Refused
+from experiments.jobs import runs
+from experiments.models import Arm, ExclusionGroup, Experiment, Period
+from experiments.stats import initial_weights, rebalance
+
+Status = Experiment.Status
+
+
+@contextmanager
+def locked(experiment_id: int) -> Iterator[Experiment]:
+    """One change to an experiment, all or nothing. Saves it and tells the serving processes."""
+    with transaction.atomic():
+        experiment = Experiment.objects.select_for_update(no_key=True).get(pk=experiment_id)
+        yield experiment
+        experiment.revision += 1
+        experiment.save()
+        announce_change()
+
+
+def open_period(experiment: Experiment, weights: Iterable[float], now: datetime) -> Period:
+    experiment.period = Period.objects.create(
+        experiment=experiment,
+        number=experiment.period.number + 1 if experiment.period else 1,
+        weights=[float(weight) for weight in weights],
+        started_at=now,
+    )
+    return experiment.period
+
+
+def reweigh(experiment: Experiment, now: datetime) -> None:
+    """Open a period that fits the arms and the control's share as they now stand."""
+    assert experiment.period is not None
+    arms = list(experiment.arms.all())
+    old = experiment.period.weights
+    weights = rebalance(
+        experiment.plan(arms),
+        np.pad(old, (0, len(arms) - len(old))),
+        np.array([arm.retired_at is None for arm in arms]),
+        np.arange(len(arms)) >= len(old),
+    )
+    open_period(experiment, weights, now)
+
+
+def retire_arm(experiment: Experiment, arm: Arm, reason: str, actor: str, now: datetime) -> None:
+    """The caller opens the next period, in which the arm must have no weight."""
+    arm.retired_at, arm.retired_reason = now, reason
+    arm.save(update_fields=["retired_at", "retired_reason"])
+    text = f"Retired {arm}, whose units now get the control. {reason}".strip()
+    record_activity(experiment, "arm_retired", text, actor, now, {"arm": [arm.key, None]})
+
+
+def conclude(experiment: Experiment, arm: Arm, actor: str, now: datetime) -> None:
+    _end_pause(experiment, now)
+    experiment.status, experiment.chosen_arm = Status.CONCLUDED, arm
+    experiment.concluded_at = experiment.concluded_at or now
+    text = f"Shipped {arm}" if arm.index else f"Went back to the control, {arm},"
+    record_activity(experiment, "concluded", f"{text} for everyone.", actor, now)
+
+
+def take_slice(experiment: Experiment) -> None:
+    """Give a draft the first gap that is wide enough among its group's live experiments."""
+    if experiment.group_id is None:
+        return
+    group = ExclusionGroup.objects.select_for_update(no_key=True).get(pk=experiment.group_id)
+    taken = group.experiments.filter(status__in=Experiment.LIVE).order_by("group_start")
+    edge = widest = 0.0
+    for begins, share in [*taken.values_list("group_start", "group_share"), (1.0, 0.0)]:
+        if begins - edge >= experiment.group_share - 1e-9:
+            experiment.group_start = edge
+            return
+        widest, edge = max(widest, begins - edge), begins + share
+    raise Refused(
+        f"The group {group} has room for {widest:.0%} of units, and this experiment asks for "
+        f"{experiment.group_share:.0%}. Lower its share of the group, or finish another."
+    )
+
+
+def start(experiment_id: int, actor: str, now: datetime) -> Experiment:
+    with locked(experiment_id) as experiment:
+        _require(experiment, "started", Status.DRAFT)
+        if experiment.archived_at:
+            raise Refused("This draft is archived. Restore it first.")
+        take_slice(experiment)
+        experiment.arms.update(added_at=now)
+        arms = list(experiment.arms.all())
+        experiment.status, experiment.started_at = Status.RUNNING, now
+        open_period(experiment, initial_weights(experiment.plan(arms), len(arms)), now)
+        record_activity(experiment, "started", "Started the experiment.", actor, now)
+    return experiment
+
+
+def pause(experiment_id: int, actor: str, now: datetime) -> Experiment:
+    with locked(experiment_id) as experiment:
+        _require(experiment, "paused", Status.RUNNING, Status.CLOSED)
+        experiment.status, experiment.paused_at = Status.PAUSED, now
+        record_activity(experiment, "paused", "Paused: everyone gets the control.", actor, now)
+    return experiment
+
+
+def resume(experiment_id: int, actor: str, now: datetime) -> Experiment:
+    """Undo a pause or, when there is none, the closing of enrolment."""
+    with locked(experiment_id) as experiment:
+        _require(experiment, "resumed", Status.PAUSED, Status.CLOSED)
+        if experiment.status == Status.CLOSED:
+            experiment.closed_at = None
+        _end_pause(experiment, now)
+        experiment.status = Status.CLOSED if experiment.closed_at else Status.RUNNING
+        record_activity(experiment, "resumed", "Resumed the experiment.", actor, now)
+    return experiment
+
+
+def close_enrolment(experiment_id: int, actor: str, now: datetime) -> Experiment:
+    with locked(experiment_id) as experiment:
+        _require(experiment, "closed to new units", Status.RUNNING)
+        experiment.status, experiment.closed_at = Status.CLOSED, now
+        record_activity(
+            experiment, "closed", "Closed enrolment: enrolled units keep their arm.", actor, now
+        )
+    return experiment
+
+
+def ship(experiment_id: int, arm_key: str | None, actor: str, now: datetime) -> Experiment:
+    """Serve one arm to everyone: the one named, else the verdict's, else the control."""
+    with locked(experiment_id) as experiment:
+        was_live = experiment.status in Experiment.LIVE
+        if not (arm_key and experiment.status == Status.CONCLUDED):
+            _require(experiment, "stopped", *Experiment.LIVE)
+        arm = _find_arm(experiment, arm_key) if arm_key else _recommended_arm(experiment)
+        if arm.retired_at:
+            raise Refused(f"{arm} was retired, so it cannot be shipped. {arm.retired_reason}")
+        conclude(experiment, arm, actor, now)
+        if was_live:
+            runs.request(runs.UPDATE, experiment.pk, now)  # the final figures
+    return experiment
+
+
+def roll_back(experiment_id: int, actor: str, now: datetime) -> Experiment:
+    return ship(experiment_id, Arm.objects.get(experiment=experiment_id, index=0).key, actor, now)
+
+
+def retire(experiment_id: int, arm_key: str, reason: str, actor: str, now: datetime) -> Experiment:
+    with locked(experiment_id) as experiment:
+        _require(experiment, "changed", *Experiment.LIVE)
+        arm = _find_arm(experiment, arm_key)
+        if arm.index == 0:
+            raise Refused("The control cannot be retired: every arm is measured against it.")
+        if arm.retired_at:
+            raise Refused(f"{arm} is already retired.")
+        if experiment.arms.filter(retired_at=None).count() <= 2:
+            raise Refused(f"{arm} is the last treatment. Roll back to the control instead.")
+        retire_arm(experiment, arm, reason, actor, now)
+        reweigh(experiment, now)
+    return experiment
+
+
+def archive(experiment_id: int, actor: str, now: datetime) -> Experiment:
+    """Hide it from lists. A concluded experiment goes on serving its chosen arm."""
+    with locked(experiment_id) as experiment:
+        _require(experiment, "archived", Status.DRAFT, Status.CONCLUDED)
+        experiment.archived_at = now
+        record_activity(experiment, "archived", "Archived the experiment.", actor, now)
+    return experiment
+
+
+def restore(experiment_id: int, actor: str, now: datetime) -> Experiment:
+    with locked(experiment_id) as experiment:
+        if experiment.archived_at is None:
+            raise Refused("This experiment is not archived.")
+        experiment.archived_at = None
+        record_activity(
+            experiment, "restored", "Restored the experiment from the archive.", actor, now
+        )
+    return experiment
+
+
+def delete_draft(experiment_id: int, actor: str, now: datetime) -> None:
+    with transaction.atomic():
+        experiment = Experiment.objects.select_for_update().get(pk=experiment_id)
+        _require(experiment, "deleted", Status.DRAFT)
+        record_activity(None, "deleted", f"Deleted the draft {experiment}.", actor, now)
+        experiment.delete()
+        announce_change()
+
+
+def request_update(experiment_id: int, now: datetime) -> None:
+    """Update in the background. Asking again before it has begun adds nothing."""
+    _require(Experiment.objects.get(pk=experiment_id), "updated", *Experiment.LIVE)
+    if not runs.waiting(runs.UPDATE, experiment_id, now):
+        runs.request(runs.UPDATE, experiment_id, now)
+
+
+def _require(experiment: Experiment, action: str, *statuses: str) -> None:
+    if experiment.status not in statuses:
+        state = "a draft" if experiment.status == Status.DRAFT else experiment.status
+        raise Refused(f"This experiment is {state}, so it cannot be {action}.")
+
+
+def _end_pause(experiment: Experiment, now: datetime) -> None:
+    if experiment.paused_at:
+        experiment.paused_for += now - experiment.paused_at
+        experiment.paused_at = None
+
+
+def _find_arm(experiment: Experiment, key: str) -> Arm:
+    arms = {arm.key: arm for arm in experiment.arms.all()}
+    if key not in arms:
+        raise Refused(f"There is no arm {key!r}. The arms are {', '.join(arms)}.")
+    return arms[key]
+
+
+def _recommended_arm(experiment: Experiment) -> Arm:
+    verdict = experiment.snapshot.results.verdict if experiment.snapshot else None
+    if verdict and verdict.kind != "collecting" and verdict.arm:
+        return _find_arm(experiment, verdict.arm)
+    return experiment.arms.get(index=0)

@@ -1,0 +1,1 @@
+"""Observations: taking them in, erasing them and letting them expire."""

@@ -1,0 +1,77 @@
+"""Deleting raw rows that are past the retention period and that no experiment still needs."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.db.models import F, Min, QuerySet
+
+from experiments.audit import record_activity
+from experiments.database.turns import taking_turns
+from experiments.jobs import runs
+from experiments.metrics.tallies.specs import HISTORY_US
+from experiments.models import Assignment, Conflict, Experiment, Observation, Run
+from experiments.models.fields import to_microseconds
+from experiments.results import cadence
+
+ACTOR = "Retention"
+ROWS_AT_ONCE = 2_000
+
+
+def expire(days: int, now: datetime) -> None:
+    """Results are untouched, as they are read from snapshots."""
+    cutoff = now - timedelta(days=days)
+    # A stopped experiment still needs its rows until its final figures have been taken.
+    finished = Experiment.objects.filter(
+        status=Experiment.Status.CONCLUDED,
+        concluded_at__lt=cutoff,
+        snapshot__taken_at__gte=F("concluded_at"),
+    )
+    for experiment in list(finished):
+        _expire_assignments(experiment, days, now)
+    kept = Experiment.objects.exclude(pk__in=finished).values_list("pk", "started_at")
+    floor_us = min([to_microseconds(cutoff), *(_needs_from_us(*row, now) for row in kept)])
+    old, last = Observation.objects.filter(occurred_us__lt=floor_us).order_by("pk"), 0
+    while ids := _delete_some(old.filter(pk__gt=last)):
+        last = ids[-1]
+
+
+def _needs_from_us(experiment_id: int, started_at: datetime | None, now: datetime) -> int:
+    """Of any event, since a metric can be added later. Imported exposures may predate the start."""
+    start_us = to_microseconds(started_at or now)
+    exposures = Assignment.objects.filter(experiment=experiment_id, exposed_us__gt=0)
+    first_us = exposures.aggregate(first=Min("exposed_us"))["first"]
+    return (start_us if first_us is None else min(start_us, first_us)) - HISTORY_US
+
+
+def _expire_assignments(experiment: Experiment, days: int, now: datetime) -> None:
+    assignments = Assignment.objects.filter(experiment=experiment)
+    if assignments.exists() and not experiment.activities.filter(kind="expired").exists():
+        text = f"Deleted the raw rows, {days} days after the end. The results stay as they are."
+        record_activity(experiment, "expired", text, ACTOR, now)
+    experiment.tallies.all().delete()
+    for rows in (assignments, Conflict.objects.filter(experiment=experiment)):
+        while _delete_some(rows):
+            pass
+
+
+def _delete_some(rows: QuerySet[Any]) -> list[int]:
+    ids = list(rows.values_list("pk", flat=True)[:ROWS_AT_ONCE])
+    if ids:
+        with taking_turns():
+            rows.model.objects.filter(pk__in=ids).delete()
+    return ids
+
+
+def _work(run: Run, now: datetime) -> None:
+    Session.objects.filter(expire_date__lt=now).delete()
+    if settings.MANYARM_RETENTION_DAYS:
+        expire(settings.MANYARM_RETENTION_DAYS, now)
+
+
+def _due(now: datetime) -> list[tuple[int, datetime]]:
+    return [(0, cadence.last_update_due(Experiment.Cadence.NIGHTLY, now))]
+
+
+JOBS = (runs.Job("retention", _work, due=_due),)

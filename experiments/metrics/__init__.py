@@ -1,0 +1,1 @@
+"""What is measured, and how a unit's observations become its outcome."""

@@ -1,0 +1,84 @@
+"""Creating and changing metrics. Values are plain JSON, with related metrics named by key."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from experiments.audit import record_activity
+from experiments.edits import check_storable, differs, find_named
+from experiments.errors import Refused, Stale
+from experiments.models import Experiment, Metric
+
+LABELS = ("key", "name", "description")
+MEASUREMENT = (
+    *("kind", "event", "filters", "window_hours", "delay_hours", "higher_is_better"),
+    "cap_outliers",
+)
+PARTS = ("numerator", "denominator")
+
+
+def describe_metric(metric: Metric) -> dict[str, Any]:
+    parts = {name: getattr(getattr(metric, name), "key", None) for name in PARTS}
+    return {name: getattr(metric, name) for name in (*LABELS, *MEASUREMENT)} | parts
+
+
+def experiments_using(metric: Metric) -> QuerySet[Experiment]:
+    """Those that measure it in any role, or measure a ratio made from it."""
+    metrics = Metric.objects.filter(Q(pk=metric.pk) | Q(numerator=metric) | Q(denominator=metric))
+    return Experiment.objects.filter(
+        Q(metric__in=metrics) | Q(secondary_metrics__in=metrics) | Q(guardrails__metric__in=metrics)
+    ).distinct()
+
+
+def create_metric(values: Mapping[str, Any], actor: str, now: datetime) -> Metric:
+    with transaction.atomic():
+        metric = Metric()
+        _write(metric, values)
+        record_activity(None, "metric_created", f"Created the metric {metric}.", actor, now)
+    return metric
+
+
+def edit_metric(
+    metric_id: int,
+    values: Mapping[str, Any],
+    actor: str,
+    now: datetime,
+    *,
+    version: int | None = None,
+) -> Metric:
+    with transaction.atomic():
+        metric = Metric.objects.select_for_update(no_key=True).get(pk=metric_id)
+        if version is not None and version != metric.version:
+            raise Stale("Someone else changed this metric while you were editing.")
+        before = describe_metric(metric)
+        changed = {
+            name: [before[name], new] for name, new in values.items() if differs(new, before[name])
+        }
+        if not changed:
+            return metric
+        started = experiments_using(metric).exclude(status=Experiment.Status.DRAFT)
+        if changed.keys() - {"name", "description"} and (experiment := started.first()):
+            raise Refused(
+                f"{experiment} has measured this metric, so only its name and description can "
+                "change. Make a new metric instead."
+            )
+        is_part = Metric.objects.filter(Q(numerator=metric) | Q(denominator=metric)).exists()
+        if is_part and values.get("kind") == Metric.Kind.RATIO:
+            raise Refused("This metric is part of a ratio, so it cannot become one.")
+        metric.version += 1
+        _write(metric, values)
+        record_activity(None, "metric_edited", f"Changed the metric {metric}.", actor, now, changed)
+    return metric
+
+
+def _write(metric: Metric, values: Mapping[str, Any]) -> None:
+    check_storable(values)
+    for name, value in values.items():
+        setattr(
+            metric, name, find_named(Metric, name, key=value) if name in PARTS and value else value
+        )
+    metric.full_clean()
+    metric.save()

@@ -1,0 +1,149 @@
+"""One metric in one experiment, from its tally to the cells and figures that are shown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from experiments.models import Arm, Metric
+from experiments.stats import compare
+from experiments.stats.aggregates import segments
+from experiments.stats.aggregates.cells import Floats
+from experiments.stats.aggregates.moments import (
+    ARM,
+    COUNT,
+    SEGMENT,
+    WINDOW,
+    Y_SIZE,
+    Moments,
+    Window,
+    X,
+    Y,
+)
+from experiments.stats.aggregates.outcomes import (
+    Outcomes,
+    automatic_cap,
+    capped,
+    history_cap,
+    mean_outcomes,
+    plain_figures,
+    ratio_outcomes,
+)
+from experiments.stats.results import MetricSummary, Observed, SegmentResult
+
+
+@dataclass(frozen=True)
+class Measurement:
+    metric: Metric
+    arms: Sequence[Arm]
+    periods: int
+    tally: Moments
+
+    @cached_property
+    def everyone(self) -> Moments:
+        return self._segment(0)
+
+    @cached_property
+    def closed(self) -> Outcomes:
+        """What verdicts and lifts read."""
+        return self._closed(self.everyone)
+
+    @cached_property
+    def early(self) -> Outcomes:
+        """Open windows too, but for those in a retired arm, whose units now get the control."""
+        arm, window = self.everyone.keys[[ARM, WINDOW]]
+        retired = np.array([arm.retired_at is not None for arm in self.arms])
+        return self._outcomes(self.everyone.where((window == Window.CLOSED) | ~retired[arm]))
+
+    @property
+    def counts(self) -> Floats:
+        """All enrolled units, shaped (periods, arms)."""
+        return self.everyone.by_cell(self.everyone.sums[COUNT], (self.periods, len(self.arms)))
+
+    @property
+    def responders(self) -> int:
+        """The units with an outcome other than zero."""
+        return int(self.everyone.sums[COUNT, self.everyone.keys[Y_SIZE] != 0].sum())
+
+    @cached_property
+    def observed(self) -> tuple[Observed, ...]:
+        return self._observed(self.everyone)
+
+    @property
+    def summary(self) -> MetricSummary:
+        cap = self._caps[Y]
+        return MetricSummary(
+            key=self.metric.key,
+            name=self.metric.name,
+            kind=str(self.metric.kind),
+            higher_is_better=self.metric.higher_is_better,
+            cap=cap,
+            capped_units=capped(self.everyone, cap)[1],
+            variance_reduction=self.closed.variance_reduction,
+        )
+
+    def by_segment(
+        self, splits: Sequence[segments.Split], practical_difference: float
+    ) -> tuple[SegmentResult, ...]:
+        found = [
+            (label, moments)
+            for number, label in enumerate(segments.labels(splits), 1)
+            if (moments := self._segment(number)).keys.size
+        ]
+        alpha = segments.corrected_alpha(0.05, len(found), len(self.arms))
+        return tuple(
+            SegmentResult(
+                attribute=attribute,
+                value=value,
+                arms=compare(
+                    self._closed(moments).cells,
+                    self._observed(moments),
+                    practical_difference=practical_difference,
+                    alpha=alpha,
+                ),
+            )
+            for (attribute, value), moments in found
+        )
+
+    @property
+    def _is_ratio(self) -> bool:
+        return self.metric.kind == Metric.Kind.RATIO
+
+    @cached_property
+    def _caps(self) -> list[float | None]:
+        """For y and for x. History is always capped, as it is there only to cut noise."""
+        metric = self.metric
+        caps = [
+            automatic_cap(self.everyone, column)
+            if metric.cap_outliers and (part or metric).kind != Metric.Kind.CONVERSION
+            else None
+            for column, part in ((Y, metric.numerator), (X, metric.denominator))
+        ]
+        return caps if self._is_ratio else [caps[Y], history_cap(self.everyone)]
+
+    def _segment(self, number: int) -> Moments:
+        return self.tally.where(self.tally.keys[SEGMENT] == number)
+
+    def _closed(self, moments: Moments) -> Outcomes:
+        return self._outcomes(moments.where(moments.keys[WINDOW] == Window.CLOSED))
+
+    def _outcomes(self, moments: Moments) -> Outcomes:
+        for column, cap in enumerate(self._caps):
+            moments, _ = capped(moments, cap, column)
+        outcomes = ratio_outcomes if self._is_ratio else mean_outcomes
+        return outcomes(moments, (self.periods, len(self.arms)))
+
+    def _observed(self, moments: Moments) -> tuple[Observed, ...]:
+        figures = plain_figures(moments, len(self.arms), ratio=self._is_ratio)
+        return tuple(
+            Observed(
+                key=arm.key,
+                name=str(arm),
+                units=units,
+                total=total,
+                mean=mean,
+                retired=arm.retired_at is not None,
+            )
+            for arm, (units, total, mean) in zip(self.arms, figures, strict=True)
+        )

@@ -1,0 +1,7 @@
+"""From raw rows to sums, at a cost that follows the new data rather than the history."""
+
+from .marks import Marks, read_marks
+from .refresh import tally
+from .specs import TallySpec, sample_splits, specify_tally
+
+__all__ = ["Marks", "TallySpec", "read_marks", "sample_splits", "specify_tally", "tally"]

@@ -1,0 +1,95 @@
+"""The queries that give units their outcomes, for SQLite and PostgreSQL alike."""
+
+from collections.abc import Sequence
+
+from django.db import connection
+
+from . import clauses
+from .clauses import ALIASES, ASSIGNMENTS, OBSERVATIONS
+from .dialects import Parameters
+from .marks import Marks
+from .specs import TallySpec
+
+Query = tuple[str, Parameters]
+
+
+def outcomes(
+    definition: TallySpec, marks: Marks, *, after_us: int | None = None, ids: Sequence[int] = ()
+) -> Query:
+    """Rows of (period, arm, window, one segment a split..., y, x, the units that share them).
+
+    Covers every unit, or those exposed after `after_us`, or the assignments in `ids`. All are
+    listed with y and x of zero, which needs no join; those with other values are listed again.
+    """
+    parameters = Parameters()
+    units = clauses.counted_units(definition, marks, parameters, after_us, ids)
+    segments = clauses.segments(definition, parameters)
+    keys = ", ".join(["period", "arm", "state", *segments])
+    columns = f"a.period, a.arm, {clauses.window(definition, marks)} AS state" + "".join(
+        f", {code} AS {name}" for name, code in segments.items()
+    )
+    # The limit keeps SQLite from merging the two selects, and then reading attributes twice.
+    everyone = f"""
+        SELECT {keys}, 0, 0, COUNT(*) FROM (
+            SELECT {columns} FROM {ASSIGNMENTS} a WHERE {units} AND a.exposed_us <= {marks.now_us}
+            {f"LIMIT {marks.assignment}" if segments else ""}
+        ) units GROUP BY {keys}
+    """
+
+    links, own_events, in_time = clauses.observations(definition, marks, parameters)
+    # SQLite groups without sorting when the order is that of the index that finds the units.
+    order = "a.id"
+    if connection.vendor == "sqlite" and after_us is not None:
+        order = "a.exposed_us, a.id"
+    elif connection.vendor == "sqlite" and not ids:
+        order = "a.unit, a.round"
+        # This needs the indexes alone, and spares reading the rows of units without events.
+        units += f" AND EXISTS (SELECT 1 FROM {OBSERVATIONS} o WHERE {own_events})"
+    # Sums seldom repeat, so grouping them would save nothing.
+    grouped = "sum" not in (definition.y.kind, definition.x.kind)
+    responders = f"""
+        SELECT {keys}, y, x, {"COUNT(*)" if grouped else "1"} FROM (
+            SELECT {columns}, {clauses.values(definition, marks, parameters)}
+            FROM {ASSIGNMENTS} a {links} CROSS JOIN {OBSERVATIONS} o
+            WHERE {units} AND {own_events} AND {in_time}
+            GROUP BY {order} HAVING a.exposed_us <= {marks.now_us}
+        ) units WHERE y <> 0 OR x <> 0 {f"GROUP BY {keys}, y, x" if grouped else ""}
+    """
+    return f"{everyone} UNION ALL {responders}", parameters
+
+
+def unit_outcomes(definition: TallySpec, marks: Marks) -> Query:
+    """One row a unit: (unit, exposed_us, period, arm, window, y, x)."""
+    parameters = Parameters()
+    links, own_events, in_time = clauses.observations(definition, marks, parameters)
+    sql = f"""
+        SELECT a.unit, a.exposed_us, a.period, a.arm, {clauses.window(definition, marks)},
+            {clauses.values(definition, marks, parameters)}
+        FROM {ASSIGNMENTS} a {links} LEFT JOIN {OBSERVATIONS} o ON {own_events} AND {in_time}
+        WHERE {clauses.counted_units(definition, marks, parameters)}
+            AND a.exposed_us <= {marks.now_us}
+        GROUP BY a.exposed_us, a.id
+    """
+    return sql, parameters
+
+
+def changed_assignments(definition: TallySpec, old: Marks, new: Marks) -> Query:
+    """The ids of assignments whose window had closed by `old`, but which newer rows bear on."""
+    parameters = Parameters()
+    closed_us = old.now_us - definition.span_us
+    events = f"{parameters.add(definition.y.event)}, {parameters.add(definition.x.event)}"
+    units = f"""
+        SELECT unit FROM {ASSIGNMENTS} WHERE id > {old.assignment} AND id <= {new.assignment}
+            AND experiment_id + 0 = {definition.experiment_id} AND exposed_us + 0 <= {closed_us}
+        UNION SELECT unit FROM {OBSERVATIONS} WHERE id > {old.observation}
+            AND id <= {new.observation} AND occurred_us < {old.now_us} AND event IN ({events})
+        UNION SELECT unit FROM {ALIASES} WHERE id > {old.alias} AND id <= {new.alias}
+    """
+    sql = f"""
+        SELECT DISTINCT a.id FROM ({units}) changed
+        LEFT JOIN {ALIASES} l ON l.unit = changed.unit
+        CROSS JOIN {ASSIGNMENTS} a
+        WHERE a.experiment_id = {definition.experiment_id}
+            AND a.unit = COALESCE(l.other, changed.unit) AND a.exposed_us + 0 <= {closed_us}
+    """
+    return sql, parameters

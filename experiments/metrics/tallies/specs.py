@@ -1,0 +1,130 @@
+"""Everything but the raw rows that a tally depends on."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+
+from experiments.models import Alias, Arm, Assignment, Experiment, Metric
+from experiments.models.fields import to_microseconds
+from experiments.stats.aggregates.segments import Split, choose_splits
+from manyarm_rules.values import as_text
+
+HOUR_US = 3_600_000_000
+DAY_US = 24 * HOUR_US
+HISTORY_US = 28 * DAY_US
+# History stops short of exposure, so that a slow clock cannot date an arm's effect as history.
+HISTORY_GAP_US = HOUR_US // 6
+# Raise this when the stored sums change their layout or meaning: old tallies are then redone.
+FORMAT = 2
+SAMPLE_SLICES, SLICE_UNITS = 7, 200
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One figure of a unit, from its observations in [start_us, end_us) after exposure."""
+
+    kind: str
+    event: str
+    filters: list[dict[str, Any]]
+    start_us: int
+    end_us: int
+
+    @classmethod
+    def of(cls, metric: Metric) -> "Measure":
+        start_us = round(metric.delay_hours * HOUR_US)
+        end_us = start_us + max(round(metric.window_hours * HOUR_US), 1)
+        return cls(str(metric.kind), metric.event, metric.filters, start_us, end_us)
+
+
+@dataclass(frozen=True)
+class TallySpec:
+    """`y` is the outcome; `x` is the same measure before exposure, or a ratio's denominator."""
+
+    experiment_id: int
+    metric_id: int
+    y: Measure
+    x: Measure
+    pool: bool
+    testers: tuple[str, ...]
+    retired_us: tuple[tuple[int, int], ...]
+    splits: tuple[Split, ...]
+    # Erasing a unit deletes raw rows. Counting erasures voids a tally that was then under way.
+    erasures: int
+
+    @property
+    def span_us(self) -> int:
+        """How long after exposure a unit's window closes."""
+        return max(self.y.end_us, self.x.end_us)
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.x.end_us > 0
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(msgspec.json.encode([FORMAT, self], order="sorted")).hexdigest()
+
+
+def specify_tally(
+    experiment: Experiment,
+    metric: Metric,
+    arms: Sequence[Arm],
+    testers: Sequence[str],
+    splits: tuple[Split, ...] = (),
+) -> TallySpec:
+    if metric.numerator and metric.denominator:
+        y, x = Measure.of(metric.numerator), Measure.of(metric.denominator)
+    else:
+        y = Measure.of(metric)
+        x = replace(y, start_us=-HISTORY_US, end_us=-HISTORY_GAP_US)
+    retired = tuple((arm.index, to_microseconds(arm.retired_at)) for arm in arms if arm.retired_at)
+    # A tester's other ids go too, or the forced arm's outcomes would count through them.
+    linked = Alias.objects.filter(unit__in=testers).values_list("other", flat=True)
+    return TallySpec(
+        experiment_id=experiment.pk,
+        metric_id=metric.pk,
+        y=y,
+        x=x,
+        pool=experiment.is_pool,
+        testers=tuple(sorted({*testers, *linked})),
+        retired_us=retired,
+        splits=splits,
+        erasures=experiment.activities.filter(kind="erased").count(),
+    )
+
+
+def sample_splits(experiment: Experiment, now: datetime) -> tuple[Split, ...]:
+    """Choose segments from units spread over the experiment's first 1, 2, 4, 8... days.
+
+    A new choice means tallying afresh, so the sample moves on only when the age has doubled.
+    """
+    start_us, now_us = to_microseconds(experiment.started_at or now), to_microseconds(now)
+    days = max(now_us - start_us, 0) // DAY_US
+    first_days = (1 << days.bit_length()) // 2
+    sample = _sample(experiment, start_us, start_us + first_days * DAY_US) if days else []
+    if len(sample) < SLICE_UNITS:
+        sample = _sample(experiment, start_us, now_us + 1)
+    return choose_splits(sample, experiment.segment_by)
+
+
+def _sample(experiment: Experiment, start_us: int, end_us: int) -> list[dict[str, str]]:
+    edges = [
+        start_us + (end_us - start_us) * (n + 1) // SAMPLE_SLICES for n in range(SAMPLE_SLICES)
+    ]
+    units = Assignment.objects.filter(experiment=experiment).order_by("exposed_us")
+    return [
+        {
+            name: text
+            for name, value in (attributes or {}).items()
+            if (text := as_text(value)) is not None
+        }
+        for low, high in pairwise([0, *edges])
+        for attributes in units.filter(exposed_us__gte=low, exposed_us__lt=high).values_list(
+            "attributes", flat=True
+        )[:SLICE_UNITS]
+    ]

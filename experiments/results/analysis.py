@@ -1,0 +1,169 @@
+"""What the data say about an experiment at one moment. Changes nothing but cached tallies."""
+
+import hashlib
+import math
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+
+from experiments.metrics import tallies
+from experiments.metrics.measurements import Measurement
+from experiments.models import Arm, Experiment, Guardrail, Metric
+from experiments.stats import Guard, Plan, Review, compare, estimate, review, sample_size, summarise
+from experiments.stats.aggregates.segments import Split
+from experiments.stats.results import GuardrailResult, HealthProblem, Results, SecondaryResult
+
+from . import health
+
+# With this many outcomes, the variance that sets a sample size is known to about a tenth.
+OUTCOMES_TO_FIX_SAMPLE = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    experiment: Experiment
+    arms: list[Arm]
+    plan: Plan
+    days: float
+    seed: int
+    marks: tallies.Marks
+    primary: Measurement
+    guardrails: list[tuple[Guardrail, Measurement]]
+    secondary: list[Measurement]
+    splits: tuple[Split, ...]
+    problems: tuple[HealthProblem, ...]
+    review: Review
+
+    @property
+    def held(self) -> str:
+        """The serious problems that hold the weights and block the verdict, if any."""
+        titles = (p.title for p in self.problems if p.serious and not p.dismissed)
+        return "; ".join(title[0].lower() + title[1:] for title in titles)
+
+    def results(self, weights: list[float], retiring: list[Arm]) -> Results:
+        """The results as they stand once `weights` are in force and those arms are retired."""
+        primary = self.primary
+        results = summarise(
+            self.plan,
+            self.review,
+            primary.closed.cells,
+            arms=primary.observed,
+            days=self.days,
+            early=primary.early.cells,
+            held=self.held,
+            weights=weights,
+        )
+        return replace(
+            results,
+            arms=tuple(
+                replace(row, retired=arm.retired_at is not None or arm in retiring)
+                for arm, row in zip(self.arms, results.arms, strict=True)
+            ),
+            metric=primary.summary,
+            guardrails=tuple(map(self._guardrail_result, range(len(self.guardrails)))),
+            secondary=tuple(
+                SecondaryResult(metric=one.summary, arms=compare(one.closed.cells, one.observed))
+                for one in self.secondary
+            ),
+            segments=primary.by_segment(self.splits, self.plan.practical_difference),
+            health=self.problems,
+        )
+
+    def _guardrail_result(self, index: int) -> GuardrailResult:
+        guardrail, measured = self.guardrails[index]
+        harmed, cleared = self.review.harmed[index], self.review.cleared[index]
+        return GuardrailResult(
+            metric=measured.summary,
+            arms=compare(
+                measured.closed.cells, measured.observed, practical_difference=guardrail.tolerance
+            ),
+            tolerance=guardrail.tolerance,
+            harmed=tuple(arm.key for arm in self.arms[1:] if harmed[arm.index]),
+            cleared=tuple(arm.key for arm in self.arms[1:] if cleared[arm.index]),
+        )
+
+
+def analyse(experiment: Experiment, now: datetime) -> Analysis:
+    # Marks come first: every row under them then names an arm and a period that are read below.
+    marks = tallies.read_marks(now)
+    periods = list(experiment.periods.all())
+    arms = list(experiment.arms.all())
+    testers = list(experiment.testers.values_list("unit", flat=True))
+    splits = tallies.sample_splits(experiment, now)
+    measured: dict[Metric, Measurement] = {}
+
+    def measure(metric: Metric, splits: tuple[Split, ...] = ()) -> Measurement:
+        if metric not in measured:
+            tally = tallies.tally(
+                tallies.specify_tally(experiment, metric, arms, testers, splits), marks
+            )
+            measured[metric] = Measurement(metric, arms, len(periods), tally)
+        return measured[metric]
+
+    primary = measure(experiment.metric, splits)
+    guardrails = [
+        (one, measure(one.metric)) for one in experiment.guardrails.select_related("metric")
+    ]
+    days = experiment.days_running(now)
+    plan = _with_sample_size(experiment.plan(arms), experiment, primary)
+    seed = int.from_bytes(hashlib.sha256(f"{experiment.key} {marks.now_us}".encode()).digest()[:6])
+    return Analysis(
+        experiment=experiment,
+        arms=arms,
+        plan=plan,
+        days=days,
+        seed=seed,
+        marks=marks,
+        primary=primary,
+        guardrails=guardrails,
+        secondary=[measure(metric) for metric in experiment.secondary_metrics.all()],
+        splits=splits,
+        problems=health.examine(experiment, primary, periods, days),
+        review=review(
+            plan,
+            primary.closed.cells,
+            days,
+            np.random.default_rng(seed),
+            early=primary.early.cells,
+            active=[arm.retired_at is None for arm in arms],
+            arm_days=[_arm_days(experiment, arm, days, now) for arm in arms],
+            guards=[
+                Guard(one.closed.cells, guardrail.tolerance, one.metric.higher_is_better)
+                for guardrail, one in guardrails
+            ],
+        ),
+    )
+
+
+def _arm_days(experiment: Experiment, arm: Arm, days: float, now: datetime) -> float:
+    """An added arm's days in the test, less the pauses that began after it was added."""
+    if arm.added_at is None or arm.added_at == experiment.started_at:
+        return days
+    seconds, since = 0.0, arm.added_at
+    running = True
+    changes = experiment.activities.filter(kind__in=["paused", "resumed"], at__lte=now)
+    for kind, at in changes.order_by("at", "id").values_list("kind", "at"):
+        if at > since:
+            seconds, since = seconds + running * (at - since).total_seconds(), at
+        running = kind == "resumed"
+    seconds += running * (now - since).total_seconds()
+    return min(days, max(seconds, 0) / 86_400)
+
+
+def _with_sample_size(plan: Plan, experiment: Experiment, primary: Measurement) -> Plan:
+    """Fix a planned size that launch left open, from the variance alone and never the lift."""
+    if plan.required_units or "power" not in plan.rules.parameters:
+        return plan
+    rate = experiment.baseline
+    if experiment.metric.kind == Metric.Kind.CONVERSION and rate and 0 < rate < 1:
+        variance = rate * (1 - rate)
+    else:
+        fit = estimate(primary.closed.cells)
+        if fit.informative < OUTCOMES_TO_FIX_SAMPLE:
+            return plan
+        variance = float(fit.pooled_variance)
+    difference, power = plan.practical_difference, plan.parameter("power")
+    sd = min(math.sqrt(variance), 1e6 * difference)  # past this, no traffic would be enough
+    units = sample_size(difference, sd, len(primary.arms), plan.alpha, power)
+    return replace(plan, required_units=units)

@@ -1,0 +1,49 @@
+"""When experiments are due an update."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+
+from experiments.jobs.clock import latest_due, next_due
+from experiments.models import Experiment
+
+HOUR = timedelta(hours=1)
+GRACE = timedelta(minutes=30)
+
+
+def _nightly() -> tuple[time, ZoneInfo]:
+    return time(settings.MANYARM_UPDATE_HOUR), ZoneInfo(settings.TIME_ZONE)
+
+
+def last_update_due(cadence: str, now: datetime) -> datetime:
+    if cadence == Experiment.Cadence.HOURLY:
+        return now.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
+    return latest_due(now, *_nightly())
+
+
+def next_update_due(cadence: str, now: datetime) -> datetime:
+    if cadence == Experiment.Cadence.HOURLY:
+        return last_update_due(cadence, now) + HOUR
+    return next_due(now, *_nightly())
+
+
+def _behind(moment: datetime) -> Iterator[tuple[int, datetime]]:
+    """Live experiments with no update since their last due time. Missed ones fold into one."""
+    for cadence in Experiment.Cadence:
+        due_at = last_update_due(cadence, moment)
+        live = Experiment.objects.filter(
+            status__in=Experiment.LIVE, cadence=cadence, started_at__lt=due_at
+        )
+        for pk in live.exclude(snapshot__taken_at__gte=due_at).values_list("pk", flat=True):
+            yield pk, due_at
+
+
+def due_updates(now: datetime) -> list[tuple[int, datetime]]:
+    return list(_behind(now))
+
+
+def overdue_updates(now: datetime) -> dict[int, datetime]:
+    """Experiment id to the due time that it missed. Needs no scheduler to be alive."""
+    return dict(_behind(now - GRACE))

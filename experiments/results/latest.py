@@ -1,0 +1,43 @@
+"""An experiment's results as they stand now."""
+
+from dataclasses import replace
+
+from experiments.models import Experiment
+from experiments.stats import initial_weights
+from experiments.stats.results import ArmResult, MetricSummary, Results, Verdict
+
+from . import health
+
+
+def current_results(experiment: Experiment) -> Results:
+    """The latest snapshot's results, or empty ones before the first update."""
+    if experiment.snapshot is not None:
+        results = experiment.snapshot.results
+        return replace(results, health=health.with_dismissals(experiment.snapshot))
+    arms, metric = list(experiment.arms.all()), experiment.metric
+    if experiment.period:
+        weights = experiment.period.weights
+        text = "Collecting: the first results come with the next update."
+    else:
+        weights = initial_weights(experiment.plan(arms), len(arms)).tolist()
+        text = "This is a draft: start it to collect results."
+    active = sum(arm.retired_at is None for arm in arms)
+    return Results(
+        verdict=Verdict("collecting", None, text),
+        arms=tuple(
+            ArmResult(
+                key=arm.key,
+                name=str(arm),
+                retired=arm.retired_at is not None,
+                chance_best=(arm.retired_at is None) / active,
+                weight=weight,
+            )
+            for arm, weight in zip(arms, weights, strict=True)
+        ),
+        metric=MetricSummary(
+            key=metric.key,
+            name=metric.name,
+            kind=str(metric.kind),
+            higher_is_better=metric.higher_is_better,
+        ),
+    )

@@ -1,0 +1,154 @@
+"""A `Results` laid out for templates/results/body.html: rows, and lift bars on one axis."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+from experiments.stats.results import (
+    ArmComparison,
+    GuardrailResult,
+    MetricSummary,
+    Results,
+    SecondaryResult,
+)
+
+from . import display
+
+# Past this many arms, the best come first and the lesser tables show only the leaders.
+MANY_ARMS = 8
+LEADERS = 4
+VERDICT_LABELS = display.VERDICT_LABELS | {"collecting": "No verdict"}
+VERDICT_TONES = {"collecting": "info", "winner": "good", "best_bet": "good"}
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Runs from `low` to `high`, always through zero, in relative lift or the metric's units."""
+
+    low: float
+    high: float
+    relative: bool
+    metric: MetricSummary | None
+
+    @classmethod
+    def fitting(cls, arms: Iterable[ArmComparison], metric: MetricSummary | None) -> "Axis":
+        measured = [arm for arm in arms if arm.lift_interval]
+        relative = all(arm.relative_lift_interval for arm in measured)
+        ends = [0.0, *(end for arm in measured for end in _figures(arm, relative))]
+        margin = (max(ends) - min(ends)) * 0.08 or 1
+        return cls(min(ends) - margin, max(ends) + margin, relative, metric)
+
+    def place(self, value: float) -> float:
+        return round(100 * (value - self.low) / (self.high - self.low), 1)
+
+    @property
+    def zero(self) -> float:
+        return self.place(0)
+
+    @property
+    def ends(self) -> list[str]:
+        if self.relative:
+            decimals = int(self.high - self.low < 0.2)
+            return [display.percent(end, decimals, signed=True) for end in (self.low, self.high)]
+        return [display.metric_change(end, self.metric) for end in (self.low, self.high)]
+
+    def bar(self, arm: ArmComparison) -> str:
+        """Where the bar lies, as CSS variables."""
+        if arm.lift_interval is None:
+            return ""
+        low, point, high = map(self.place, _figures(arm, self.relative))
+        return f"--low:{low}%;--point:{point}%;--high:{high}%"
+
+
+def lay_out(results: Results, all_arms: bool = False) -> dict[str, Any]:
+    order = list(range(len(results.arms)))
+    if len(order) > MANY_ARMS:
+        order[1:] = sorted(order[1:], key=lambda index: _standing(results, index))
+    shown = order if all_arms or len(order) <= MANY_ARMS else order[: LEADERS + 1]
+    held = any(problem.serious and not problem.dismissed for problem in results.health)
+    axis = Axis.fitting(results.arms, results.metric)
+    return {
+        "results": results,
+        "tone": "warn" if held else VERDICT_TONES.get(results.verdict.kind, "plain"),
+        "label": "On hold" if held else VERDICT_LABELS[results.verdict.kind],
+        "units": sum(arm.units for arm in results.arms),
+        "leader": max(results.arms, key=lambda arm: arm.chance_best),
+        "compared": any(arm.lift_interval for arm in results.arms),
+        "saved": _amount(results.saved, results.metric),
+        "cost": _amount(results.cost, results.metric),
+        "axis": axis,
+        "rows": _rows(results.arms, order, axis),
+        "guardrails": [_guardrail(one, order, shown) for one in results.guardrails],
+        "secondary": [_table(one, shown) for one in results.secondary],
+        "segments": _segments(results, shown),
+        "arms_left_out": len(order) - len(shown),
+    }
+
+
+def _standing(results: Results, index: int) -> tuple[float, float]:
+    arm = results.arms[index]
+    sign = -1 if results.metric and not results.metric.higher_is_better else 1
+    return -arm.chance_best, -sign * (arm.lift or 0)
+
+
+def _figures(arm: ArmComparison, relative: bool) -> tuple[float, float, float]:
+    point = arm.relative_lift if relative else arm.lift
+    interval = arm.relative_lift_interval if relative else arm.lift_interval
+    assert point is not None
+    assert interval is not None
+    return interval[0], point, interval[1]
+
+
+def _tone(arm: ArmComparison, metric: MetricSummary | None) -> str:
+    low, high = arm.lift_interval or (0, 0)
+    if low <= 0 <= high:
+        return ""
+    return "good" if (low > 0) == (metric is None or metric.higher_is_better) else "bad"
+
+
+def _rows(arms: Sequence[ArmComparison], order: Iterable[int], axis: Axis) -> list[dict[str, Any]]:
+    return [
+        {
+            "arm": arms[index],
+            "control": index == 0,
+            "colour": display.arm_colour(index),
+            "bar": axis.bar(arms[index]),
+            "tone": _tone(arms[index], axis.metric),
+        }
+        for index in order
+    ]
+
+
+def _table(result: SecondaryResult, shown: Sequence[int]) -> dict[str, Any]:
+    axis = Axis.fitting((result.arms[index] for index in shown), result.metric)
+    return {"result": result, "axis": axis, "rows": _rows(result.arms, shown, axis)}
+
+
+def _guardrail(
+    result: GuardrailResult, order: Sequence[int], shown: Sequence[int]
+) -> dict[str, Any]:
+    listed = [index for index in order if index in shown or result.arms[index].key in result.harmed]
+    tolerance = display.metric_change(result.tolerance, result.metric, signed=False)
+    # Lifts are shown in the tolerance's units, so that the two can be compared.
+    arms = tuple(replace(a, relative_lift=None, relative_lift_interval=None) for a in result.arms)
+    return _table(replace(result, arms=arms), listed) | {"tolerance": tolerance}
+
+
+def _segments(results: Results, shown: Sequence[int]) -> list[dict[str, Any]]:
+    tables = []
+    for attribute, group in groupby(results.segments, lambda segment: segment.attribute):
+        segments = list(group)
+        axis = Axis.fitting((one.arms[i] for one in segments for i in shown), results.metric)
+        values = [{"value": one.value, "rows": _rows(one.arms, shown, axis)} for one in segments]
+        tables.append({"attribute": attribute, "axis": axis, "values": values})
+    return tables
+
+
+def _amount(value: float | None, metric: MetricSummary | None) -> dict[str, str] | None:
+    """A total of the metric over many units."""
+    if value is None:
+        return None
+    if metric and metric.kind == "conversion":
+        return {"figure": display.number(round(value)), "unit": "conversions"}
+    return {"figure": display.number(value), "unit": f"in {metric.name}" if metric else ""}

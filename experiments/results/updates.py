@@ -1,0 +1,178 @@
+"""The nightly update: a snapshot, new weights and the stopping decision, all or nothing."""
+
+from dataclasses import asdict, replace
+from datetime import datetime
+
+import msgspec
+import numpy as np
+
+from experiments.audit import NIGHTLY_JOB, record_activity
+from experiments.design import lifecycle
+from experiments.errors import Refused
+from experiments.models import Arm, Experiment, Guardrail, Metric, Snapshot
+from experiments.models.snapshots import pack_cells
+from experiments.stats import rebalance
+from experiments.stats.results import Results, Verdict
+
+from .analysis import Analysis, analyse
+
+Status = Experiment.Status
+ATTEMPTS = 5
+
+
+class _Changed(Exception):
+    """The experiment changed while its data were being read."""
+
+
+def update_experiment(experiment_id: int, now: datetime) -> Snapshot | None:
+    """Returns None when there is nothing to do: a draft, frozen results, or a later update.
+
+    An experiment that a person stopped gets one last update, as of the moment it was stopped.
+    """
+    experiments = Experiment.objects.select_related("metric", "period", "snapshot")
+    for _ in range(ATTEMPTS):
+        experiment = experiments.defer("snapshot__cells").filter(pk=experiment_id).first()
+        if experiment is None or not _is_due(experiment, now):
+            return None
+        moment = experiment.concluded_at or now
+        try:
+            return _apply(analyse(experiment, moment), moment)
+        except _Changed:
+            continue
+    raise Refused("The experiment kept changing while it was being updated. Try again.")
+
+
+def _is_due(experiment: Experiment, now: datetime) -> bool:
+    if experiment.period is None:
+        return False
+    if experiment.snapshot is None:
+        return True
+    if experiment.concluded_at:
+        return experiment.snapshot.taken_at < experiment.concluded_at
+    return experiment.snapshot.taken_at <= now
+
+
+def _apply(analysis: Analysis, now: datetime) -> Snapshot:
+    before, review = analysis.experiment, analysis.review
+    assert before.period is not None
+    old = before.period.weights
+    if len(old) != len(analysis.arms):
+        raise _Changed
+    retiring = []
+    if before.status in Experiment.LIVE and not analysis.held:
+        retiring = [a for a in analysis.arms if not (a.retired_at or review.active[a.index])]
+    chosen = _arm_to_ship(analysis)
+    new, reason = _next_weights(analysis, old, retiring, chosen)
+    snapshot = _snapshot(analysis, analysis.results(new, retiring), old, reason, chosen, now)
+
+    with lifecycle.locked(before.pk) as experiment:
+        if experiment.revision != before.revision:
+            raise _Changed
+        snapshot.save()
+        experiment.snapshot = snapshot
+        experiment.required_units = analysis.plan.required_units
+        record_activity(
+            experiment, "updated", f"{snapshot.verdict_text} {reason}", NIGHTLY_JOB, now
+        )
+        for arm in retiring:
+            lifecycle.retire_arm(experiment, arm, _harm(analysis, arm), NIGHTLY_JOB, now)
+        reshuffles = experiment.is_pool and experiment.status == Status.RUNNING and not chosen
+        if new != old or reshuffles:
+            lifecycle.open_period(experiment, new, now)
+        if chosen:
+            lifecycle.conclude(experiment, chosen, NIGHTLY_JOB, now)
+        if experiment.status == Status.CONCLUDED:
+            experiment.tallies.all().delete()
+    return snapshot
+
+
+def _arm_to_ship(analysis: Analysis) -> Arm | None:
+    experiment, index = analysis.experiment, int(analysis.review.arm)
+    may_stop = experiment.status in (Status.RUNNING, Status.CLOSED) and not experiment.ask_first
+    return analysis.arms[index] if may_stop and index >= 0 and not analysis.held else None
+
+
+def _next_weights(
+    analysis: Analysis, old: list[float], retiring: list[Arm], chosen: Arm | None
+) -> tuple[list[float], str]:
+    """The weights from here on, and the sentence that explains them."""
+    status, review = analysis.experiment.status, analysis.review
+    if status == Status.CONCLUDED:
+        return old, "These are the final figures, as of the moment it was stopped."
+    if analysis.held:
+        return old, "The weights are held until the problem clears or is dismissed."
+    if chosen or status != Status.RUNNING:
+        new = rebalance(analysis.plan, old, review.active).tolist() if retiring else old
+        if chosen:
+            return new, f"Everyone now gets {chosen}."
+        return new, "No new units are enrolled, so the weights do not follow the results."
+    change = review.weights - old
+    if np.abs(change).max() < 1e-9:
+        if not analysis.plan.adaptive:
+            return old, "The split is fixed."
+        return old, "The weights stay as they were."
+    most = analysis.arms[int(change.argmax())]
+    reason = (
+        f"{most} goes from {old[most.index]:.1%} to {review.weights[most.index]:.1%} of traffic"
+    )
+    if retiring:
+        reason += f", with {' and '.join(map(str, retiring))} retired"
+    elif review.waiting:
+        reason += ", to settle the guardrails"
+    return review.weights.tolist(), f"{reason}."
+
+
+def _harm(analysis: Analysis, arm: Arm) -> str:
+    harmed = analysis.review.harmed[:, arm.index]
+    return " ".join(
+        f"It harms the guardrail {guardrail.metric}, whose tolerance is {_tolerance(guardrail)}."
+        for (guardrail, _), harms in zip(analysis.guardrails, harmed, strict=True)
+        if harms
+    )
+
+
+def _tolerance(guardrail: Guardrail) -> str:
+    if guardrail.metric.kind == Metric.Kind.CONVERSION:
+        return f"{guardrail.tolerance * 100:g} pts"
+    return f"{guardrail.tolerance:g}"
+
+
+def _snapshot(
+    analysis: Analysis,
+    results: Results,
+    old_weights: list[float],
+    reason: str,
+    chosen: Arm | None,
+    now: datetime,
+) -> Snapshot:
+    experiment, primary = analysis.experiment, analysis.primary
+    stopped = experiment.status == Status.CONCLUDED
+    decided = results.verdict.kind != "collecting"
+    if stopped and not decided:
+        text = "Stopped before a verdict was reached."
+        if experiment.snapshot and experiment.snapshot.needs_decision:
+            text = "Stopped on an earlier verdict, which the final figures fall short of."
+        verdict = Verdict("collecting", None, text)
+        results = replace(results, verdict=verdict, days_remaining=None, waiting=False)
+    return Snapshot(
+        experiment_id=experiment.pk,
+        taken_at=now,
+        verdict=results.verdict.kind,
+        verdict_text=results.verdict.text,
+        reason=reason,
+        needs_decision=decided and not (chosen or stopped),
+        unhealthy=bool(analysis.held),
+        days=analysis.days,
+        traffic=experiment.traffic,
+        units=sum(arm.units for arm in results.arms),
+        responders=primary.responders,
+        seed=analysis.seed,
+        problems=[problem.title for problem in results.health if not problem.dismissed],
+        marks=asdict(analysis.marks),
+        old_weights=old_weights,
+        new_weights=[arm.weight for arm in results.arms],
+        chance_best=[arm.chance_best for arm in results.arms],
+        means=[arm.mean for arm in results.arms],
+        results_json=msgspec.json.decode(msgspec.json.encode(results)),
+        cells=pack_cells(primary.closed.cells, primary.early.cells),
+    )

@@ -1,1 +1,0 @@
-"""Every state change and transaction."""

@@ -1,0 +1,1 @@
+"""Giving units their arms, and remembering them."""

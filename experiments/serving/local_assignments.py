@@ -1,0 +1,97 @@
+"""Enrolments that an SDK made in its own process, and reports afterwards."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from django.db import OperationalError
+from msgspec import Meta, Struct
+
+from experiments.database import writer
+from experiments.models import Conflict, Period
+from experiments.models.fields import to_microseconds
+
+from . import assignment_store, cache
+from .assignment_store import AssignmentRow
+from .cache import Served, ServingCache
+from .inputs import Rejection, clean_details, clean_id, read_each
+
+
+class ExposureItem(Struct):
+    experiment: str
+    unit: str | int
+    arm: str
+    period: Annotated[int, Meta(description="The period whose weights chose the arm.")]
+    exposed_us: Annotated[
+        int | None, Meta(description="Microseconds since 1970 by this server's clock; or now.")
+    ] = None
+    attributes: dict[str, Any] | None = None
+
+
+class ExposureReceipt(Struct):
+    accepted: Annotated[int, Meta(description="Stored now or before, in the same arm.")]
+    conflicts: Annotated[int, Meta(description="Already enrolled in another arm, which stands.")]
+    rejected: list[Rejection]
+
+
+class _Offer(NamedTuple):
+    """The arms that had weight in one period, by key, and when the period began."""
+
+    arms: dict[str, int]
+    started_us: int
+
+
+def record_exposures(items: Sequence[Any], now_us: int) -> ExposureReceipt:
+    """Store the good items, and reject each bad one alone."""
+    known = cache.current()
+    offers: dict[tuple[int, int], _Offer] = {}
+    rows, rejected = read_each(
+        items, lambda item: _to_row(msgspec.convert(item, ExposureItem), known, offers, now_us)
+    )
+    found = writer.submit(assignment_store.store_assignments, rows) if rows else []
+    moved = sorted(
+        (row.experiment_id, row.unit)
+        for row, stored in zip(rows, found, strict=True)
+        if stored and stored.arm != row.arm
+    )
+    if moved:
+        conflicts = [Conflict(experiment_id=experiment, unit=unit) for experiment, unit in moved]
+        writer.call(lambda: Conflict.objects.bulk_create(conflicts, ignore_conflicts=True))
+    return ExposureReceipt(len(rows) - len(moved), len(moved), rejected)
+
+
+def _to_row(
+    item: ExposureItem, known: ServingCache, offers: dict[tuple[int, int], _Offer], now_us: int
+) -> AssignmentRow:
+    served = known.experiment(item.experiment)
+    if served is None:
+        raise ValueError(f"No experiment has the key {item.experiment[:100]!r}.")
+    if served.pool is not None:
+        raise ValueError(f"{served.key} is a pool, whose members only the server assigns.")
+    if (served.id, item.period) not in offers:
+        offers[served.id, item.period] = _offer(served, item.period)
+    arms, started_us = offers[served.id, item.period]
+    if item.arm not in arms:
+        raise ValueError(f"Period {item.period} of {served.key} offers no arm {item.arm[:100]!r}.")
+    try:
+        attributes = clean_details(item.attributes, "attributes")
+    except ValueError:
+        attributes = None  # The unit has seen its arm, so it must be enrolled all the same.
+    exposed_us = now_us if item.exposed_us is None else max(item.exposed_us, started_us)
+    unit = clean_id(item.unit, "unit")
+    return AssignmentRow(
+        served.id, unit, 0, arms[item.arm], item.period, min(exposed_us, now_us), attributes
+    )
+
+
+def _offer(served: Served, number: int) -> _Offer:
+    # The SDK may have polled a host that saw the next period a moment before this one.
+    plausible = 1 <= number <= served.period + 1
+    periods = Period.objects.filter(experiment=served.id, number=number)
+    period = writer.call(periods.first) if plausible else None
+    if period is None:
+        raise ValueError(f"{served.key} has no period {number}.")
+    if len(period.weights) > len(served.arms):
+        raise OperationalError("Another host has just added an arm.")
+    arms = {served.arms[index].key: index for index, weight in enumerate(period.weights) if weight}
+    return _Offer(arms, to_microseconds(period.started_at))

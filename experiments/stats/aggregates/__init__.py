@@ -1,0 +1,1 @@
+"""Units' outcomes as the sums that every estimate starts from."""

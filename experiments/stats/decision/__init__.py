@@ -1,0 +1,1 @@
+"""One review of an experiment: its next weights, its verdict and the words for it."""

@@ -1,0 +1,96 @@
+"""The verdict in one plain sentence. Only a winner's sentence claims a lift."""
+
+import math
+from collections.abc import Sequence
+
+from experiments.stats.results import ArmResult, Verdict
+
+from .plans import Plan
+from .reviews import Review
+
+
+def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: str) -> Verdict:
+    if held:
+        return Verdict(
+            "collecting", None, f"No verdict until this is resolved: {held.rstrip('.')}."
+        )
+    control, leader = arms[0], arms[int(review.leader)]
+    if review.verdict == "collecting":
+        return Verdict("collecting", None, _collecting(review, arms))
+    if review.undecided:
+        text = (
+            f"Your decision: time ran out with {_name(leader)} ahead, "
+            "but its guardrails have not ruled out harm."
+        )
+        return Verdict("inconclusive", None, text)
+    arm = arms[int(review.arm)]
+    if review.verdict == "winner":
+        lift = describe_lift(arm, plan.higher_is_better)
+        text = f"Ship {_name(arm)}: it beats the control by {lift}."
+        return Verdict("winner", arm.key, text)
+    if review.verdict == "best_bet":
+        text = (
+            f"{_name(arm)} is the best bet, with {describe_chance(arm)} of being best, "
+            "but it is not proved to beat the control."
+        )
+        return Verdict("best_bet", arm.key, text)
+    if review.verdict == "keep_control":
+        reason = "no other arm has shown a gain worth switching for"
+        if review.active.sum() == 1:
+            reason = "every other arm has been retired"
+        return Verdict("keep_control", control.key, f"Keep {_name(control)}: {reason}.")
+    advice = f"keep {_name(control)}"
+    if arm is not control:
+        advice = (
+            f"{_name(arm)} leads, with {describe_chance(arm)} of being best, but no lift is claimed"
+        )
+    return Verdict("inconclusive", arm.key, f"No clear result in {_days(plan.max_days)}: {advice}.")
+
+
+def _collecting(review: Review, arms: Sequence[ArmResult]) -> str:
+    leader = arms[int(review.leader)]
+    if review.waiting:
+        return f"Waiting on guardrails: {_name(leader)} leads, but harm is not ruled out yet."
+    if not any(arm.units for arm in arms):
+        return "Collecting: no units have been enrolled yet."
+    if not review.look.fit.count.any():
+        return "Collecting: no unit's measurement window has closed yet."
+    if not review.look.fit.ready:
+        return "Collecting: there are too few outcomes to compare the arms yet."
+    likeliest = max(arms, key=lambda arm: arm.chance_best)
+    standing = (
+        f"Collecting: {_name(likeliest)} leads, with {describe_chance(likeliest)} of being best"
+    )
+    if review.progress >= 1:
+        return f"{standing}, but the test must run another {_days(float(review.days_to_wait))}."
+    return f"{standing}, which does not settle it yet."
+
+
+def describe_lift(arm: ArmResult, higher_is_better: bool) -> str:
+    lift, interval, scale, unit = arm.relative_lift, arm.relative_lift_interval, 100, "%"
+    if lift is None:
+        lift, interval, scale, unit = arm.lift, arm.lift_interval, 1, ""
+    assert lift is not None
+    assert interval is not None
+    low, high = sorted(scale * end * (1 if higher_is_better else -1) for end in interval)
+    # Enough decimals that the low end, which is above zero, does not read as zero.
+    decimals = max(1, -math.floor(math.log10(low)) + (not unit))
+    size = f"{abs(lift) * scale:,.{decimals}f}{unit}"
+    return f"{size} ({low:,.{decimals}f} to {high:,.{decimals}f}{unit})"
+
+
+def describe_chance(arm: ArmResult) -> str:
+    percent = round(100 * arm.chance_best)
+    if percent > 99:
+        return "over a 99% chance"
+    return f"{'an' if percent in (8, 11, 18) or 80 <= percent < 90 else 'a'} {percent}% chance"
+
+
+def _name(arm: ArmResult) -> str:
+    """A name that is a phrase, such as a headline, would otherwise run into the sentence."""
+    return f"“{arm.name}”" if len(arm.name.split()) > 2 else arm.name
+
+
+def _days(days: float) -> str:
+    whole = math.ceil(days)
+    return f"{whole} day{'s' * (whole != 1)}"

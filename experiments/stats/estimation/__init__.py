@@ -1,0 +1,1 @@
+"""What the sums say about the arms, and how surely."""

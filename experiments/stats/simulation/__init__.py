@@ -1,0 +1,1 @@
+"""Made-up experiments with a known truth, played through `review`."""

@@ -1,0 +1,152 @@
+"""What each method would do on stated traffic, through the `review` that the nightly job calls."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import get_args
+
+import numpy as np
+
+from experiments.stats.decision.guardrails import Guard
+from experiments.stats.decision.plans import Plan
+from experiments.stats.decision.reviews import Review, review
+from experiments.stats.methods.common.weights import rebalance
+from experiments.stats.parameters import check_number
+from experiments.stats.results import VerdictKind
+
+from .playouts import Playout, Update, play
+from .traffic import Traffic
+
+DRAWS = 512
+MAX_RUNS = 100_000
+# Cells held at once. More runs than fit are played in batches.
+BATCH_CELLS = 1 << 20
+# The work that an unstated number of runs may take, in run-arm-updates of one method.
+BUDGET = 80_000
+USUAL_RUNS, FEWEST_RUNS = 200, 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulation:
+    """One method's averages over runs. Costs are against always serving the best arm."""
+
+    plan: Plan
+    runs: int
+    update_days: int
+    median_days: float  # to a verdict; a run without one counts as all the traffic's days
+    cost: float
+    cost_error: float  # the standard error of `cost`
+    cost_by_day: tuple[float, ...]  # cumulative
+    wrong_choice: float  # the chance of ending on an arm a practical difference or more behind
+    verdicts: Mapping[str, float]
+
+
+def simulate(
+    plans: Sequence[Plan],
+    traffic: Traffic,
+    runs: int | None = None,
+    rng: np.random.Generator | None = None,
+    progress: Callable[[float], object] = lambda fraction: None,
+) -> tuple[Simulation, ...]:
+    """Play each plan on the traffic. `progress` gets the fraction that is done.
+
+    With `runs` unstated, a large test gets fewer runs, and then fewer updates, so that the answer
+    comes in a few seconds. A stated number of runs is always updated daily.
+    """
+    update_days = 1
+    if runs is None:
+        runs, update_days = _affordable(traffic)
+    check_number("runs", runs, 1, MAX_RUNS, whole=True)
+    if len(traffic.truth) > 1:
+        raise ValueError("means must be one number for each arm.")
+    rng = rng or np.random.default_rng(0)
+    batches = min(math.ceil(runs * traffic.arms * traffic.days / BATCH_CELLS), int(runs))
+    sizes = [len(batch) for batch in np.array_split(np.arange(runs), batches)]
+    total, done = len(plans) * len(sizes), 0
+
+    def report(update: Update, result: Review) -> None:
+        progress((done + update.days / traffic.days) / total)
+
+    simulations = []
+    for plan in plans:
+        playouts = []
+        for size in sizes:
+            playouts.append(play_plan(plan, traffic, size, rng, watch=report, every=update_days))
+            done += 1
+        simulations.append(_average(plan, playouts, update_days))
+    progress(1.0)
+    return tuple(simulations)
+
+
+def play_plan(
+    plan: Plan,
+    traffic: Traffic,
+    runs: int,
+    rng: np.random.Generator,
+    *,
+    guards: Sequence[tuple[Traffic, float]] = (),
+    draws: int = DRAWS,
+    every: int = 1,
+    watch: Callable[[Update, Review], object] = lambda update, result: None,
+) -> Playout:
+    """Each run's outcome. A guard is a higher-is-better metric's traffic and its tolerance."""
+
+    def decide(update: Update) -> Review:
+        tolerances = (tolerance for _, tolerance in guards)
+        result = review(
+            plan,
+            update.cells,
+            update.days,
+            rng,
+            draws,
+            early=update.early,
+            active=update.active,
+            arm_days=update.arm_days,
+            guards=list(map(Guard, update.guard_cells, tolerances)),
+        )
+        watch(update, result)
+        return result
+
+    return play(
+        decide,
+        partial(rebalance, plan),
+        traffic,
+        runs,
+        rng,
+        higher_is_better=plan.higher_is_better,
+        guard_traffic=[stream for stream, _ in guards],
+        update_days=every,
+    )
+
+
+def _affordable(traffic: Traffic) -> tuple[int, int]:
+    """The runs, and the days between updates, that fit the budget."""
+    # An update's matrices grow with the arms, and its history with the days.
+    work = traffic.arms * traffic.days * (1 + traffic.arms / 100 + traffic.days / 400)
+    runs = int(np.clip(1.2 * BUDGET / work, FEWEST_RUNS, USUAL_RUNS))
+    return runs, max(1, min(round(runs * work / BUDGET), int(traffic.days) // 8))
+
+
+def _average(plan: Plan, playouts: Sequence[Playout], update_days: int) -> Simulation:
+    cost, days, verdict, shortfall = (
+        np.concatenate([getattr(playout, name) for playout in playouts])
+        for name in ("cost", "days", "verdict", "chosen_shortfall")
+    )
+    daily = np.sum([playout.daily_cost.sum(0) for playout in playouts], axis=0) / len(cost)
+    return Simulation(
+        plan=plan,
+        runs=len(cost),
+        update_days=update_days,
+        median_days=float(np.median(days)),
+        cost=float(cost.mean()),
+        cost_error=float(cost.std() / math.sqrt(len(cost))),
+        cost_by_day=tuple(daily.cumsum().tolist()),
+        wrong_choice=float(is_wrong(shortfall, plan.practical_difference).mean()),
+        verdicts={kind: float((verdict == kind).mean()) for kind in get_args(VerdictKind)},
+    )
+
+
+def is_wrong(shortfall: np.ndarray, practical_difference: float) -> np.ndarray:
+    """A practical difference or more behind, allowing for 0.05 - 0.04 not being 0.01."""
+    return shortfall >= practical_difference * (1 - 1e-9)

@@ -1,0 +1,146 @@
+"""Made-up traffic with a known truth, drawn a whole cell at a time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from experiments.stats.aggregates.cells import Floats
+from experiments.stats.parameters import check_number
+
+KINDS = ("conversion", "revenue", "normal")
+MAX_ARMS = 200
+MAX_DAYS = 3_650
+SPIKE_DAYS = 4
+ORDER_POOL = 1 << 20
+LONGEST_STRETCH = ORDER_POOL // 64
+
+Counts = NDArray[np.int64]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traffic:
+    """`means` holds each arm's true mean, the control first; or one such row for each run.
+
+    A `revenue` unit buys nothing or one lognormal order. `sd` is that of a unit's outcome and
+    `order_sigma` that of the log of an order; `order_effect` is the part of the arms' differences
+    that comes from larger orders rather than from more of them. A `normal` outcome may be negative.
+    Drift scales all arms alike: by `spike` for the first days, by a `weekly_wave` of that relative
+    size, and steadily up to `growth` on the last day. With a `delay`, half of the outcomes show
+    at once, and the rest when the window closes that many days later.
+    """
+
+    means: Sequence[float] | Floats
+    units_a_day: float
+    days: int = 56
+    kind: str = "conversion"
+    sd: float | None = None
+    order_sigma: float = 1.0
+    order_effect: float = 0.0
+    spike: float = 1.0
+    weekly_wave: float = 0.0
+    growth: float = 1.0
+    delay: int = 0
+    start_days: Sequence[int] | None = None  # the day on which each arm is added
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}.")
+        check_number("units_a_day", self.units_a_day, maximum=1e10, above=0)
+        check_number("days", self.days, 1, MAX_DAYS, whole=True)
+        check_number("delay", self.delay, 0, MAX_DAYS, whole=True)
+        check_number("order_sigma", self.order_sigma, 0, 3)
+        check_number("order_effect", self.order_effect, 0, 1)
+        check_number("weekly_wave", self.weekly_wave, 0, 0.99)
+        check_number("spike", self.spike, 0.01, 100)
+        check_number("growth", self.growth, 0.01, 100)
+        if self.kind != "conversion":
+            if self.sd is None:
+                raise ValueError(f"sd is needed for {self.kind}: the spread of one unit's outcome.")
+            check_number("sd", self.sd, 1e-12, 1e15)
+        if not 2 <= self.arms <= MAX_ARMS or not (abs(self.truth) < 1e15).all():
+            raise ValueError(f"means must be ordinary numbers, for 2 to {MAX_ARMS} arms.")
+        if self.kind == "revenue" and self.truth.min() <= 0:
+            raise ValueError("means must be above 0 for revenue.")
+        peak = self.truth.max() * self.drift.max()
+        if self.kind == "conversion" and (self.truth.min() < 0 or peak > 1):
+            raise ValueError("means must stay from 0 to 1 for a conversion rate, with any drift.")
+        if self.start_days is not None and (
+            len(self.start_days) != self.arms or self.start_days[0]
+        ):
+            raise ValueError("start_days must have one day for each arm, and 0 for the control.")
+
+    @cached_property
+    def truth(self) -> Floats:
+        return np.atleast_2d(np.asarray(self.means, dtype=float))
+
+    @property
+    def arms(self) -> int:
+        return self.truth.shape[-1]
+
+    @cached_property
+    def drift(self) -> Floats:
+        """Each day's level, as a multiple of the means."""
+        day = np.arange(self.days)
+        wave = 1 + self.weekly_wave * np.sin(2 * np.pi * day / 7)
+        spike = np.where(day < SPIKE_DAYS, self.spike, 1)
+        return spike * wave * np.linspace(1, self.growth, int(self.days))
+
+    @cached_property
+    def units(self) -> Counts:
+        """Each day's units, in whole numbers that add up to the stated rate."""
+        return np.diff(np.rint(self.units_a_day * np.arange(self.days + 1))).astype(np.int64)
+
+
+class Sampler:
+    """Draws cells' sums in a time that does not depend on how many units they hold."""
+
+    def __init__(self, traffic: Traffic, runs: int, rng: np.random.Generator) -> None:
+        self.traffic, self.rng = traffic, rng
+        self.truth = np.broadcast_to(traffic.truth, (runs, traffic.arms))
+        self.order = np.ones(self.truth.shape)
+        if traffic.kind == "revenue":
+            level = float(self.truth.mean())
+            second_moment = 1 + ((traffic.sd or 0) / level) ** 2
+            sigma = min(traffic.order_sigma, math.sqrt(math.log(second_moment)))
+            order = level * second_moment / math.exp(sigma**2)
+            self.order = order * (self.truth / level) ** traffic.order_effect
+            pool = rng.lognormal(0, sigma, ORDER_POOL)
+            pool /= pool.mean()
+            self.running = np.cumsum([pool, pool**2], axis=1)
+
+    def draw(self, day: int, runs: NDArray[np.intp], count: Counts) -> tuple[Floats, Floats]:
+        """A day's four arrays, stacked: as they end up, and as they first show."""
+        mean = self.truth[runs] * self.traffic.drift[day]
+        size, hits = mean, count
+        if self.traffic.kind != "normal":
+            size = np.maximum(self.order[runs], mean)
+            hits = self.rng.binomial(count, mean / size)
+        if not self.traffic.delay:
+            cells = np.stack([count, *self._sums(hits, size), hits], dtype=float)
+            return cells, cells
+        prompt = self.rng.binomial(hits, 0.5)
+        early = np.stack([count, *self._sums(prompt, size), prompt], dtype=float)
+        late = np.stack([0 * count, *self._sums(hits - prompt, size), hits - prompt], dtype=float)
+        return early + late, early
+
+    def _sums(self, hits: Counts, size: Floats) -> tuple[Floats, Floats]:
+        """The total and the total of squares of `hits` outcomes whose mean is `size`."""
+        if self.traffic.kind == "conversion":
+            return hits * size, hits * size
+        if self.traffic.kind == "normal":
+            sd = self.traffic.sd or 0
+            total = self.rng.normal(hits * size, sd * np.sqrt(hits))
+            spread = 2 * sd**2 * self.rng.standard_gamma(np.maximum(hits - 1, 0) / 2)
+            return total, spread + total**2 / np.maximum(hits, 1)
+        # Orders are a stretch of one long pool. A larger cell scales up a stretch's deviation.
+        length = np.minimum(hits, LONGEST_STRETCH)
+        start = self.rng.integers(ORDER_POOL - LONGEST_STRETCH, size=hits.shape)
+        stretch = self.running[:, start + length] - self.running[:, start]
+        moments = self.running[:, -1, None, None] / ORDER_POOL
+        widen = np.sqrt(hits / np.maximum(length, 1))
+        total, squares = hits * moments + (stretch - length * moments) * widen
+        return total * size, squares * size**2

@@ -1,0 +1,169 @@
+"""A bundle's manifest: all that an experiment is but its raw rows, as experiment.json."""
+
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from msgspec import Meta, Struct
+
+from experiments.design import definitions, editing, lifecycle
+from experiments.limits import MAX_BODY_BYTES
+from experiments.metrics.editing import LABELS, MEASUREMENT, PARTS, create_metric, describe_metric
+from experiments.models import Experiment, Metric, Period
+from experiments.wording import quoted
+
+from .reading.errors import FileError
+from .reading.options import Reading
+
+MANIFEST = "experiment.json"
+TABLES = ("assignments", "observations", "links")
+READING = Reading(encoding="utf-8-sig", separator="comma", header_line=1, decimal="point")
+
+Moment = Annotated[datetime, Meta(tz=True)]
+
+
+class ArmState(Struct):
+    key: str
+    added_at: Moment | None
+    retired_at: Moment | None
+    retired_reason: str
+
+
+class PeriodState(Struct):
+    started_at: Moment
+    weights: list[Annotated[float, Meta(ge=0, le=1)]]
+
+
+class State(Struct):
+    status: Experiment.Status
+    started_at: Moment | None
+    paused_at: Moment | None
+    paused_for: timedelta
+    closed_at: Moment | None
+    concluded_at: Moment | None
+
+
+class Manifest(Struct):
+    format: Literal[1]
+    salt: Annotated[str, Meta(pattern=r"^[\w-]{1,32}$")]
+    definition: dict[str, Any]
+    metrics: list[dict[str, Any]]
+    state: State
+    chosen_arm: str | None
+    arms: list[ArmState]
+    periods: list[PeriodState]
+
+
+def measured_metrics(experiment: Experiment) -> list[Metric]:
+    """The parts of ratios come before them."""
+    guarded = (guardrail.metric for guardrail in experiment.guardrails.all())
+    used = [experiment.metric, *guarded, *experiment.secondary_metrics.all()]
+    parts = [part for metric in used for part in (metric.numerator, metric.denominator) if part]
+    return list(dict.fromkeys(parts + used))
+
+
+def write_manifest(experiment: Experiment) -> bytes:
+    # People and exclusion groups belong to one installation.
+    definition = definitions.describe_experiment(experiment) | {"owner": None, "group": None}
+    manifest = Manifest(
+        format=1,
+        salt=experiment.salt,
+        definition=definition,
+        metrics=[describe_metric(metric) for metric in measured_metrics(experiment)],
+        state=_copy(experiment, State),
+        chosen_arm=experiment.chosen_arm.key if experiment.chosen_arm else None,
+        arms=[_copy(arm, ArmState) for arm in experiment.arms.all()],
+        periods=[_copy(period, PeriodState) for period in experiment.periods.all()],
+    )
+    return msgspec.json.format(msgspec.json.encode(manifest, enc_hook=str))
+
+
+def _copy(row: object, shape: type[Struct]) -> Any:
+    return shape(*(getattr(row, name) for name in shape.__struct_fields__))
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        if path.stat().st_size > MAX_BODY_BYTES:
+            raise ValueError(f"it is over {MAX_BODY_BYTES // 2**20} MB")
+        manifest = msgspec.json.decode(path.read_bytes(), type=Manifest)
+        started = manifest.state.status != Experiment.Status.DRAFT
+        if not (started == bool(manifest.periods) == bool(manifest.state.started_at)):
+            raise ValueError("its status, start and periods do not agree")
+        if not all(0 < len(each.weights) <= len(manifest.arms) for each in manifest.periods):
+            raise ValueError("its weights do not fit its arms")
+    except (ValueError, RecursionError) as error:
+        raise FileError(f"{MANIFEST} is not that of an exported experiment: {error}.") from None
+    return manifest
+
+
+def check(manifest: Manifest, now: datetime) -> Experiment | None:
+    """Changes nothing. Returns the experiment if this installation has it already."""
+    key = str(manifest.definition.get("key"))
+    known = Experiment.objects.filter(key=key).first()
+    if known is None:
+        with transaction.atomic():
+            begin(manifest, "", now)
+            transaction.set_rollback(True)
+    elif known.salt != manifest.salt:
+        raise FileError(f"Another experiment here has the key {quoted(key)}.")
+    elif not _is_unfinished(known) and not _has_history(known, manifest):
+        raise FileError(f"{known} is here already, and has run differently since the export.")
+    return known
+
+
+def _has_history(experiment: Experiment, manifest: Manifest) -> bool:
+    periods = [_copy(period, PeriodState) for period in experiment.periods.all()]
+    return periods[: len(manifest.periods)] == manifest.periods
+
+
+def _is_unfinished(experiment: Experiment) -> bool:
+    return experiment.status == Experiment.Status.DRAFT and experiment.archived_at is not None
+
+
+@transaction.atomic
+def begin(manifest: Manifest, actor: str, now: datetime) -> Experiment:
+    """An archived draft, which is neither listed nor served until `finish`."""
+    try:
+        for values in manifest.metrics:
+            _ensure_metric(values, actor, now)
+        experiment = editing.create_experiment(manifest.definition, actor, now)
+        if [arm.key for arm in experiment.arms.all()] != [arm.key for arm in manifest.arms]:
+            raise ValidationError("Its two lists of arms differ.")
+    except ValidationError as error:
+        raise FileError(f"{MANIFEST} cannot be used: {' '.join(error.messages)}") from None
+    except (KeyError, TypeError, AttributeError) as error:
+        raise FileError(f"{MANIFEST} has a missing or misshapen field: {error}.") from None
+    experiment.salt, experiment.archived_at = manifest.salt, now
+    experiment.save()
+    return experiment
+
+
+def _ensure_metric(values: dict[str, Any], actor: str, now: datetime) -> None:
+    measurement = {name: values[name] for name in (*MEASUREMENT, *PARTS)}
+    existing = Metric.objects.filter(key=values["key"]).first()
+    if existing is None:
+        labels = {name: values[name] for name in LABELS}
+        create_metric(labels | measurement, actor, now)
+    elif any(describe_metric(existing)[name] != v for name, v in measurement.items()):
+        raise FileError(f"The metric {quoted(existing.key)} here measures something else.")
+
+
+def finish(experiment_id: int, manifest: Manifest) -> None:
+    with lifecycle.locked(experiment_id) as experiment:
+        if not _is_unfinished(experiment):
+            return
+        for name, value in msgspec.structs.asdict(manifest.state).items():
+            setattr(experiment, name, value)
+        for arm in manifest.arms:
+            experiment.arms.filter(key=arm.key).update(**msgspec.structs.asdict(arm))
+        Period.objects.bulk_create(
+            Period(experiment=experiment, number=number, **msgspec.structs.asdict(period))
+            for number, period in enumerate(manifest.periods, 1)
+        )
+        experiment.period = experiment.periods.last()
+        experiment.chosen_arm = experiment.arms.filter(key=manifest.chosen_arm).first()
+        experiment.archived_at = None

@@ -1,0 +1,191 @@
+"""An experiment's results and raw rows, streamed. Times are in UTC."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+from django.db import connection
+from django.db.models import Exists, F, OuterRef, QuerySet, TextField
+from django.db.models.functions import Cast
+from django.http import Http404, StreamingHttpResponse
+
+from experiments.metrics import tallies
+from experiments.metrics.tallies.queries import unit_outcomes
+from experiments.models import Alias, Assignment, Experiment, Observation
+from experiments.models.fields import from_microseconds, to_microseconds
+from experiments.results.latest import current_results
+from experiments.stats.aggregates.moments import Window
+from experiments.stats.results import ArmComparison, Results
+
+from . import bundles
+from .writing import csv_chunks, zip_chunks
+
+Rows = Iterator[Sequence[object]]
+ROWS_AT_ONCE = 250  # a fetch holds the interpreter, which assignments are waiting for
+_ARM_COLUMNS = (
+    *("arm", "units", "total", "mean", "difference", "lift", "lift_low", "lift_high"),
+    *("relative_lift", "relative_lift_low", "relative_lift_high", "chance_best", "weight"),
+)
+
+
+@dataclass(frozen=True)
+class Export:
+    filename: str
+    content_type: str
+    chunks: Iterator[bytes]
+
+
+def export(experiment: Experiment, kind: str, now: datetime) -> Export:
+    """`kind` is one of KINDS."""
+    marks = _marks(experiment, now)
+    if kind != "bundle":
+        chunks = csv_chunks(TABLES[kind](experiment, marks))
+        return Export(f"{experiment.key}-{kind}.csv", "text/csv; charset=utf-8", chunks)
+    members: dict[str, Iterable[bytes]] = {bundles.MANIFEST: [bundles.write_manifest(experiment)]}
+    for name in ("results", "history", *bundles.TABLES):
+        members[f"{name}.csv"] = csv_chunks(TABLES[name](experiment, marks))
+    return Export(f"{experiment.key}.zip", "application/zip", zip_chunks(members))
+
+
+def download(experiment: Experiment, kind: str, now: datetime) -> StreamingHttpResponse:
+    if kind not in KINDS:
+        raise Http404(f"There is no such export. They are {', '.join(KINDS)}.")
+    file = export(experiment, kind, now)
+    headers = {"Content-Disposition": f'attachment; filename="{file.filename}"'}
+    return StreamingHttpResponse(file.chunks, content_type=file.content_type, headers=headers)
+
+
+def _marks(experiment: Experiment, now: datetime) -> tallies.Marks:
+    """The rows as they stand; once results are frozen, the rows that those were made from."""
+    snapshot, concluded_at = experiment.snapshot, experiment.concluded_at
+    if snapshot and concluded_at and snapshot.taken_at >= concluded_at:
+        return tallies.Marks(**snapshot.marks)
+    marks = tallies.read_marks(concluded_at or now)
+    # Every row under the marks names an arm and a period that are read after them.
+    experiment.refresh_from_db()
+    return marks
+
+
+def _time(microseconds: int) -> str:
+    return from_microseconds(microseconds).isoformat().replace("+00:00", "Z")
+
+
+def _arm_cells(arm: ArmComparison) -> tuple[object, ...]:
+    return (
+        *(arm.key, arm.units, arm.total, arm.mean, arm.difference),
+        *(arm.lift, *(arm.lift_interval or (None, None))),
+        *(arm.relative_lift, *(arm.relative_lift_interval or (None, None))),
+        *(getattr(arm, "chance_best", None), getattr(arm, "weight", None)),
+    )
+
+
+def _results(experiment: Experiment, marks: tallies.Marks) -> Rows:
+    results, metric = current_results(experiment), experiment.metric.key
+    yield ("role", "metric", "segment", *_ARM_COLUMNS, "verdict", "verdict_arm", "verdict_text")
+    verdict = (results.verdict.kind, results.verdict.arm, results.verdict.text)
+    yield from (("primary", metric, None, *_arm_cells(arm), *verdict) for arm in results.arms)
+    others = [
+        *(("guardrail", one.metric.key, None, one.arms) for one in results.guardrails),
+        *(("secondary", one.metric.key, None, one.arms) for one in results.secondary),
+        *(
+            ("segment", metric, f"{one.attribute}={one.value}", one.arms)
+            for one in results.segments
+        ),
+    ]
+    for *labels, arms in others:
+        yield from ((*labels, *_arm_cells(arm), None, None, None) for arm in arms)
+
+
+def _history(experiment: Experiment, marks: tallies.Marks) -> Rows:
+    yield ("updated_at", "days", *_ARM_COLUMNS, "verdict", "reason")
+    snapshots = experiment.snapshots.values_list("taken_at", "reason", "results_json")
+    for taken_at, reason, stored in snapshots.iterator(20):
+        results = msgspec.convert(stored, Results)
+        moment = _time(to_microseconds(taken_at))
+        for arm in results.arms:
+            yield (moment, results.days, *_arm_cells(arm), results.verdict.kind, reason)
+
+
+def _enrolled(experiment: Experiment, marks: tallies.Marks) -> QuerySet[Assignment]:
+    return (
+        Assignment.objects.filter(experiment=experiment, exposed_us__gt=0)
+        .alias(
+            # The sum keeps SQLite from walking the primary key through every experiment's rows.
+            number=F("id") + 0
+        )
+        .filter(number__lte=marks.assignment)
+    )
+
+
+def _assignments(experiment: Experiment, marks: tallies.Marks) -> Rows:
+    yield ("unit", "arm", "exposed_at", "period", "period_weight", "attributes")
+    arms = list(experiment.arms.values_list("key", flat=True))
+    weights = dict(experiment.periods.values_list("number", "weights"))
+    rows = _enrolled(experiment, marks).order_by("unit", "round")
+    values = rows.values_list(
+        "unit", "arm", "exposed_us", "period", Cast("attributes", TextField())
+    )
+    for unit, arm, exposed_us, period, attributes in values.iterator(ROWS_AT_ONCE):
+        weight = weights[period][arm] if arm < len(weights.get(period, ())) else 0.0
+        yield (unit, arms[arm], _time(exposed_us), period, weight, attributes)
+
+
+def _linked(experiment: Experiment, marks: tallies.Marks) -> QuerySet[Alias]:
+    enrolled = _enrolled(experiment, marks).values("unit")
+    return Alias.objects.filter(unit__in=enrolled, id__lte=marks.alias)
+
+
+def _observations(experiment: Experiment, marks: tallies.Marks) -> Rows:
+    """Those of enrolled units that the experiment's metrics read, from before exposure too."""
+    yield ("id", "unit", "event", "value", "timestamp", "properties")
+    enrolled = _enrolled(experiment, marks).values("unit")
+    linked = _linked(experiment, marks).exclude(
+        Exists(_enrolled(experiment, marks).filter(unit=OuterRef("other")))
+    )
+    events = {metric.event for metric in bundles.measured_metrics(experiment)}
+    rows = Observation.objects.alias(number=F("id") + 0).filter(
+        event__in=events, number__lte=marks.observation
+    )
+    for units in (enrolled, linked.values("other")):
+        values = rows.filter(unit__in=units).values_list(
+            "key", "unit", "event", "value", "occurred_us", Cast("properties", TextField())
+        )
+        for key, unit, event, value, occurred_us, properties in values.iterator(ROWS_AT_ONCE):
+            yield (key, unit, event, value, _time(occurred_us), properties)
+
+
+def _links(experiment: Experiment, marks: tallies.Marks) -> Rows:
+    yield ("anonymous", "unit")
+    ids = _linked(experiment, marks).values("other")
+    made = Alias.objects.filter(unit__in=ids, signed_in=True, id__lte=marks.alias)
+    yield from made.values_list("unit", "other").iterator(ROWS_AT_ONCE)
+
+
+def _outcomes(experiment: Experiment, marks: tallies.Marks) -> Rows:
+    """The primary metric as of the latest update, so that the rows add up to the results."""
+    if experiment.snapshot:
+        marks = tallies.Marks(**experiment.snapshot.marks)
+    arms = list(experiment.arms.all())
+    testers = list(experiment.testers.values_list("unit", flat=True))
+    definition = tallies.specify_tally(experiment, experiment.metric, arms, testers)
+    figures = ("outcome", "denominator")[: 1 + definition.is_ratio]
+    yield ("unit", "arm", "exposed_at", "period", "window", *figures)
+    windows = {window.value: window.name.lower() for window in Window}
+    with connection.chunked_cursor() as cursor:
+        cursor.execute(*unit_outcomes(definition, marks))
+        while rows := cursor.fetchmany(ROWS_AT_ONCE):
+            for unit, exposed_us, period, arm, window, *values in rows:
+                place = (unit, arms[arm].key, _time(exposed_us), period, windows[window])
+                yield (*place, *values[: len(figures)])
+
+
+TABLES: dict[str, Callable[[Experiment, tallies.Marks], Rows]] = {
+    "results": _results,
+    "history": _history,
+    "assignments": _assignments,
+    "observations": _observations,
+    "outcomes": _outcomes,
+    "links": _links,
+}
+KINDS = (*TABLES, "bundle")

@@ -1,0 +1,207 @@
+"""The three shapes of file, each reduced to sums for each day and arm.
+
+Sums have the columns `day`, `arm`, `units`, `total`, `spread` (the sum of squares about the mean),
+and `size`: the power of two that the outcomes lie under, which lets outliers be capped later.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from experiments.stats.aggregates.moments import size_of
+from experiments.transfer.reading.batches import reject
+from experiments.transfer.reading.errors import BadRow, FileError
+from experiments.wording import quoted
+
+from .rows import Rows
+
+MAX_LOG_ROWS = 50_000_000
+MAX_TOTALS_ROWS = 1_000_000
+_PARTITIONS = 32
+
+metric, arm, day, line = pl.col("metric"), pl.col("arm"), pl.col("day"), pl.col("line")
+
+
+@dataclass(frozen=True)
+class Sums:
+    groups: pl.DataFrame
+    kind: str
+
+
+def of_units(rows: Rows) -> Sums:
+    """A row a unit."""
+    kind, parts, zeros, flags = rows.question.kind, [], 0, True
+    for batch in rows:
+        zeros += int((batch["metric"] == 0).sum())
+        flags = flags and _flags(batch["metric"])
+        outcome = metric.fill_null(0)
+        parts.append(_sum_up(batch.with_columns(outcome != 0 if kind == "conversion" else outcome)))
+    groups = _stack(parts, rows)
+    _check_blanks(rows, zeros, flags, int(groups["units"].sum()))
+    return Sums(groups, kind or ("conversion" if flags else "sum"))
+
+
+def of_events(rows: Rows) -> Sums:
+    """Any number of rows a unit. A unit belongs to the day of its first row with an arm.
+
+    Ids are held as 64-bit hashes: among ten million, two collide in three files of a million.
+    """
+    partitions: list[list[pl.DataFrame]] = [[] for _ in range(_PARTITIONS)]
+    flags, count = True, 0
+    for batch in rows:
+        if (count := count + batch.height) > MAX_LOG_ROWS:
+            raise FileError(f"The event log is over the limit of {MAX_LOG_ROWS:,} rows.")
+        flags = flags and _flags(batch["metric"])
+        unit = pl.col("unit").hash()
+        batch = batch.select(line, arm, day, metric, unit, part=(unit % _PARTITIONS).cast(pl.UInt8))
+        for (part,), frame in batch.partition_by("part", as_dict=True, include_key=False).items():
+            partitions[part].append(frame)
+    kind = rows.question.kind or ("conversion" if flags else "sum")
+    return Sums(_stack(map(_sum_up, _units(partitions, kind, rows)), rows), kind)
+
+
+def _units(partitions: list[list[pl.DataFrame]], kind: str, rows: Rows) -> Iterator[pl.DataFrame]:
+    while partitions:
+        if not (frames := partitions.pop()):
+            continue
+        events = pl.concat(frames).with_columns(exposed=pl.when(arm.is_not_null()).then(day))
+        if kind != "sum":
+            events = events.with_columns((metric != 0).cast(pl.UInt32))
+        units = events.group_by("unit").agg(
+            arm.min(), metric.sum(), day=pl.col("exposed").min(), other=arm.max()
+        )
+        sound = (arm == pl.col("other")).fill_null(False)
+        if (faulty := units.filter(~sound)).height:
+            _report_units(events.join(faulty.select("unit"), on="unit"), rows)
+            units = units.filter(sound)
+        yield units.with_columns(metric > 0) if kind == "conversion" else units
+
+
+def _report_units(events: pl.DataFrame, rows: Rows) -> None:
+    first = pl.col("arm", "line").filter(arm.is_not_null()).first().over("unit")
+    events = events.sort("line").with_columns(first.name.prefix("first_"))
+
+    def cause(row: dict) -> str:
+        if row["arm"] is None:
+            return "no row gives this unit an arm."
+        here, there = (quoted(rows.arms.name(row[name])) for name in ("arm", "first_arm"))
+        return f"this unit is in two arms: {here} here, and {there} on line {row['first_line']}."
+
+    faulty = events["first_arm"].is_null() | (events["arm"] != events["first_arm"])
+    reject(events, faulty, rows.bad, cause)
+
+
+def of_totals(rows: Rows) -> Sums:
+    """A row for each arm, or for each day and arm."""
+    parts, count = [], 0
+    for batch in rows:
+        if (count := count + batch.height) > MAX_TOTALS_ROWS:
+            raise FileError(f"Totals are limited to {MAX_TOTALS_ROWS:,} rows. Check --count.")
+        parts.append(batch)
+    table, bad = _stack(parts, rows), rows.bad
+    _check_blanks(rows, int((table["metric"] == 0).sum()), False, table.height)
+    table = table.with_columns(metric.fill_null(0), units="count")
+    cause = f"column {quoted(rows.names['count'])} needs a number of units, zero or more."
+    table = reject(table, ~(table["units"] >= 0).fill_null(False), bad, cause)
+    units = pl.col("units")
+    if _is_frequency_table(table):
+        rows.notes.append("Each arm has a row for 0 and a row for 1, read as counts of each.")
+        table = table.with_columns(metric * units)
+
+    if rows.question.sd:
+        faulty = ((units > 1) & ~(pl.col("sd") >= 0).fill_null(False)) | (
+            (units == 0) & (metric != 0)
+        )
+        cause = "a total needs units, and a standard deviation of zero or more."
+        table = reject(table, table.select(faulty).to_series(), bad, cause)
+        spread = pl.col("sd").fill_null(0) ** 2 * (units - 1)
+    else:
+        table = _conversions(table, rows)
+        spread = metric * (1 - metric / units)
+    groups = table.filter(units > 0).select(day, arm, units, total=metric, spread=spread)
+    return Sums(groups, "sum" if rows.question.sd else "conversion")
+
+
+def _conversions(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+    amounts = table.filter((metric % 1 != 0) | (metric < 0))
+    if amounts.height * 2 > table.height or rows.question.kind == "sum" or rows.numbers.currencies:
+        raise FileError(
+            f"Column {quoted(rows.names['metric'])} holds amounts or rates, not numbers of "
+            "conversions. Give each row's conversions; or, for totals of an amount, name the "
+            "column of standard deviations with --sd."
+        )
+    rows.bad.add(
+        (
+            BadRow(number, f"{value:,g} is not a number of conversions.")
+            for number, value in amounts.select(line, metric).iter_rows()
+        ),
+        amounts.height,
+    )
+    table = table.join(amounts, on="line", how="anti")
+    return reject(
+        table,
+        table["metric"] > table["units"],
+        rows.bad,
+        lambda row: (
+            f"{row['metric']:,.0f} conversions from {row['units']:,.0f} units. "
+            "Correct it, or use --sd if this is the total of an amount."
+        ),
+    )
+
+
+def _is_frequency_table(table: pl.DataFrame) -> bool:
+    """Whether rows are (arm, 0 or 1, how many), as SQL's GROUP BY arm, converted gives."""
+    cells = table.group_by(day, arm).agg(metric.sum(), rows=pl.len())
+    pairs = (cells["rows"] == 2) & (cells["metric"] == 1)
+    fits = pairs | (cells["rows"] == 1)
+    return _flags(table["metric"]) and fits.all() and 2 * pairs.sum() >= cells.height > 0
+
+
+def _flags(values: pl.Series) -> bool:
+    return ((values == 0) | (values == 1)).all()
+
+
+def _sum_up(units: pl.DataFrame) -> pl.DataFrame:
+    values = units["metric"].cast(pl.Float64)
+    # Squares are taken about a typical value, so that values near 1e9 keep their variance.
+    gap = pl.lit(values) - (values.head(999).quantile(0.5, "lower") or 0)
+    repeats = pl.col("repeats").cast(pl.Float64) if "repeats" in units.columns else pl.lit(1.0)
+    # One whole number groups about twice as fast as three.
+    key = (day.cast(pl.Int64) * 256 + arm) * 8192 + (pl.Series(size_of(values.to_numpy())) + 4096)
+    terms = {"units": pl.lit(1), "total": pl.lit(values), "gap": gap, "squares": gap * gap}
+    sums = (
+        units.lazy()
+        .select(key=key, **{name: repeats * term for name, term in terms.items()})
+        .group_by("key")
+        .sum()
+    )
+    key = pl.col("key")
+    return sums.select(
+        "units",
+        "total",
+        day=key // (256 * 8192),
+        arm=key // 8192 % 256,
+        size=key % 8192 - 4096,
+        spread=(pl.col("squares") - pl.col("gap") ** 2 / pl.col("units")).clip(0),
+    ).collect()
+
+
+def _stack(parts: Iterable[pl.DataFrame], rows: Rows) -> pl.DataFrame:
+    if frames := list(parts):
+        return pl.concat(frames)
+    raise rows.nothing_left()
+
+
+def _check_blanks(rows: Rows, zeros: int, flags: bool, count: int) -> None:
+    """Blanks stand for zero in a column that writes no zeros, and has only ticks or is sparse."""
+    if (
+        rows.blanks
+        and not rows.question.blank
+        and (zeros or not (flags or 2 * rows.blanks > count))
+    ):
+        raise FileError(
+            f"Column {quoted(rows.names['metric'])} has no number on line {rows.first_blank}"
+            + (f" and {rows.blanks - 1:,} more" if rows.blanks > 1 else "")
+            + ". Set --blank to zero if that means none, or to skip if it means unknown."
+        )

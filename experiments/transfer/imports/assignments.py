@@ -1,0 +1,174 @@
+"""First exposures from a file: another tool's, or those of an export."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from experiments.design import lifecycle
+from experiments.errors import Refused
+from experiments.models import Assignment, Experiment, Period
+from experiments.models.fields import from_microseconds, to_microseconds
+from experiments.serving import assignment_store
+from experiments.serving.assignment_store import LOOK_ONLY, AssignmentRow
+from experiments.serving.inputs import check_time, clean_details, clean_id
+from experiments.stats import initial_weights
+from experiments.transfer.reading.dates import DAY_US
+from experiments.transfer.reading.labels import finder
+from experiments.transfer.reading.records import Record, in_batches
+from experiments.wording import listed, quoted
+
+from .loader import Loader
+
+MAX_PERIODS = 100_000
+
+
+class AssignmentLoader(Loader):
+    kind = "assignments"
+
+    def __init__(
+        self, experiment_id: int, arms: Sequence[str], periods: int, pool: bool, now_us: int
+    ) -> None:
+        """`periods` is the highest period that a row may name."""
+        super().__init__()
+        self.experiment_id, self.arms = experiment_id, arms
+        self.periods, self.pool, self.now_us = periods, pool, now_us
+        self.starts_us: list[int] = []
+        self._find = finder(arms)
+        # The file's own history: first exposures by named period and by day, and named weights.
+        self.named: dict[int, int] = {}
+        self.days: dict[int, int] = {}
+        self.weights: dict[tuple[int, int], float] = {}
+
+    def prepare(self, record: Record) -> tuple[str, int, tuple]:
+        if (arm := self._find(record.label)) is None:
+            raise ValueError(
+                f"there is no arm {quoted(record.label)}. The arms are {listed(self.arms)}."
+            )
+        unit = clean_id(record.unit, "the unit")
+        exposed_us = check_time(record.time_us, self.now_us, "the time")
+        has_details = record.json or record.kept
+        attributes = clean_details(record.details(), "attributes") if has_details else None
+        period = int(record.period or 0)
+        if record.period is not None or self.pool:
+            if not (1 <= period <= self.periods and 0 <= (record.value or 0) <= 1):
+                raise ValueError(
+                    f"the period must be from 1 to {self.periods:,}, and its weight from 0 to 1."
+                )
+            self.weights[period, arm] = record.value or 0.0
+        firsts, span = (self.named, period) if period else (self.days, exposed_us // DAY_US)
+        if exposed_us <= firsts.get(span, exposed_us):
+            firsts[span] = exposed_us
+        row = (unit, period * self.pool, arm, period, exposed_us, attributes)
+        return f"{unit}\x01{row[1]}", exposed_us, (record.line, *row)
+
+    def sift(self, items: Iterator[Any]) -> Iterator[list[tuple]]:
+        for batch in in_batches(self._first_exposures(items), self.batch_rows):
+            stored = assignment_store.store_assignments(
+                [
+                    AssignmentRow(self.experiment_id, row[1], row[2], LOOK_ONLY, 0, 0, None)
+                    for row in batch
+                ]
+            )
+            for row, found in zip(batch, stored, strict=True):
+                if found and found.arm != row[3]:
+                    self._two_arms(row, found.arm, "as already stored")
+            yield [row[1:] for row, found in zip(batch, stored, strict=True) if not found]
+
+    def _first_exposures(self, items: Iterator[Any]) -> Iterator[Any]:
+        first: Any = ()
+        for row in items:
+            if row[1:3] != first[1:3]:
+                first = row
+                yield row
+            elif row[3] != first[3]:
+                self._two_arms(row, first[3], f"on line {first[0]}")
+
+    def _two_arms(self, row: Any, other: int, where: str) -> None:
+        self.bad.note(
+            row[0],
+            f"unit {quoted(row[1])} is in two arms: {quoted(self.arms[row[3]])} here, and "
+            f"{quoted(self.arms[other])} {where}.",
+        )
+
+    def write(self, rows: list[Any]) -> None:
+        assignment_store.store_assignments(
+            [
+                AssignmentRow(
+                    self.experiment_id, unit, round, arm, period or self._at(us), us, more
+                )
+                for unit, round, arm, period, us, more in rows
+            ]
+        )
+
+    def _at(self, exposed_us: int) -> int:
+        return max(1, bisect_right(self.starts_us, exposed_us))
+
+
+def loader_for(experiment: Experiment, now: datetime) -> AssignmentLoader:
+    _require_open(experiment)
+    periods = experiment.periods.count() if has_units(experiment) else MAX_PERIODS
+    arms = [arm.key for arm in experiment.arms.all()]
+    return AssignmentLoader(experiment.pk, arms, periods, experiment.is_pool, to_microseconds(now))
+
+
+def has_units(experiment: Experiment) -> bool:
+    return Assignment.objects.filter(experiment=experiment).exists()
+
+
+def make_ready(loader: AssignmentLoader, now: datetime) -> None:
+    """An experiment with no units takes its start and its periods from the file.
+
+    A draft starts with enrolment closed and asks before shipping, so that importing a history
+    never changes what applications are served.
+    """
+    with lifecycle.locked(loader.experiment_id) as experiment:
+        _require_open(experiment)
+        arms = list(experiment.arms.all())
+        if [arm.key for arm in arms[: len(loader.arms)]] != list(loader.arms):
+            raise Refused("The experiment's arms changed while the file was being checked.")
+        if not has_units(experiment):
+            planned = initial_weights(experiment.plan(arms), len(arms)).tolist()
+            _adopt_history(experiment, loader, planned, now)
+        starts = experiment.periods.values_list("started_at", flat=True)
+        loader.starts_us = list(map(to_microseconds, starts))
+
+
+def _require_open(experiment: Experiment) -> None:
+    if experiment.status == Experiment.Status.CONCLUDED or experiment.archived_at:
+        raise Refused(f"{experiment} is concluded or archived, so it takes no more units.")
+
+
+def _adopt_history(
+    experiment: Experiment, loader: AssignmentLoader, planned: list[float], now: datetime
+) -> None:
+    history = _named_periods(loader, planned) or [
+        (start_us, planned) for start_us in sorted(loader.days.values())
+    ]
+    serving = experiment.period
+    experiment.periods.all().delete()
+    experiment.period = Period.objects.bulk_create(
+        Period(experiment=experiment, number=n, weights=weights, started_at=from_microseconds(us))
+        for n, (us, weights) in enumerate(history, 1)
+    )[-1]
+    experiment.started_at = min(from_microseconds(history[0][0]), experiment.started_at or now)
+    experiment.arms.update(added_at=experiment.started_at)
+    if serving:
+        lifecycle.open_period(experiment, serving.weights, now)
+    else:
+        lifecycle.take_slice(experiment)  # enrolment may be opened later
+        experiment.status, experiment.closed_at = Experiment.Status.CLOSED, now
+        experiment.ask_first = True
+
+
+def _named_periods(loader: AssignmentLoader, planned: list[float]) -> list[tuple[int, list[float]]]:
+    """An arm with no unit in a period has no weight in the file: such arms share what is left."""
+    history: list[tuple[int, list[float]]] = []
+    start_us = loader.now_us
+    for number in range(max(loader.named, default=0), 0, -1):
+        start_us = min(start_us, loader.named.get(number, start_us))
+        known = [loader.weights.get((number, arm)) for arm in range(len(planned))]
+        left = max(0.0, 1 - sum(filter(None, known))) / max(known.count(None), 1)
+        weights = [left if weight is None else weight for weight in known]
+        history.append((start_us, weights if any(weights) else planned))
+    return history[::-1]

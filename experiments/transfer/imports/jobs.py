@@ -1,0 +1,135 @@
+"""An import's record, from the request to the sentence that says how it ended."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from experiments.audit import record_activity
+from experiments.errors import Refused
+from experiments.jobs import runs
+from experiments.models import Experiment, Run
+from experiments.models.imports import Import, Upload
+from experiments.transfer import uploads
+from experiments.transfer.reading.errors import FileError
+from experiments.transfer.reading.options import Layout, Reading
+from experiments.wording import plural, printable
+
+State = Import.State
+IMPORT = "import"
+
+
+def usual_kind(name: str, experiment: Experiment | None) -> str:
+    if name.lower().endswith(".zip"):
+        return Import.Kind.BUNDLE
+    return Import.Kind.ASSIGNMENTS if experiment else Import.Kind.OBSERVATIONS
+
+
+def new_import(
+    name: str,
+    kind: str,
+    values: Mapping[str, Any],
+    actor: str,
+    now: datetime,
+    experiment: Experiment | None = None,
+) -> Import:
+    """An unsaved import. `values` has `dry_run`, `skip_bad_rows`, a Layout's and a Reading's."""
+    if (kind == Import.Kind.ASSIGNMENTS) != (experiment is not None):
+        raise FileError("Assignments need an --experiment, and no other kind of file takes one.")
+    return Import(
+        name=printable(name)[:255],
+        kind=kind,
+        experiment=experiment,
+        options=asdict(Layout.pick(values)) | asdict(Reading.pick(values)),
+        dry_run=bool(values.get("dry_run")),
+        skip_bad_rows=bool(values.get("skip_bad_rows")),
+        actor=actor,
+        created_at=now,
+        updated_at=now,
+    )
+
+
+@transaction.atomic
+def enqueue(job: Import, upload: Upload) -> None:
+    job.upload = upload
+    job.save()
+    runs.request(IMPORT, job.pk, job.created_at)
+
+
+def perform(job: Import, path: Path, watch: Callable[[Import], None] = lambda job: None) -> None:
+    """Runs the import here, and leaves the outcome in `job`. `watch` sees its progress."""
+    from .steps import import_file
+
+    shown = 0.0
+
+    def report(state: str, progress: float) -> None:
+        nonlocal shown
+        if state != job.state or time.monotonic() - shown > 1:
+            job.state, job.progress, shown = state, progress, time.monotonic()
+            _save(job)
+            watch(job)
+
+    job.message, job.written_rows = "", 0
+    report(State.CHECKING, 0)
+    try:
+        import_file(job, path, report)
+    except (FileError, Refused) as error:
+        _fail(job, str(error))
+    except BaseException as error:
+        _fail(job, f"The import was cut short ({type(error).__name__}).")
+        raise
+    else:
+        job.state, job.progress, job.message = State.DONE, 1, _outcome(job)
+        _save(job)
+        if not job.dry_run:
+            text = f"{job.name}: {job.message}"
+            record_activity(job.experiment, "imported", text, job.actor, job.updated_at)
+
+
+def _save(job: Import) -> None:
+    job.updated_at = timezone.now()
+    job.save()
+
+
+def _fail(job: Import, cause: str) -> None:
+    left = "Nothing was imported."
+    if job.state == State.WRITING:
+        left = (
+            f"{job.written_rows:,} of {plural(job.new_rows, 'new row')} went in. Import the file "
+            "again to finish: no row counts twice."
+        )
+    job.state, job.message = State.FAILED, f"{cause} {left}"
+    _save(job)
+
+
+def _outcome(job: Import) -> str:
+    text = f"{'Would import' if job.dry_run else 'Imported'} {plural(job.new_rows, 'new row')}."
+    if job.duplicate_rows:
+        text += f" Already known or repeated: {plural(job.duplicate_rows, 'row')}."
+    if job.bad_rows and job.skip_bad_rows:
+        text += f" Left out: {plural(job.bad_rows, 'bad row')}."
+    elif job.bad_rows:
+        text += f" But {plural(job.bad_rows, 'bad row')} must first be corrected or skipped."
+    return text
+
+
+def _work(run: Run, now: datetime) -> None:
+    job = Import.objects.exclude(state=State.DONE).filter(pk=run.subject).first()
+    if job and job.upload:
+        with uploads.local_copy(job.upload) as path:
+            perform(job, path)
+    elif job:
+        _fail(job, "The upload expired before a worker took it up.")
+
+
+JOBS = (
+    runs.Job(IMPORT, _work, max_attempts=3),
+    runs.Job(
+        "delete_upload", lambda run, now: uploads.delete_upload(run.subject), due=uploads.expired
+    ),
+)

@@ -1,0 +1,138 @@
+"""What a user can say about a file. Commands and forms offer these fields under the same names."""
+
+import codecs
+from argparse import ArgumentParser
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+from zoneinfo import ZoneInfo
+
+from experiments.wording import quoted
+
+from .errors import FileError
+
+MAX_BYTES = 2 * 2**30
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
+
+
+def option(default: Any, text: str, **metadata: Any) -> Any:
+    """A field with its help. `choices` limits it; `column` marks it as naming a column."""
+    return field(default=default, metadata={"help": text, **metadata})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    @classmethod
+    def add_arguments(cls, parser: ArgumentParser) -> None:
+        for each in fields(cls):
+            settings = dict(each.metadata)
+            if settings.pop("column", False):
+                settings["metavar"] = "COLUMN"
+            if settings.get("type") is bool:
+                settings = {"help": settings["help"], "action": "store_true"}
+            parser.add_argument(f"--{each.name.replace('_', '-')}", **settings)
+
+    @classmethod
+    def pick(cls, values: Mapping[str, Any]) -> Self:
+        """The options that are set among a command's or a form's values."""
+        names = (each.name for each in fields(cls))
+        given = {name: values[name] for name in names if values.get(name) not in (None, "")}
+        if any("\0" in str(value) for value in given.values()):
+            raise FileError("An option holds a NUL character.")
+        return cls(**given)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(Options):
+    """Each is worked out from the file unless it is given."""
+
+    decimal: str | None = option(None, "The decimal mark.", choices=("point", "comma"))
+    date_order: str | None = option(
+        None, "How to read a date like 03/04/2027.", choices=("day-first", "month-first")
+    )
+    timezone: str = option("UTC", "The zone of times that name none, such as Europe/Paris.")
+    sheet: str | None = option(None, "The workbook's sheet.")
+    header_line: int | None = option(None, "The line that names the columns.", type=int)
+    separator: str | None = option(None, "What parts the cells.", choices=tuple(SEPARATORS))
+    encoding: str | None = option(None, "Needed beyond Unicode and Windows-1252: cp1251, cp932, …")
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, choices = getattr(self, each.name), each.metadata.get("choices")
+            if choices and value not in (None, *choices):
+                raise FileError(f"Set --{each.name.replace('_', '-')} to {' or '.join(choices)}.")
+        try:
+            ZoneInfo(self.timezone)
+        except (KeyError, ValueError, OSError):
+            raise FileError(
+                f"{quoted(self.timezone)} is not a time zone. Give --timezone a name like "
+                "Europe/Paris."
+            ) from None
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except (LookupError, ValueError):
+            raise FileError(
+                f"{quoted(self.encoding)} is not an encoding. Give --encoding a name like cp1251."
+            ) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Options):
+    """What to analyse."""
+
+    arm: str = option("", "The column of arms.", column=True, required=True)
+    metric: str = option("", "The column of outcomes.", column=True, required=True)
+    unit: str | None = option(None, "The column of ids, if a unit can have many rows.", column=True)
+    count: str | None = option(None, "The column of unit counts, if rows are totals.", column=True)
+    date: str | None = option(None, "The column of dates, to compare within days.", column=True)
+    no_date: bool = option(False, "Pool all days, though the file has dates.", type=bool)
+    control: str | None = option(None, "The arm that the others are compared with.")
+    lower_is_better: bool = option(False, "For a metric such as load time or churn.", type=bool)
+    kind: str | None = option(
+        None, "How a unit's rows make its outcome.", choices=("conversion", "sum", "count")
+    )
+    event: str | None = option(None, "The event to count, if the metric's column holds names.")
+    where: str | None = option(None, "Use only the rows with COLUMN=VALUE.")
+    sd: str | None = option(
+        None, "For totals of an amount: the column of standard deviations.", column=True
+    )
+    split: str | None = option(None, "The planned split, if not even: control=90,green=10.")
+    blank: str | None = option(None, "What an empty outcome means.", choices=("zero", "skip"))
+    no_cap: bool = option(False, "Leave outliers as they are.", type=bool)
+    alpha: float = option(0.05, "The chance of a false winner to allow.", type=float)
+    skip_bad_rows: bool = option(False, "Go on without the rows that cannot be used.", type=bool)
+
+    def __post_init__(self) -> None:
+        if self.count and (self.unit or self.event or self.kind == "count"):
+            raise FileError(
+                "--count says that rows are totals, so it cannot go with --unit, --event or "
+                "--kind count."
+            )
+        if self.sd and not self.count:
+            raise FileError("--sd is for totals: name the column of unit counts with --count.")
+        if self.where and "=" not in self.where:
+            raise FileError("Write --where as COLUMN=VALUE.")
+        if not 0 < self.alpha < 0.5:
+            raise FileError("--alpha must be above 0 and below 0.5.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout(Options):
+    """Where an imported file keeps things. A column that is not given is found by name."""
+
+    unit: str | None = option(None, "The column of unit ids.", column=True)
+    time: str | None = option(None, "The column of dates or times.", column=True)
+    arm: str | None = option(None, "For assignments: the column of arms.", column=True)
+    event: str | None = option(None, "For observations: the column of event names.", column=True)
+    event_name: str | None = option(None, "For observations with no such column: their event.")
+    value: str | None = option(None, "For observations: the column of values.", column=True)
+    id: str | None = option(None, "For observations: the column of their own ids.", column=True)
+    anonymous: str | None = option(None, "For links: the column of anonymous ids.", column=True)
+    no_id: bool = option(False, "Ignore a column that is named like an id.", type=bool)
+    keep: str | None = option(
+        None, "Columns to keep as attributes or properties, parted by commas."
+    )
+
+    def named_columns(self) -> list[str]:
+        named = (self.unit, self.time, self.arm, self.event, self.value, self.id, self.anonymous)
+        return [name for name in named if name]

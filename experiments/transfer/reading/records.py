@@ -1,0 +1,136 @@
+"""The rows of a file to import, typed, and the means to sort them without holding them."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+import polars as pl
+
+from experiments.wording import listed, quoted
+
+from .batches import reject
+from .dates import Dates
+from .errors import BadRows, FileError
+from .labels import read_ids, unguard
+from .numbers import Numbers
+from .options import Layout
+from .table import Table
+
+Item = TypeVar("Item")
+
+_BLOCK_CHARACTERS = 2**19
+# For each kind of file, the columns that it must have and those that it may.
+ROLES = {
+    "observations": (("unit", "time", "event"), ("value", "id", "properties")),
+    "assignments": (("unit", "time", "arm"), ("attributes", "period", "period_weight")),
+    "links": (("unit", "anonymous"), ()),
+}
+
+
+class Record(NamedTuple):
+    """`label` is the event, the arm or the linked id; `value` an assignment's period's weight."""
+
+    line: int
+    unit: str
+    label: str
+    time_us: int
+    value: float | None
+    id: str | None
+    period: float | None
+    json: str | None
+    kept: dict[str, str | None] | None
+
+    def details(self) -> dict[str, Any]:
+        """Attributes or properties. Raises ValueError."""
+        try:
+            details = msgspec.json.decode(self.json, type=dict) if self.json else {}
+        except (msgspec.DecodeError, RecursionError):
+            raise ValueError(f"{quoted(self.json)} is not a JSON object.") from None
+        return details | {name: text for name, text in (self.kept or {}).items() if text}
+
+
+def find_columns(table: Table, kind: str, layout: Layout) -> dict[str, int]:
+    required, optional = ROLES[kind]
+    columns = {}
+    for role in (*required, *optional):
+        if (role == "event" and layout.event_name) or (role == "id" and layout.no_id):
+            continue
+        if name := getattr(layout, role, None) or table.usual_column(role):
+            columns[role] = table.column(name, f"--{role}")
+        elif role in required:
+            advice = ", or give every row one event with --event-name" * (role == "event")
+            raise FileError(
+                f"No column is named like the {role}. Set --{role} to one of "
+                f"{listed(filter(None, table.names), 30)}{advice}."
+            )
+    if columns.get("id") == columns["unit"]:
+        del columns["id"]
+    # Only an export's pair of columns names periods: another tool's "period" means other things.
+    if not {"period", "period_weight"} <= columns.keys():
+        columns = {role: at for role, at in columns.items() if not role.startswith("period")}
+    return columns
+
+
+def read_records(
+    table: Table, columns: dict[str, int], layout: Layout, bad: BadRows
+) -> Iterator[Iterator[Record]]:
+    names = {role: table.names[position] for role, position in columns.items()}
+    kept = [table.column(name.strip(), "--keep") for name in (layout.keep or "").split(",") if name]
+    numeric: dict[str, int] = {
+        r: columns[r] for r in ("value", "period", "period_weight") if r in columns
+    }
+    numbers = Numbers(table, numeric, whole=["period"])
+    dates = Dates(table, columns["time"]) if "time" in columns else None
+    label = next((role for role in ("event", "arm", "anonymous") if role in columns), None)
+
+    def first(*roles: str) -> pl.Expr:
+        return next((pl.col(role) for role in roles if role in columns), pl.lit(None))
+
+    wanted = columns | {f"kept{position}": position for position in kept}
+    for batch in table.batches(wanted, bad, _BLOCK_CHARACTERS):
+        batch = read_ids(batch, "unit", names["unit"], bad)
+        if label:
+            cause = f"column {quoted(names[label])} is empty."
+            batch = reject(batch, batch[label].is_null(), bad, cause)
+        if "id" in columns:
+            batch = read_ids(batch, "id", names["id"], bad, required=False)
+        for role in numeric:
+            batch = numbers.read(batch, role, bad)
+        if dates:
+            batch = dates.read(batch, "time", bad)
+        typed = batch.select(
+            "line",
+            "unit",
+            label=unguard(batch[label]) if label else pl.lit(layout.event_name),
+            time_us=first("time"),
+            value=first("value", "period_weight"),
+            id=first("id"),
+            period=first("period"),
+            json=first("properties", "attributes"),
+            kept=pl.struct(pl.col(f"kept{at}").alias(table.names[at]) for at in set(kept))
+            if kept
+            else None,
+        )
+        yield map(Record._make, typed.iter_rows())
+
+
+def sorted_on_disk(items: Iterable[tuple[str, int, Item]]) -> Iterator[Item]:
+    """The items in the order of the text and then the number that come with each."""
+    with closing(sqlite3.connect("")) as database:  # the empty name makes a temporary file
+        database.execute("CREATE TABLE item (key, rank, data)")
+        database.executemany(
+            "INSERT INTO item VALUES (?, ?, ?)",
+            ((key, rank, pickle.dumps(item)) for key, rank, item in items),
+        )
+        for (data,) in database.execute("SELECT data FROM item ORDER BY key, rank"):
+            yield pickle.loads(data)
+
+
+def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch

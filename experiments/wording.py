@@ -1,0 +1,22 @@
+"""Counts and users' text as they appear in a message."""
+
+from collections.abc import Iterable
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(text: object) -> str:
+    """A cell for a message: short, and with no control character to reach a terminal."""
+    shown = "" if text is None else str(text)
+    return f"“{printable(shown[:60])}{'…' if len(shown) > 60 else ''}”"
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def listed(names: Iterable[str], limit: int = 12) -> str:
+    shown = [quoted(name) for name in names]
+    return ", ".join(shown[:limit]) + (", …" if len(shown) > limit else "")

@@ -1,0 +1,38 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+from django.utils import timezone
+
+from experiments.models import Experiment
+from experiments.results.updates import update_experiment
+from manyarm.operations import installation
+
+
+class Command(BaseCommand):
+    help = "Run the nightly update now, for one experiment or for all live ones."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("key", nargs="?")
+
+    def handle(self, *, key: str | None, **options: Any) -> None:
+        installation.prepare_tables()
+        chosen = {"key": key} if key else {"status__in": Experiment.LIVE}
+        experiments = list(Experiment.objects.filter(**chosen).order_by("key"))
+        if key and not experiments:
+            raise CommandError(f"There is no experiment with the key {key!r}.")
+        if not experiments:
+            self.stdout.write("No experiment is running.")
+        failed = []
+        for experiment in experiments:
+            try:
+                snapshot = update_experiment(experiment.pk, timezone.now())
+            except Exception as error:  # one failing experiment holds up no other
+                failed.append(experiment.key)
+                self.stderr.write(f"{experiment.key}: {type(error).__name__}: {error}")
+            else:
+                text = snapshot.verdict_text if snapshot else f"{experiment.status}; not updated."
+                self.stdout.write(f"{experiment.key}: {text}")
+        if failed:
+            raise CommandError(f"The update failed for {', '.join(failed)}.")

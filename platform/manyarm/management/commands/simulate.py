@@ -1,0 +1,206 @@
+import json
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from django.core.management.base import BaseCommand, CommandError
+from tqdm import tqdm
+
+from experiments.stats import METHODS, Plan, Simulation, Traffic, simulate
+from experiments.stats.parameters import check_number
+from experiments.stats.simulation.traffic import KINDS, MAX_ARMS
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#009e73", "#0072b2", "#e69f00", "#56b4e9", "#cc79a7", "#d55e00", "#000000")
+TRAFFIC_OPTIONS = ("units_a_day", "days", "kind", "sd", "spike", "weekly_wave", "growth", "delay")
+
+
+def number(text: str) -> float:
+    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+
+
+def effect_list(text: str) -> list[str]:
+    effects = [effect.strip() for effect in text.split(",")]
+    try:
+        list(map(number, effects))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a list such as 0,2%,0.005") from None
+    return effects
+
+
+def setting(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name, number(value)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not NAME=NUMBER, such as epsilon=0.2") from None
+
+
+class Command(BaseCommand):
+    help = "Compare the methods on stated traffic: days to a verdict, cost, and wrong choices."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--baseline", type=number, default=0.05, help="the control's mean (0.05)")
+        add("--arms", type=int, help="with no --effects: this many (4), rising evenly to +2 PS")
+        add(
+            "--effects",
+            type=effect_list,
+            help="each treatment against the control, absolute or relative: --effects=-2%%,0,0.005",
+        )
+        add("--units-a-day", type=float, default=5_000, help="over all arms (5000)")
+        add("--days", type=int, default=56, help="the longest that the test may run (56)")
+        add("--min-days", type=float, help="the shortest (7)")
+        add("--practical-difference", type=number, help="PS, absolute (10%% of the baseline)")
+        add("--kind", choices=KINDS, default="conversion", help="the metric's shape (conversion)")
+        add("--sd", type=float, help="of one unit's outcome, for revenue and normal")
+        add("--lower-is-better", action="store_true")
+        add(
+            "--spike",
+            type=float,
+            default=1,
+            help="drift: the first four days' level, as a multiple",
+        )
+        add("--weekly-wave", type=number, default=0, help="drift: a weekly swing, such as 25%%")
+        add("--growth", type=float, default=1, help="drift: the last day's level, as a multiple")
+        add("--delay", type=int, default=0, help="days until a unit's window closes (0)")
+        add("--method", choices=list(METHODS), action="append", help="repeat for several (all)")
+        add(
+            "--set",
+            type=setting,
+            action="append",
+            default=[],
+            metavar="NAME=NUMBER",
+            help="a parameter, for each method that has it",
+        )
+        add("--runs", type=int, help="for each method (200, or fewer for a large test)")
+        add("--seed", type=int, default=0)
+        add("--chart", type=Path, metavar="FILE.svg", help="save the cost over time")
+        add("--json", action="store_true", help="print JSON in place of the table")
+
+    def handle(self, *args: Any, **options: Any) -> str:
+        chart = options["chart"]
+        if chart and (chart.suffix.lower() != ".svg" or not chart.parent.is_dir()):
+            raise CommandError(
+                f"--chart must be an .svg file in a folder that exists, not {chart}."
+            )
+        try:
+            check_number("seed", options["seed"], 0)
+            traffic, plans = read_test(options)
+            with tqdm(
+                total=1,
+                desc="Simulating",
+                bar_format="{l_bar}{bar}| {remaining} left",
+                leave=False,
+                disable=not options["verbosity"],
+            ) as bar:
+                rng = np.random.default_rng(options["seed"])
+                results = simulate(
+                    plans, traffic, options["runs"], rng, lambda done: bar.update(done - bar.n)
+                )
+        except ValueError as error:
+            raise CommandError(name_option(str(error), options)) from None
+        if chart:
+            save_chart(results, chart)
+        if options["json"]:
+            return json.dumps([asdict(result) for result in results], indent=2)
+        return table(traffic, results)
+
+
+def read_test(options: dict[str, Any]) -> tuple[Traffic, list[Plan]]:
+    baseline, arms, effects = options["baseline"], options["arms"], options["effects"]
+    check_number("baseline", baseline)
+    difference = options["practical_difference"]
+    difference = abs(baseline) / 10 if difference is None else difference
+    check_number("practical_difference", difference, above=0)
+    if effects is None:
+        check_number("arms", 4 if arms is None else arms, 2, MAX_ARMS)
+        lifts = np.linspace(0, difference * (-2 if options["lower_is_better"] else 2), arms or 4)
+    elif arms in (None, len(effects) + 1):
+        relative = [abs(baseline) if effect.endswith("%") else 1 for effect in effects]
+        lifts = np.array([0, *np.multiply(list(map(number, effects)), relative)])
+    else:
+        raise ValueError(f"effects must have one number for each treatment: {arms - 1} of them.")
+    traffic = Traffic(means=baseline + lifts, **{name: options[name] for name in TRAFFIC_OPTIONS})
+
+    methods = {name: METHODS[name].parameters for name in options["method"] or METHODS}
+    known = sorted({name for parameters in methods.values() for name in parameters})
+    for name, _ in options["set"]:
+        if name not in known:
+            raise ValueError(f"set takes {', '.join(known)} for these methods, not {name!r}.")
+    min_days = options["min_days"]
+    check_number("min_days", min_days or 0, 0, traffic.days)
+    plans = [
+        Plan(
+            method,
+            difference,
+            min_days=min(Plan.min_days, traffic.days) if min_days is None else min_days,
+            max_days=traffic.days,
+            higher_is_better=not options["lower_is_better"],
+            parameters={name: value for name, value in options["set"] if name in parameters},
+        )
+        for method, parameters in methods.items()
+    ]
+    return traffic, plans
+
+
+def name_option(message: str, options: dict[str, Any]) -> str:
+    """A refusal starts with a field's name. Put the option that a person typed in its place."""
+    field = message.split()[0]
+    if field == "means":
+        return message.replace(field, "--baseline and --effects", 1)
+    return f"--{field.replace('_', '-')}{message[len(field) :]}" if field in options else message
+
+
+def table(traffic: Traffic, results: Sequence[Simulation]) -> str:
+    first = results[0]
+    means = ", ".join(f"{mean:.4g}" for mean in traffic.truth[0, :8]) + ", ..." * (traffic.arms > 8)
+    updates = f", updated every {first.update_days} days" * (first.update_days > 1)
+    decimals = 0 if max(result.cost for result in results) >= 100 else 2
+    lines = [
+        f"{traffic.arms} arms ({means}).",
+        f"{traffic.units_a_day:,.10g} units a day for {traffic.days} days.",
+        f"Practical difference {first.plan.practical_difference:g}; {first.runs:,} runs{updates}.",
+        "",
+        f"{'method':<15}{'median days':>12}{'cost':>20}  wrong choice  winner  time-out",
+    ]
+    for result in results:
+        cost = f"{result.cost:,.{decimals}f} +/- {result.cost_error:,.{decimals}f}"
+        lines.append(
+            f"{result.plan.method:<15}{result.median_days:>12.0f}{cost:>20}"
+            f"{result.wrong_choice:>14.1%}{result.verdicts['winner']:>8.0%}"
+            f"{result.verdicts['inconclusive']:>10.0%}"
+        )
+    lost = "conversions" if traffic.kind == "conversion" else "the metric's total"
+    lines += [
+        "",
+        f"Cost is what is lost in {lost} against always serving the best arm.",
+        "A wrong choice ends on an arm a practical difference or more behind the best.",
+    ]
+    return "\n".join(lines)
+
+
+def save_chart(results: Sequence[Simulation], path: Path) -> None:
+    import pygal
+    from pygal.style import DefaultStyle
+
+    chart = pygal.XY(
+        title="What each method loses against always serving the best arm",
+        x_title="Days",
+        y_title="Cost so far",
+        style=DefaultStyle(background="white", font_family="sans-serif", colors=COLOURS),
+        show_dots=False,
+        truncate_legend=-1,
+        js=[],  # the default loads a script from the web
+    )
+    for result in results:
+        points = list(enumerate((0, *result.cost_by_day)))
+        chart.add(result.plan.rules.label, points, stroke_style={"width": 2.5})
+    try:
+        path.write_bytes(chart.render())
+    except OSError as error:
+        raise CommandError(f"--chart could not be saved to {path}: {error.strerror}.") from None

@@ -1,0 +1,1 @@
+"""Running an installation: its tables, backups and monitoring."""

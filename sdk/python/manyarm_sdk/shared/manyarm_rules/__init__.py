@@ -1,0 +1,12 @@
+"""Who enters an experiment, and which arm they get.
+
+The SDK carries this package inside its own, and the server's wheel installs it as `manyarm_rules`,
+so each installs alone and neither overwrites the other. It therefore uses relative imports and the
+standard library only. sdk/cases.json pins its answers.
+"""
+
+from .gate import Gate
+from .hashing import HASH_VERSION, choose_arm, draw, edges
+from .targeting import OPERATORS, check_targeting
+
+__all__ = ["HASH_VERSION", "OPERATORS", "Gate", "check_targeting", "choose_arm", "draw", "edges"]

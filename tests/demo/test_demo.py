@@ -1,0 +1,30 @@
+from datetime import timedelta
+
+import time_machine
+
+from experiments import demo, tasks
+from experiments.events import ingest
+from experiments.models import Assignment, Experiment, Metric, Observation
+from tests.factories import ACTOR, LAUNCH, make_draft
+
+
+def test_the_demo_shows_each_stage_keeps_running_and_goes_in_one_action(db, run_tasks):
+    make_draft("mine")
+    ingest.record_observations([{"unit": "ann", "event": "purchase"}], 0)
+    demo.add_demo(LAUNCH)
+    simulated = Experiment.objects.filter(simulated=True)
+    assert {experiment.status for experiment in simulated} == {"draft", "running", "concluded"}
+    assert simulated.filter(snapshot__needs_decision=True).exists()
+    assert simulated.filter(arms__retired_at__isnull=False).exists()
+
+    enrolled = Assignment.objects.count()
+    with time_machine.travel(LAUNCH + timedelta(days=1)):
+        tasks.tick()
+    assert Assignment.objects.count() > enrolled
+    assert not simulated.filter(snapshot__unhealthy=True).exists()
+
+    demo.remove_demo(ACTOR, LAUNCH)
+    demo.add_demo(LAUNCH)
+    assert Experiment.objects.get().key == "mine"
+    assert (Metric.objects.get().key, Observation.objects.get().unit) == ("purchase", "ann")
+    assert not Assignment.objects.exists()

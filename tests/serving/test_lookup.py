@@ -1,0 +1,36 @@
+import pytest
+
+from experiments.models import Assignment
+from tests.admin.people import signed_in, url, words
+from tests.factories import make_running
+from tests.metrics.rows import enrol, link, observe
+
+
+@pytest.fixture
+def look_up(db):
+    client = signed_in()
+    return lambda **query: words(client.get(url("unit_lookup"), query))
+
+
+def test_it_gives_the_arm_the_reason_and_the_observations_across_linked_ids(look_up):
+    enrol(make_running(), ["visitor-7"], 1)
+    link("visitor-7", "user-7")
+    observe(["user-7"], values=19.5)
+    text = look_up(unit="user-7")
+    assert "Checkout green The unit is enrolled" in text
+    assert "Enrolled in green on 2 Mar 2026, 13:00 UTC as visitor-7" in text
+    assert "purchase 19.5" in text
+
+
+def test_it_tries_the_targeting_and_enrols_no_one(look_up):
+    condition = {"attribute": "country", "operator": "equals", "value": "DE"}
+    make_running(targeting={"match": "all", "conditions": [condition]})
+    assert "do not match the targeting" in look_up(unit="7", experiment="checkout")
+    assert "It would get this arm" in look_up(unit="7", attributes='{"country": "DE"}')
+    assert not Assignment.objects.exists()
+
+
+def test_bad_input_says_what_to_change(look_up):
+    assert "No experiment has this key" in look_up(unit="7", experiment="nope")
+    assert "Give names and values" in look_up(unit="7", attributes="[1]")
+    assert "Null characters" in look_up(unit="\0")

@@ -1,0 +1,43 @@
+"""The wrong index gives the right answer, hundreds of times more slowly."""
+
+from itertools import pairwise
+
+import pytest
+from django.db import connection
+
+from experiments.models import Assignment
+from experiments.serving import assignment_store
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture(autouse=True)
+def _as_if_the_table_were_large(db):
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("SET LOCAL enable_seqscan = off")
+
+
+def test_recent_exposures_are_found_by_time():
+    recent = Assignment.objects.filter(experiment=1, exposed_us__gt=5).order_by("exposed_us")
+    assert "assignment_by_time" in recent.explain()
+
+
+def test_a_unit_is_never_looked_for_by_time():
+    plan = Assignment.objects.filter(experiment=1, unit="ann", round=0).explain()
+    assert "index" in plan.lower()
+    assert "assignment_by_time" not in plan
+
+
+@pytest.mark.postgres
+def test_serving_probes_by_unit_when_the_statistics_say_that_the_table_is_empty():
+    """As they do once the demo is removed."""
+    rows = (Assignment(experiment_id=1, unit=n, arm=0, period=1, exposed_us=n) for n in range(5000))
+    Assignment.objects.bulk_create(rows)
+    Assignment.objects.all().delete()
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE experiments_assignment")
+        cursor.execute(f"EXPLAIN {assignment_store._READ.postgresql}", ["[]"])
+        plan = [line for (line,) in cursor.fetchall()]
+    probes = [after for line, after in pairwise(plan) if "on experiments_assignment" in line]
+    assert probes
+    assert all("Index Cond" in line and "(unit = " in line for line in probes), "\n".join(plan)
