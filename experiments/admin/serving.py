@@ -11,8 +11,9 @@ from django.http import HttpRequest, HttpResponse
 from experiments.limits import MAX_ID_LENGTH
 from experiments.models import Alias, Arm, Assignment, Experiment, Observation, Tester
 from experiments.results.display import arm_colour
-from experiments.serving.assignments import REASONS, explain
+from experiments.serving.assignments import explain
 from experiments.serving.inputs import clean_details
+from manyarm_rules.evaluator import REASONS
 
 from .forms.fields import read_payload
 from .pages import VIEW, render_page, require

@@ -1,4 +1,4 @@
-"""Storing first exposures. Whatever was stored first stands."""
+"""Storing assignments. Whatever was stored first stands."""
 
 from operator import attrgetter
 from typing import Any

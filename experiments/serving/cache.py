@@ -6,47 +6,39 @@ A change made on this host is seen by the next request, and one made on another 
 
 import threading
 import time
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from experiments.access.keys import digest
 from experiments.database import change_signal, writer
 from experiments.models import ApiKey, Experiment, Period
-from manyarm_rules import Gate, edges
+from manyarm_rules.evaluator import Evaluator, Picker
+from manyarm_rules.hashing import arm_picker
+from manyarm_rules.spec import Spec
 
 from .pools import allocate
+from .spec import load_specs
 
 FRESH_SECONDS = 1.0
 
 
-@dataclass(frozen=True, slots=True)
-class ServedArm:
-    key: str
-    payload: Any
-    retired: bool
+class Served(Evaluator):
+    """An experiment's evaluator, with what only the server knows: pools and earlier periods."""
 
+    def __init__(self, experiment: Experiment, spec: Spec) -> None:
+        super().__init__(spec)
+        self.id: int = experiment.pk
+        self.pick_in_pool: Picker | None = None
+        if self.pool and self.period:
+            split = allocate(self.salt, self.period, experiment.members, spec["weights"])
+            self.pick_in_pool = split.get
+        self._earlier_pickers: dict[int, Picker] = {}
 
-@dataclass(frozen=True, slots=True)
-class Served:
-    id: int
-    key: str
-    status: str
-    salt: str
-    gate: Gate
-    arms: tuple[ServedArm, ...]
-    period: int
-    edges: tuple[float, ...]
-    chosen: int
-    testers: dict[str, int]
-    pool: dict[str, int] | None
-    _past_edges: dict[int, tuple[float, ...]] = field(default_factory=dict)
-
-    def edges_of(self, period: int) -> tuple[float, ...]:
-        """The arms' stretches in an earlier period, from 1 up to the current one."""
-        if period not in self._past_edges:
+    def pick_in_period(self, period: int, unit: str) -> int | None:
+        """The unit's arm by the weights of an earlier period, from 1 up to the current one."""
+        if period not in self._earlier_pickers:
             found = Period.objects.filter(experiment=self.id, number=period)
-            self._past_edges[period] = edges(writer.call(found.get).weights)
-        return self._past_edges[period]
+            self._earlier_pickers[period] = arm_picker(self.salt, writer.call(found.get).weights)
+        return self._earlier_pickers[period](unit)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +53,8 @@ class ServingCache:
     """One reading of which experiments and keys exist. Experiments load when first asked for."""
 
     def __init__(self, previous: "ServingCache | None") -> None:
-        self.stamp, self.expires = change_signal.read(), time.monotonic() + FRESH_SECONDS
+        self.signal = change_signal.read()
+        self.expires = time.monotonic() + FRESH_SECONDS
         # The salt tells a new experiment from a deleted one that had the same key.
         self.revisions = {
             key: (salt, revision)
@@ -95,12 +88,9 @@ class ServingCache:
         return [self._served[key] for key in sorted(self._served)]
 
     def _load(self, keys: list[str]) -> None:
-        # Arms are read after the period, so there is always an arm for each of its weights.
         found = Experiment.objects.filter(key__in=[key for key in keys if key not in self._served])
-        for experiment in found.select_related("period", "group").prefetch_related(
-            "arms", "testers"
-        ):
-            self._served[experiment.key] = _serve(experiment)
+        for experiment, spec in load_specs(found):
+            self._served[experiment.key] = Served(experiment, spec)
 
 
 _current: ServingCache | None = None
@@ -116,32 +106,5 @@ def current() -> ServingCache:
     return _current
 
 
-def _is_stale(catalog: ServingCache) -> bool:
-    return catalog.stamp != change_signal.read() or time.monotonic() > catalog.expires
-
-
-def _serve(experiment: Experiment) -> Served:
-    arms, period = list(experiment.arms.all()), experiment.period
-    indexes = {arm.pk: arm.index for arm in arms}
-    return Served(
-        id=experiment.pk,
-        key=experiment.key,
-        status=experiment.status,
-        salt=experiment.salt,
-        gate=Gate(
-            experiment.salt,
-            experiment.traffic,
-            experiment.targeting,
-            experiment.group.salt if experiment.group else None,
-            experiment.group_start,
-            experiment.group_start + experiment.group_share,
-        ),
-        arms=tuple(ServedArm(arm.key, arm.payload, arm.retired_at is not None) for arm in arms),
-        period=period.number if period else 0,
-        edges=edges(period.weights) if period else (),
-        chosen=indexes.get(experiment.chosen_arm_id or 0, 0),
-        testers={tester.unit: indexes[tester.arm_id] for tester in experiment.testers.all()},
-        pool=allocate(experiment.salt, period.number, experiment.members, period.weights)
-        if period and experiment.is_pool
-        else None,
-    )
+def _is_stale(cached: ServingCache) -> bool:
+    return cached.signal != change_signal.read() or time.monotonic() > cached.expires

@@ -1,4 +1,4 @@
-"""Enrolments that an SDK made in its own process, and reports afterwards."""
+"""Assignments that an SDK made in its own process, and reports afterwards."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
@@ -66,7 +66,7 @@ def _to_row(
     served = known.experiment(item.experiment)
     if served is None:
         raise ValueError(f"No experiment has the key {item.experiment[:100]!r}.")
-    if served.pool is not None:
+    if served.pick_in_pool:
         raise ValueError(f"{served.key} is a pool, whose members only the server assigns.")
     if (served.id, item.period) not in offers:
         offers[served.id, item.period] = _offer(served, item.period)

@@ -5,7 +5,8 @@ from decimal import Decimal
 import pytest
 
 from manyarm_sdk import AsyncLocalClient, LocalClient, Token
-from manyarm_sdk.shared.manyarm_rules import Gate, draw
+from manyarm_sdk.shared.manyarm_rules import draw
+from manyarm_sdk.shared.manyarm_rules.targeting import compile_targeting
 from manyarm_sdk.stores import RecentUnits
 from tests.sdk.relay import CASES
 
@@ -34,14 +35,14 @@ def test_draws_match_the_shared_cases():
 
 def test_targeting_matches_the_shared_cases():
     for case in CASES["targeting"]:
-        gate = Gate("salt", 1, case["targeting"])
-        assert list(filter(gate.targets, case["admits"] + case["refuses"])) == case["admits"]
+        targets = compile_targeting(case["targeting"])
+        assert list(filter(targets, case["admits"] + case["refuses"])) == case["admits"]
 
 
 def test_targeting_reads_a_value_as_the_server_would_receive_it():
-    gate = Gate("salt", 1, {"conditions": [{"attribute": "a", "operator": "gt", "value": 9}]})
-    assert gate.targets({"a": Decimal("9.5")})
-    assert not gate.targets({"a": float("inf")})
+    targets = compile_targeting({"conditions": [{"attribute": "a", "operator": "gt", "value": 9}]})
+    assert targets({"a": Decimal("9.5")})
+    assert not targets({"a": float("inf")})
 
 
 def test_tokens_match_the_shared_cases():

@@ -5,9 +5,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from manyarm_rules import Gate, check_targeting, choose_arm, draw, edges
+from manyarm_rules import check_targeting, draw, edges
+from manyarm_rules.evaluator import Evaluator
+from manyarm_rules.hashing import arm_picker
+from tests.sdk.relay import CASES
 
 UNITS = [str(number) for number in range(20_000)]
+
+
+def refusal(unit, **changes):
+    _, reason = Evaluator(CASES["experiment"] | changes).newcomer(unit, {}, enrol=True)
+    return None if reason == "assigned" else reason
 
 
 def condition(operator, value):
@@ -33,8 +41,8 @@ def test_draws_that_differ_by_one_character_are_uniform_and_independent(first, s
 
 
 def test_experiments_that_divide_a_group_share_no_unit_and_leave_none_out():
-    gates = [Gate("a", 1, None, "group", 0, 0.3), Gate("b", 1, None, "group", 0.3, 1)]
-    refusals = Counter(tuple(gate.refusal(unit, {}) for gate in gates) for unit in UNITS)
+    slices = [{"salt": "a", "group": ("group", 0, 0.3)}, {"salt": "b", "group": ("group", 0.3, 1)}]
+    refusals = Counter(tuple(refusal(unit, **changes) for changes in slices) for unit in UNITS)
     assert set(refusals) == {(None, "other_experiment"), ("other_experiment", None)}
     assert stats.binomtest(refusals[None, "other_experiment"], len(UNITS), 0.3).pvalue > 1e-4
 
@@ -43,14 +51,14 @@ def test_experiments_that_divide_a_group_share_no_unit_and_leave_none_out():
 @given(st.text(), st.floats(0, 1), st.floats(0, 1))
 def test_raising_traffic_turns_no_one_away(unit, one, other):
     low, high = sorted([one, other])
-    assert Gate("s", low).refusal(unit, {}) or not Gate("s", high).refusal(unit, {})
+    assert refusal(unit, traffic=low) or not refusal(unit, traffic=high)
 
 
 @settings(derandomize=True, max_examples=50)
 @given(st.text(), st.lists(st.sampled_from([0, 0.1, 1 / 3, 7]), min_size=1).filter(any))
 def test_an_arm_without_weight_is_never_chosen(unit, weights):
     assert edges(weights)[-1] == 1
-    assert weights[choose_arm("s", unit, edges(weights))] > 0
+    assert weights[arm_picker("s", weights)(unit)] > 0
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import { Client, fallback, unitId } from "./client.js";
-import type { Choice, Experiment } from "./evaluation.js";
 import type { Outbox } from "./outbox.js";
-import { Poller } from "./poller.js";
+import { type Experiment, Poller } from "./poller.js";
+import type { Choice } from "./rules/evaluator.js";
 import { RecentUnits, type Store } from "./stores.js";
 import { Token } from "./token.js";
 import { now, until, warn } from "./transport.js";
@@ -88,28 +88,28 @@ export class LocalClient extends Client {
     const name = unitId(unit);
     if (!experiment || !name) return super.resolve(key, unit, options, enrol, period, deadline);
 
-    const { config } = experiment;
+    const { spec } = experiment;
     const attributes = options?.attributes;
     const entry = experiment.storeKey + name;
     let choice: Choice | undefined;
     try {
       choice = experiment.regardless(name, attributes ?? NO_ATTRIBUTES);
       if (!choice) {
-        let stored = token?.recall(config.salt) ?? this.store.get(entry);
+        let stored = token?.recall(spec.salt) ?? this.store.get(entry);
         if (isPromise(stored)) stored = await within(deadline, stored);
         if (stored) {
-          token?.remember(config.salt, stored as string);
-          choice = experiment.returning(stored as string);
+          token?.remember(spec.salt, stored as string);
+          const known = experiment.armsByKey.get(stored as string);
+          choice = known && experiment.returning(known);
         } else if (experiment.storeIsComplete || token?.complete) {
           let linked = this.store.get(LINKED + name);
           if (isPromise(linked)) linked = await within(deadline, linked);
-          if (!linked && (period ?? config.period) === config.period) {
-            choice = experiment.newcomer(name, attributes ?? NO_ATTRIBUTES);
+          if (!linked && !spec.pool && (period ?? spec.period) === spec.period) {
+            choice = experiment.newcomer(name, attributes ?? NO_ATTRIBUTES, enrol);
           }
           if (choice?.[1] === "assigned") {
-            const arm = choice[0];
-            if (!enrol) choice = [arm, "preview"];
-            else if (!this.enqueue(experiment, name, arm, attributes, moment)) choice = undefined;
+            const arm = choice[0].key;
+            if (!this.enqueue(experiment, name, arm, attributes, moment)) choice = undefined;
             else this.remember(experiment, token, entry, arm);
           }
         }
@@ -119,14 +119,13 @@ export class LocalClient extends Client {
       return fallback(key, unit, options, "unavailable");
     }
     if (choice) {
-      const [arm, reason] = choice;
-      const payload = experiment.payloads.get(arm);
+      const [{ key: arm, payload }, reason] = choice;
       const enrolled = reason === "assigned";
-      const period = reason === "preview" ? config.period : null;
+      const period = reason === "preview" ? spec.period : null;
       return { experiment: key, arm, payload, enrolled, reason, period, unit, attributes };
     }
     const answer = await super.resolve(key, unit, options, enrol, period, deadline);
-    if (answer.reason === "assigned" && !config.pool) {
+    if (answer.reason === "assigned" && !spec.pool) {
       this.remember(experiment, token, entry, answer.arm!);
     }
     return answer;
@@ -140,20 +139,20 @@ export class LocalClient extends Client {
   }
 
   private enqueue(
-    { config }: Experiment,
+    { spec }: Experiment,
     unit: string,
     arm: string,
     given: Attributes | undefined,
     moment: number,
   ): boolean {
-    const { key: experiment, period } = config;
+    const { key: experiment, period } = spec;
     const attributes = given && { ...given };
     return this.exposures.offer({ experiment, unit, arm, period, attributes, moment });
   }
 
   /** The unit is enrolled by now, so it is given its arm whatever the store does. */
   private remember(experiment: Experiment, token: Token | undefined, entry: string, arm: string) {
-    token?.remember(experiment.config.salt, arm);
+    token?.remember(experiment.spec.salt, arm);
     try {
       const written = this.store.set(entry, arm);
       if (isPromise(written)) written.then(null, (error) => storeFailed(error, experiment));

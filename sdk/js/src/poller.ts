@@ -1,5 +1,5 @@
-import { Experiment, type ExperimentConfig } from "./evaluation.js";
 import { REQUEST_TIMEOUT } from "./outbox.js";
+import { Evaluator, type Spec } from "./rules/evaluator.js";
 import { HASH_VERSION } from "./rules/hashing.js";
 import type { Store } from "./stores.js";
 import {
@@ -13,6 +13,14 @@ import {
 } from "./transport.js";
 
 const DRIFT = 0.0002; // More than a working clock gains on another, for each second.
+
+type ExperimentConfig = Spec & { has_units: boolean };
+
+/** An experiment's evaluator, and how much the application's store knows of its units. */
+export class Experiment extends Evaluator<ExperimentConfig> {
+  readonly storeKey = `manyarm:${this.spec.salt}:`;
+  storeIsComplete = false;
+}
 
 /** A copy of the server's configuration, kept fresh, and a reading of the server's clock. */
 export class Poller {
@@ -95,7 +103,7 @@ export class Poller {
   private async checkStore(): Promise<void> {
     for (const experiment of this.experiments?.values() ?? []) {
       if (!experiment || !this.store) continue;
-      if (!experiment.config.has_units) await this.store.set(experiment.storeKey, "complete");
+      if (!experiment.spec.has_units) await this.store.set(experiment.storeKey, "complete");
       experiment.storeIsComplete = Boolean(await this.store.get(experiment.storeKey));
     }
   }

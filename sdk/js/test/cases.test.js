@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { test } from "node:test";
 
 import { LocalClient, Token } from "../dist/local.js";
+import { Evaluator } from "../dist/rules/evaluator.js";
 import { drawer } from "../dist/rules/hashing.js";
 import { compileTargeting } from "../dist/rules/targeting.js";
 import { cases, stub } from "./stub.js";
@@ -28,6 +29,20 @@ test("targeting matches the shared cases", () => {
   for (const { targeting, admits, refuses } of cases.targeting) {
     const matches = compileTargeting(targeting);
     assert.deepEqual([...admits, ...refuses].filter(matches), admits, JSON.stringify(targeting));
+  }
+});
+
+test("the evaluator matches the shared cases", () => {
+  const served = cases.serving.flatMap((one) => one.requests.map((ask) => ({ ...one, ...ask })));
+  for (const one of [...served, ...cases.evaluator]) {
+    const { name, changes, attributes = {}, enrolled_in, enrol = true } = one;
+    const evaluator = new Evaluator({ ...cases.experiment, ...changes });
+    const [arm, reason] =
+      evaluator.regardless(String(one.unit), attributes) ??
+      (enrolled_in
+        ? evaluator.returning(evaluator.armsByKey.get(enrolled_in))
+        : evaluator.newcomer(String(one.unit), attributes, enrol));
+    assert.deepEqual([arm.key, reason], [one.arm, one.reason], name);
   }
 });
 

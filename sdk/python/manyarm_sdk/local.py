@@ -8,9 +8,9 @@ from typing import Any, Unpack
 
 from .assignment import Assignment, Attributes, fallback
 from .client import Client, Options
-from .evaluation import Choice, Experiment
 from .outbox import Outbox
-from .poller import Poller
+from .poller import Experiment, Poller
+from .shared.manyarm_rules.evaluator import Choice
 from .stores import RecentUnits, Store
 from .units import Token, Unit, unit_id
 
@@ -107,9 +107,9 @@ class LocalClient(Client):
         if choice is None:
             return None
         arm, reason = choice
-        payload, enrolled = experiment.payloads[arm], reason == "assigned"
+        enrolled = reason == "assigned"
         period = experiment.period if reason == "preview" else None
-        return _assignment((key, arm, payload, enrolled, reason, period, unit, attributes))
+        return _assignment((key, arm.key, arm.payload, enrolled, reason, period, unit, attributes))
 
     def _choose(
         self,
@@ -124,19 +124,20 @@ class LocalClient(Client):
         token = unit if isinstance(unit, Token) else None
         entry = experiment.store_key + name
         if stored := (token and token.recall(experiment.salt)) or self._store.get(entry):
-            arm = stored.decode() if isinstance(stored, bytes) else stored
+            arm_key = stored.decode() if isinstance(stored, bytes) else stored
             if token:
-                token.remember(experiment.salt, arm)
-            return experiment.returning(arm)
-        is_new = experiment.store_is_complete or (token and token.complete)
-        if not is_new or period not in (None, experiment.period) or self._store.get(LINKED + name):
+                token.remember(experiment.salt, arm_key)
+            known = experiment.arms_by_key.get(arm_key)  # It may be newer than the last poll.
+            return experiment.returning(known) if known else None
+        if experiment.pool or period not in (None, experiment.period):
             return None
-        choice = experiment.newcomer(name, attributes)
-        if choice is None or choice[1] != "assigned":
+        is_new = experiment.store_is_complete or (token and token.complete)
+        if not is_new or self._store.get(LINKED + name):
+            return None
+        choice = experiment.newcomer(name, attributes, enrol)
+        if choice[1] != "assigned":
             return choice
-        arm = choice[0]
-        if not enrol:
-            return arm, "preview"
+        arm = choice[0].key
         exposure = key, name, arm, experiment.period, attributes and dict(attributes), monotonic()
         if not self._exposures.offer(exposure):
             return None

@@ -3,16 +3,27 @@
 import logging
 import threading
 from time import monotonic, time
+from typing import Any
 
-from .evaluation import Experiment
 from .outbox import REQUEST_TIMEOUT
 from .shared.manyarm_rules import HASH_VERSION
+from .shared.manyarm_rules.evaluator import Evaluator
 from .stores import Store
 from .transport import RequestError, Transport, start_thread
 
 DRIFT = 0.0002  # More than a working clock gains on another, for each second.
 
 log = logging.getLogger("manyarm_sdk")
+
+
+class Experiment(Evaluator):
+    """An experiment's evaluator, and how much the application's store knows of its units."""
+
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        self.has_units: bool = config["has_units"]
+        self.store_key = f"manyarm:{self.salt}:"
+        self.store_is_complete = False
 
 
 class Poller:

@@ -86,8 +86,13 @@ export function drawer(salt: string, purpose: string): Draw {
   };
 }
 
-/** Where each arm's stretch of [0, 1) ends. An arm of weight 0 has an empty stretch. */
-export function edges(weights: number[]): number[] {
+/** From a unit that is not yet enrolled to the index of its arm, never one of weight 0. */
+export function armPicker(salt: string, weights: number[]): (unit: string) => number {
   let total = 0;
-  return weights.map((weight) => (total += weight)).map((edge) => edge / total);
+  const ends = weights.map((weight) => (total += weight)).map((end) => end / total);
+  const drawUnit = drawer(salt, "arm");
+  return (unit) => {
+    const draw = drawUnit(unit);
+    return ends.findIndex((end) => draw < end);
+  };
 }

@@ -5,8 +5,7 @@ so each installs alone and neither overwrites the other. It therefore uses relat
 standard library only. sdk/cases.json pins its answers.
 """
 
-from .gate import Gate
-from .hashing import HASH_VERSION, choose_arm, draw, edges
+from .hashing import HASH_VERSION, draw, edges
 from .targeting import OPERATORS, check_targeting
 
-__all__ = ["HASH_VERSION", "OPERATORS", "Gate", "check_targeting", "choose_arm", "draw", "edges"]
+__all__ = ["HASH_VERSION", "OPERATORS", "check_targeting", "draw", "edges"]

@@ -6,7 +6,7 @@ one block, which is hashed once for each experiment, so a usual unit costs a sin
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from hashlib import sha256
 from itertools import accumulate
@@ -44,6 +44,7 @@ def edges(weights: Iterable[float]) -> tuple[float, ...]:
     return tuple(edge / running[-1] for edge in running)
 
 
-def choose_arm(salt: str, unit: str, edges: Sequence[float]) -> int:
-    """The index of the arm for a unit that is not yet enrolled."""
-    return bisect_right(edges, drawer(salt, "arm")(unit))
+def arm_picker(salt: str, weights: Iterable[float]) -> Callable[[str], int]:
+    """A function from a unit that is not yet enrolled to the index of its arm."""
+    ends, draw_unit = edges(weights), drawer(salt, "arm")
+    return lambda unit: bisect_right(ends, draw_unit(unit))

@@ -1,0 +1,39 @@
+"""An experiment's serving spec, which this server and the SDKs all evaluate."""
+
+from collections.abc import Iterator
+
+from django.db.models import QuerySet
+
+from experiments.models import Experiment
+from manyarm_rules.hashing import HASH_VERSION
+from manyarm_rules.spec import ArmConfig, Spec
+
+
+def load_specs(experiments: QuerySet[Experiment]) -> Iterator[tuple[Experiment, Spec]]:
+    # Arms are read after the period, so there is always an arm for each of its weights.
+    found = experiments.select_related("period", "group").prefetch_related("arms", "testers")
+    return ((experiment, _make_spec(experiment)) for experiment in found)
+
+
+def _make_spec(experiment: Experiment) -> Spec:
+    arms, period, group = experiment.arms.all(), experiment.period, experiment.group
+    keys: dict[int | None, str] = {arm.pk: arm.key for arm in arms}
+    start = experiment.group_start
+    return Spec(
+        key=experiment.key,
+        hash_version=HASH_VERSION,
+        status=experiment.status,
+        salt=experiment.salt,
+        period=period.number if period else None,
+        weights=period.weights if period else [],
+        arms=[
+            ArmConfig(key=arm.key, payload=arm.payload, retired=arm.retired_at is not None)
+            for arm in arms
+        ],
+        chosen_arm=keys.get(experiment.chosen_arm_id),
+        traffic=experiment.traffic,
+        targeting=experiment.targeting or None,
+        group=(group.salt, start, start + experiment.group_share) if group else None,
+        testers={tester.unit: keys[tester.arm_id] for tester in experiment.testers.all()},
+        pool=experiment.is_pool,
+    )

@@ -1,0 +1,85 @@
+/** What a spec serves a unit, and why. It mirrors evaluator.py, less the server's `pick`. */
+
+import type { Attributes } from "../types.js";
+import { armPicker, type Draw, drawer } from "./hashing.js";
+import { compileTargeting, type Matcher, type Targeting } from "./targeting.js";
+
+export interface ServedArm {
+  key: string;
+  payload: unknown;
+  retired: boolean;
+}
+
+export interface Spec {
+  key: string;
+  hash_version: number;
+  status: string;
+  salt: string;
+  period: number | null;
+  weights: number[];
+  arms: ServedArm[];
+  chosen_arm: string | null;
+  traffic: number;
+  targeting: Targeting | null;
+  group: [salt: string, start: number, end: number] | null;
+  testers: Record<string, string>;
+  pool: boolean;
+}
+
+export type Choice = [arm: ServedArm, reason: string];
+
+/** Ask `regardless` first, and if it has no answer, `returning` or `newcomer`. */
+export class Evaluator<Given extends Spec = Spec> {
+  readonly armsByKey: Map<string, ServedArm>;
+  private readonly control: ServedArm;
+  private readonly chosen: ServedArm;
+  private readonly testers = new Map<string, ServedArm>();
+  private readonly targets: Matcher;
+  private readonly groupDraw: Draw;
+  private readonly trafficDraw: Draw;
+  private readonly pick: (unit: string) => number;
+
+  constructor(readonly spec: Given) {
+    this.armsByKey = new Map(spec.arms.map((arm) => [arm.key, arm]));
+    this.control = spec.arms[0];
+    this.chosen = this.armsByKey.get(spec.chosen_arm ?? this.control.key)!;
+    for (const [unit, key] of Object.entries(spec.testers)) {
+      this.testers.set(unit, this.armsByKey.get(key)!);
+    }
+    this.targets = compileTargeting(spec.targeting ?? {});
+    this.groupDraw = drawer(spec.group?.[0] ?? "", "group");
+    this.trafficDraw = drawer(spec.salt, "traffic");
+    this.pick = armPicker(spec.salt, spec.weights);
+  }
+
+  /** What is served whether or not the unit is enrolled, if that is so of anything. */
+  regardless(unit: string, attributes: Attributes): Choice | undefined {
+    const { status } = this.spec;
+    const forced = this.testers.size ? this.testers.get(unit) : undefined;
+    if (forced && status !== "concluded") return [forced, "tester"];
+    if (status === "running" || status === "closed") return undefined;
+    if (status !== "concluded") return [this.control, status];
+    if (!this.targets(attributes)) return [this.control, "not_targeted"];
+    return [this.chosen, "concluded"];
+  }
+
+  /** What a unit that is enrolled in `arm` is served. */
+  returning(arm: ServedArm): Choice {
+    return arm.retired ? [this.control, "arm_retired"] : [arm, "assigned"];
+  }
+
+  /** What a unit that is not enrolled is served. On "assigned", the caller must enrol it. */
+  newcomer(unit: string, attributes: Attributes, enrol: boolean): Choice {
+    const { arms, group, status, traffic } = this.spec;
+    if (status === "closed") return [this.control, "closed"];
+    if (!this.targets(attributes)) return [this.control, "not_targeted"];
+    if (group) {
+      const place = this.groupDraw(unit);
+      if (place < group[1] || place >= group[2]) return [this.control, "other_experiment"];
+    }
+    if (traffic < 1 && this.trafficDraw(unit) >= traffic) return [this.control, "outside_traffic"];
+    const arm = arms[this.pick(unit)];
+    if (arm.retired) return [this.control, "arm_retired"];
+    return [arm, enrol ? "assigned" : "preview"];
+  }
+}

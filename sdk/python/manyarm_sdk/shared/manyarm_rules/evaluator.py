@@ -1,0 +1,103 @@
+"""What a spec serves a unit, and why."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .hashing import arm_picker, drawer
+from .spec import Spec
+from .targeting import compile_targeting
+
+REASONS = {
+    "assigned": "The unit is enrolled, and keeps this arm.",
+    "preview": "The unit is not enrolled yet. It would get this arm now.",
+    "tester": "The unit is a tester: it is forced into this arm and left out of results.",
+    "concluded": "The experiment has concluded, and everyone gets the chosen arm.",
+    "arm_retired": "The unit's arm was retired, so it gets the control.",
+    "draft": "The experiment has not started.",
+    "paused": "The experiment is paused, so everyone gets the control.",
+    "closed": "Enrolment closed before this unit arrived.",
+    "not_targeted": "The unit's attributes do not match the targeting.",
+    "outside_traffic": "The unit falls outside the experiment's share of traffic.",
+    "other_experiment": "The unit falls outside this experiment's slice of its exclusion group.",
+    "not_a_member": "The unit is not a member of this pool.",
+    "unknown_experiment": "No experiment has this key.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class ServedArm:
+    index: int
+    key: str
+    payload: Any
+    retired: bool
+
+
+Attributes = Mapping[str, Any] | None
+Choice = tuple[ServedArm, str]  # An arm, and one of REASONS.
+Picker = Callable[[str], int | None]  # A unit's arm index, or None if it is outside the pool.
+
+
+class Evaluator:
+    """Ask `regardless` first, and if it has no answer, `returning` or `newcomer`.
+
+    It stores nothing: only the caller knows whether a unit is enrolled.
+    """
+
+    def __init__(self, spec: Spec) -> None:
+        self.key, self.salt, self.status = spec["key"], spec["salt"], spec["status"]
+        self.period, self.pool = spec["period"] or 0, spec["pool"]
+        self.arms = [
+            ServedArm(index, arm["key"], arm["payload"], arm["retired"])
+            for index, arm in enumerate(spec["arms"])
+        ]
+        self.arms_by_key = {arm.key: arm for arm in self.arms}
+        self._control = self.arms[0]
+        self._chosen = self.arms_by_key[spec["chosen_arm"] or self._control.key]
+        self._testers = {unit: self.arms_by_key[key] for unit, key in spec["testers"].items()}
+        self._targets = compile_targeting(spec["targeting"]) if spec["targeting"] else None
+        group_salt, self._group_start, self._group_end = spec["group"] or ("", 0.0, 1.0)
+        self._group_draw = drawer(group_salt, "group") if group_salt else None
+        # Traffic has a draw of its own, so raising the share admits new units and moves no one.
+        self._traffic = spec["traffic"]
+        self._traffic_draw = drawer(self.salt, "traffic") if self._traffic < 1 else None
+        self._pick = arm_picker(self.salt, spec["weights"] or [1])  # A draft has no weights.
+
+    def regardless(self, unit: str, attributes: Attributes) -> Choice | None:
+        """What is served whether or not the unit is enrolled, if that is so of anything."""
+        if unit in self._testers and self.status != "concluded":
+            return self._testers[unit], "tester"
+        if self.status in ("running", "closed"):
+            return None
+        if self.status != "concluded":
+            return self._control, self.status
+        if self._targets and not self._targets(attributes or {}):
+            return self._control, "not_targeted"
+        return self._chosen, "concluded"
+
+    def returning(self, arm: ServedArm) -> Choice:
+        """What a unit that is enrolled in `arm` is served."""
+        return (self._control, "arm_retired") if arm.retired else (arm, "assigned")
+
+    def newcomer(
+        self, unit: str, attributes: Attributes, enrol: bool, pick: Picker | None = None
+    ) -> Choice:
+        """What a unit that is not enrolled is served. On "assigned", the caller must enrol it.
+
+        `pick` stands in for the spec's weights: a pool's split, or an earlier period's weights.
+        """
+        if self.status == "closed":
+            return self._control, "closed"
+        if self._targets and not self._targets(attributes or {}):
+            return self._control, "not_targeted"
+        if self._group_draw and not self._group_start <= self._group_draw(unit) < self._group_end:
+            return self._control, "other_experiment"
+        if self._traffic_draw and self._traffic_draw(unit) >= self._traffic:
+            return self._control, "outside_traffic"
+        index = (pick or self._pick)(unit)
+        if index is None:
+            return self._control, "not_a_member"
+        arm = self.arms[index]
+        if arm.retired:  # It was previewed before it was retired.
+            return self._control, "arm_retired"
+        return arm, "assigned" if enrol else "preview"

@@ -1,0 +1,43 @@
+import pytest
+
+from manyarm_rules.evaluator import REASONS, Evaluator
+from manyarm_rules.spec import Spec
+from tests.sdk.relay import CASES
+
+SERVED = [case | request for case in CASES["serving"] for request in case["requests"]]
+ALL_CASES = SERVED + CASES["evaluator"]
+
+
+@pytest.mark.parametrize("case", ALL_CASES, ids=lambda case: case["name"])
+def test_the_evaluator_matches_the_shared_cases(case):
+    evaluator = Evaluator(CASES["experiment"] | case["changes"])
+    unit, attributes = str(case["unit"]), case.get("attributes")
+    if "enrolled_in" in case:
+        otherwise = evaluator.returning(evaluator.arms_by_key[case["enrolled_in"]])
+    else:
+        otherwise = evaluator.newcomer(unit, attributes, case.get("enrol", True))
+    arm, reason = evaluator.regardless(unit, attributes) or otherwise
+    assert (arm.key, reason) == (case["arm"], case["reason"])
+
+
+def test_the_shared_cases_pin_every_reason_that_a_spec_alone_can_give():
+    pinned = {case["reason"] for case in ALL_CASES}
+    assert REASONS.keys() ^ pinned == {"not_a_member", "unknown_experiment"}
+
+
+def test_the_shared_cases_hold_every_field_of_the_spec():
+    assert CASES["experiment"].keys() == Spec.__required_keys__ | {"has_units"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "unit", "expected"),
+    [
+        ({}, "42", ("green", "assigned")),
+        ({}, "outsider", ("control", "not_a_member")),
+        ({"traffic": 0}, "42", ("control", "outside_traffic")),
+    ],
+)
+def test_a_picker_stands_in_for_the_weights_and_for_nothing_else(changes, unit, expected):
+    evaluator = Evaluator(CASES["experiment"] | changes)
+    arm, reason = evaluator.newcomer(unit, None, True, {"42": 1}.get)
+    assert (arm.key, reason) == expected
