@@ -1,6 +1,7 @@
 """The pages for metrics."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,18 +19,16 @@ from experiments.metrics.editing import (
     edit_metric,
     experiments_using,
 )
+from experiments.metrics.events import event_names
+from experiments.metrics.kinds import KINDS, event_kinds
 from experiments.models import Event, Experiment, Metric
 from experiments.models.metrics import FILTER_OPERATORS
-from experiments.results.launch_checks import event_names
 
-from .design.questions import KINDS
 from .forms.fields import Conditions, Number, Text, clean_conditions, fix, free_key
 from .forms.lists import ListAdmin
 from .forms.refusals import errors_shown_on
 from .forms.seen import as_text, clashes_between, seal, unseal
 from .forms.widgets import Select
-
-OF_EVENTS = ("event", "filters", "window_hours", "delay_hours")
 
 
 class MetricForm(forms.Form):
@@ -37,7 +36,7 @@ class MetricForm(forms.Form):
     key = Text("Key in code", max_length=100)
     description = Text("Description", rows=2)
     kind = forms.ChoiceField(
-        label="Measure", choices=[*KINDS, ("ratio", "One metric divided by another")]
+        label="Measure", choices=lambda: [(name, kind.label) for name, kind in KINDS.items()]
     )
     event = Text(
         "Event",
@@ -67,7 +66,7 @@ class MetricForm(forms.Form):
 
     def __init__(self, data: QueryDict | None, seen: Mapping[str, Any], measured: bool) -> None:
         super().__init__(data, initial=dict(seen), use_required_attribute=False)
-        parts = Metric.objects.exclude(kind=Metric.Kind.RATIO).exclude(key=seen["key"])
+        parts = Metric.objects.filter(kind__in=event_kinds()).exclude(key=seen["key"])
         choices = [("", "Choose a metric"), *parts.values_list("key", "name")]
         for name, field in self.fields.items():
             if isinstance(field, forms.ChoiceField) and name in PARTS:
@@ -82,12 +81,12 @@ class MetricForm(forms.Form):
         """What was seen with the person's changes, less whatever its kind has no use for."""
         values = {**self.initial, **{name: self.cleaned_data[name] for name in self.changed_data}}
         values["filters"] = values["filters"] or []
+        kind, blank = KINDS[values["kind"]], describe_metric(Metric())
         if "kind" in self.changed_data:
-            blank = describe_metric(Metric())
-            unused = OF_EVENTS if values["kind"] == Metric.Kind.RATIO else PARTS
-            values |= {name: blank[name] for name in unused}
+            optional = {name for other in KINDS.values() for name in other.fields}
+            values |= {name: blank[name] for name in optional.difference(kind.fields)}
         for name in PARTS:
-            values[name] = (values[name] or None) if values["kind"] == Metric.Kind.RATIO else None
+            values[name] = (values[name] or None) if name in kind.parts else None
         others = Metric.objects.exclude(key=self.initial["key"]).values_list("key", flat=True)
         return values | {"key": values["key"] or free_key(values["name"], "metric", others)}
 
@@ -130,9 +129,19 @@ class MetricAdmin(ListAdmin):
             clashes=as_text(clashes),
             measured_by=measured_by,
             events=event_names(),
+            shown_for=_kinds_using_each_field(),
             operators=json.dumps(FILTER_OPERATORS),
             delete_url=None if pk is None else self.url("delete", pk),
         )
+
+
+def _kinds_using_each_field() -> dict[str, str]:
+    """As conditions for the page's `data-when`."""
+    users = defaultdict(list)
+    for name, kind in KINDS.items():
+        for field in (*kind.fields, "cap_outliers") if kind.is_capped else kind.fields:
+            users[field].append(name)
+    return {field: f"kind={','.join(names)}" for field, names in users.items()}
 
 
 def _save(

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -11,12 +11,13 @@ import numpy as np
 from django.db import connection
 from django.db.models import Max, QuerySet
 
+from experiments.metrics.events import newest_observations
+from experiments.metrics.kinds import kind_of
 from experiments.metrics.tallies import Marks, specify_tally
 from experiments.metrics.tallies.queries import outcomes
 from experiments.metrics.tallies.specs import DAY_US, HOUR_US, Measure
-from experiments.models import Assignment, Experiment, Metric, Observation
+from experiments.models import Assignment, Experiment, Metric
 from experiments.models.fields import to_microseconds
-from experiments.models.traffic import SIMULATED_PREFIX
 from experiments.stats.aggregates.outcomes import cells_of_units
 
 FEWEST_UNITS = 100
@@ -24,11 +25,6 @@ SLICES, SLICE_UNITS = 10, 500
 COUNTED_UNITS = 100_000
 RECENT_OBSERVATIONS = 20_000
 EXPERIMENTS_TRIED = 3
-OUTCOMES: dict[str, Callable[[list[float]], float]] = {
-    "conversion": bool,
-    "count": len,
-    "sum": math.fsum,
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +90,7 @@ def _from_experiment(experiment: Experiment, metric: Metric, now: datetime) -> B
     outcome, denominator, count = unit_outcomes(experiment, metric, ids, now).T
     if len(ids) < FEWEST_UNITS or not outcome.any():
         return None
-    if metric.kind == Metric.Kind.RATIO:
+    if kind_of(metric).is_ratio:
         mean, sd = _ratio(outcome, denominator, count)
     else:
         mean, sd = _level(metric, outcome, count)
@@ -115,13 +111,9 @@ def _daily_rate(units: QuerySet[Assignment], first_us: int, last_us: int) -> flo
 
 
 def _from_observations(metric: Metric, now: datetime) -> Baseline | None:
-    latest = Observation.objects.order_by("-id").values_list(
-        "occurred_us", "unit", "event", "value"
-    )
-    since_us = to_microseconds(now) - 28 * DAY_US
-    rows = [row for row in latest[:RECENT_OBSERVATIONS] if row[0] >= since_us]
-    if not metric.simulated:
-        rows = [row for row in rows if not row[1].startswith(SIMULATED_PREFIX)]
+    latest = newest_observations(RECENT_OBSERVATIONS, with_demo=metric.simulated)
+    latest = latest.filter(occurred_us__gte=to_microseconds(now) - 28 * DAY_US)
+    rows = list(latest.values_list("occurred_us", "unit", "event", "value"))
     measure = Measure.of(metric)
     first_seen: dict[str, int] = {}
     values = defaultdict(list)
@@ -133,8 +125,9 @@ def _from_observations(metric: Metric, now: datetime) -> Baseline | None:
     if len(first_seen) < FEWEST_UNITS or len({row[2] for row in rows}) < 2:
         return None
     mean = sd = None
-    if values and len(values) < len(first_seen) and not metric.filters:
-        outcome = np.array([OUTCOMES[metric.kind](values[unit]) for unit in first_seen], float)
+    outcome_of = kind_of(metric).outcome
+    if outcome_of and values and len(values) < len(first_seen) and not metric.filters:
+        outcome = np.array([outcome_of(values[unit]) for unit in first_seen], float)
         mean, sd = _level(metric, outcome, np.ones(len(outcome)))
     span_us = max(first_seen.values()) - min(first_seen.values())
     # A full sample is a slice of a steady stream. A short one is all there is: never scale it up.
@@ -148,7 +141,7 @@ def _from_observations(metric: Metric, now: datetime) -> Baseline | None:
 
 
 def _level(metric: Metric, outcome: np.ndarray, count: np.ndarray) -> tuple[float, float]:
-    cap = metric.cap_outliers and metric.kind != Metric.Kind.CONVERSION
+    cap = metric.cap_outliers and kind_of(metric).is_capped
     cells, _, _ = cells_of_units(outcome, np.zeros(len(outcome), int), 1, count=count, cap=cap)
     mean = float(cells.total.sum() / cells.count.sum())
     variance = float(cells.total_squares.sum() / cells.count.sum()) - mean**2

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from django.core.cache import cache
 
-from experiments.models import Experiment, Metric
+from experiments.metrics.kinds import is_rate
+from experiments.models import Experiment
 from experiments.stats import (
     METHODS,
     Simulation,
@@ -73,19 +74,19 @@ def compare_methods(
     arms = list(experiment.arms.all())
     own = experiment.plan(arms)
     gain = lift * own.practical_difference * (1 if own.higher_is_better else -1)
-    kind = "normal"
-    if experiment.metric.kind == Metric.Kind.CONVERSION:
-        kind = "conversion"
+    shape = "normal"
+    if is_rate(experiment.metric):
+        shape = "conversion"
         if not 0 <= figures.baseline + gain <= 1:
             raise ValueError("A change of that size would take the rate outside 0 to 100%.")
     elif 0 < min(figures.baseline, figures.baseline + gain) < figures.sd:
-        kind = "revenue"  # a spread above the mean comes from many zeros and a long tail
+        shape = "revenue"  # a spread above the mean comes from many zeros and a long tail
     traffic = Traffic(
         means=(*[figures.baseline] * (len(arms) - 1), figures.baseline + gain),
         units_a_day=entering_daily(experiment, figures.daily_units),
         days=min(math.ceil(own.max_days), 365),
-        kind=kind,
-        sd=None if kind == "conversion" else figures.sd,
+        kind=shape,
+        sd=None if is_rate(experiment.metric) else figures.sd,
     )
     plans = [
         own

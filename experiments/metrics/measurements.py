@@ -26,11 +26,11 @@ from experiments.stats.aggregates.outcomes import (
     automatic_cap,
     capped,
     history_cap,
-    mean_outcomes,
     plain_figures,
-    ratio_outcomes,
 )
 from experiments.stats.results import MetricSummary, Observed, SegmentResult
+
+from .kinds import kind_of
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Measurement:
         return MetricSummary(
             key=self.metric.key,
             name=self.metric.name,
-            kind=str(self.metric.kind),
+            kind=self.metric.kind,
             higher_is_better=self.metric.higher_is_better,
             cap=cap,
             capped_units=capped(self.everyone, cap)[1],
@@ -106,21 +106,17 @@ class Measurement:
             for (attribute, value), moments in found
         )
 
-    @property
-    def _is_ratio(self) -> bool:
-        return self.metric.kind == Metric.Kind.RATIO
-
     @cached_property
     def _caps(self) -> list[float | None]:
         """For y and for x. History is always capped, as it is there only to cut noise."""
         metric = self.metric
         caps = [
             automatic_cap(self.everyone, column)
-            if metric.cap_outliers and (part or metric).kind != Metric.Kind.CONVERSION
+            if metric.cap_outliers and kind_of(part or metric).is_capped
             else None
             for column, part in ((Y, metric.numerator), (X, metric.denominator))
         ]
-        return caps if self._is_ratio else [caps[Y], history_cap(self.everyone)]
+        return caps if kind_of(self.metric).is_ratio else [caps[Y], history_cap(self.everyone)]
 
     def _segment(self, number: int) -> Moments:
         return self.tally.where(self.tally.keys[SEGMENT] == number)
@@ -131,11 +127,10 @@ class Measurement:
     def _outcomes(self, moments: Moments) -> Outcomes:
         for column, cap in enumerate(self._caps):
             moments, _ = capped(moments, cap, column)
-        outcomes = ratio_outcomes if self._is_ratio else mean_outcomes
-        return outcomes(moments, (self.periods, len(self.arms)))
+        return kind_of(self.metric).outcomes_from_sums(moments, (self.periods, len(self.arms)))
 
     def _observed(self, moments: Moments) -> tuple[Observed, ...]:
-        figures = plain_figures(moments, len(self.arms), ratio=self._is_ratio)
+        figures = plain_figures(moments, len(self.arms), ratio=kind_of(self.metric).is_ratio)
         return tuple(
             Observed(
                 key=arm.key,

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from django.utils.text import Truncator
 
+from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.results import display
 from experiments.stats.results import ArmResult
@@ -62,7 +63,7 @@ def card_for(entry: Entry, time_zone: str) -> Card:
     notes = [f"Everyone now gets {entry.chosen_arm}."] if entry.chosen_arm else []
     notes += [entry.shift] if entry.shift else []
     if hidden := len(results.arms) - len(arms):
-        notes.append(f"Not shown: {hidden} less likely arm{'s' * (hidden != 1)}.")
+        notes.append(f"Not shown: {plural(hidden, 'less likely arm')}.")
     notes += [f"Dismissed: {one.title}." for one in results.health if one.dismissed]
     if entry.updated_at and not results.health:
         notes.append("No health problems.")
@@ -91,17 +92,15 @@ def changes_heading(content: Content) -> str:
 
 def new_units_line(content: Content) -> str:
     count = sum(entry.new_units for entry in content.experiments)
-    return f"{count:,} new unit{'s' * (count != 1)}." if count else "No new units."
+    return f"{plural(count, 'new unit')}." if count else "No new units."
 
 
 def saving_line(saving: Saving) -> str:
     amount = display.number(abs(saving.amount))
-    if saving.kind == "conversion":
-        whole = round(abs(saving.amount))
-        amount = f"{whole:,} conversion{'s' * (whole != 1)}"
+    if is_rate(saving):
+        amount = plural(round(abs(saving.amount)), "conversion")
     amount += " lost" if saving.amount < 0 else " saved"
-    count = f"{saving.experiments} experiment{'s' * (saving.experiments != 1)}"
-    return f"{saving.name}: an estimated {amount}, over {count}."
+    return f"{saving.name}: an estimated {amount}, over {plural(saving.experiments, 'experiment')}."
 
 
 def row_line(row: Row) -> str:

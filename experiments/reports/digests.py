@@ -9,11 +9,13 @@ from django.conf import settings
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.urls import reverse
 
+from experiments.metrics.kinds import KINDS
 from experiments.models import Activity, Experiment, Snapshot
 from experiments.models.reports import Schedule
 from experiments.results import display
 from experiments.results.cadence import overdue_updates
 from experiments.results.latest import current_results
+from experiments.wording import plural
 
 from .content import REPORT, Content, Entry, Saving, content_of, for_outsiders
 from .timing import span
@@ -81,12 +83,12 @@ def entry_for(experiment: Experiment) -> Entry:
 
 def savings(experiments: QuerySet[Experiment]) -> tuple[Saving, ...]:
     """One total a metric, since their units differ. A ratio has no total; simulations add none."""
-    real = experiments.filter(simulated=False, snapshot__isnull=False).exclude(metric__kind="ratio")
+    real = experiments.filter(simulated=False, snapshot__isnull=False)
     amounts = defaultdict(list)
     for key, name, kind, saved in real.order_by("metric__name").values_list(
         "metric__key", "metric__name", "metric__kind", "snapshot__results_json__saved"
     ):
-        if saved is not None:
+        if saved is not None and not KINDS[kind].is_ratio:
             amounts[key, name, kind].append(saved)
     return tuple(
         Saving(metric=key, name=name, kind=kind, amount=sum(each), experiments=len(each))
@@ -187,6 +189,5 @@ def _summary(entries: Sequence[Entry]) -> str:
     parts: list[str] = []
     for words, count in counts.items():
         if count:
-            noun = "" if parts else f" experiment{'s' * (count != 1)}"
-            parts.append(f"{count}{noun} {words}")
+            parts.append(f"{count if parts else plural(count, 'experiment')} {words}")
     return f"{', '.join(parts)}." if parts else "No experiment is under way."

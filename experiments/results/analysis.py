@@ -8,6 +8,7 @@ from datetime import datetime
 import numpy as np
 
 from experiments.metrics import tallies
+from experiments.metrics.kinds import is_rate
 from experiments.metrics.measurements import Measurement
 from experiments.models import Arm, Experiment, Guardrail, Metric
 from experiments.stats import Guard, Plan, Review, compare, estimate, review, sample_size, summarise
@@ -156,7 +157,7 @@ def _with_sample_size(plan: Plan, experiment: Experiment, primary: Measurement) 
     if plan.required_units or "power" not in plan.rules.parameters:
         return plan
     rate = experiment.baseline
-    if experiment.metric.kind == Metric.Kind.CONVERSION and rate and 0 < rate < 1:
+    if is_rate(experiment.metric) and rate and 0 < rate < 1:
         variance = rate * (1 - rate)
     else:
         fit = estimate(primary.closed.cells)

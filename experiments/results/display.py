@@ -3,6 +3,7 @@
 import colorsys
 import math
 
+from experiments.metrics.kinds import is_rate
 from experiments.stats.results import ArmComparison, MetricSummary
 
 MISSING = "–"
@@ -65,15 +66,15 @@ def share(weight: float | None) -> str:
 
 
 def metric_value(value: float | None, metric: MetricSummary | None) -> str:
-    """A level of the metric: a percentage for a conversion, else a number."""
-    if value is not None and metric and metric.kind == "conversion":
+    """A level of the metric: a percentage for a rate, else a number."""
+    if value is not None and is_rate(metric):
         return f"{number(100 * value)}%"
     return number(value)
 
 
 def metric_change(value: float | None, metric: MetricSummary | None, *, signed: bool = True) -> str:
-    """A difference in the metric's own units: percentage points for a conversion."""
-    if value is not None and metric and metric.kind == "conversion":
+    """A difference in the metric's own units: percentage points for a rate."""
+    if value is not None and is_rate(metric):
         points = number(100 * value, signed=signed)
         return f"{points} pt{'s' * (points.lstrip('+' + MINUS) != '1')}"
     return number(value, signed=signed)

@@ -8,10 +8,10 @@ from datetime import datetime
 from difflib import get_close_matches
 
 from experiments.design.baselines import unit_outcomes
-from experiments.models import Alias, Assignment, Event, Experiment, Metric, Observation
-from experiments.models.traffic import SIMULATED_PREFIX
+from experiments.metrics.events import event_names, newest_observations, parts_of
+from experiments.metrics.kinds import kind_of
+from experiments.models import Alias, Assignment, Event, Experiment, Observation
 
-EVENT_NAMES = 500
 RECENT_OBSERVATIONS = 2000
 RECENT_UNITS = 200
 SHOWN = 5
@@ -35,28 +35,14 @@ class LaunchFindings:
     silence: Silence | None
 
 
-def event_names() -> list[str]:
-    """Those that an application has sent, which the demo's are not."""
-    real = Event.objects.exclude(name__in=Metric.objects.filter(simulated=True).values("event"))
-    return list(real.order_by("name").values_list("name", flat=True)[:EVENT_NAMES])
-
-
-def parts_of(metric: Metric) -> list[Metric]:
-    """The metrics whose events this one reads: a ratio's two parts, or itself."""
-    return [part for part in (metric.numerator, metric.denominator) if part] or [metric]
-
-
 def check_launch(experiment: Experiment, now: datetime) -> LaunchFindings:
     events = [part.event for part in parts_of(experiment.metric)]
     known = set(Event.objects.filter(name__in=events).values_list("name", flat=True))
     missing = [event for event in events if event not in known]
     enrolled = Assignment.objects.filter(experiment=experiment).defer("attributes")
     assignments = list(enrolled.filter(exposed_us__gt=0).order_by("-exposed_us")[:RECENT_UNITS])
-    newest = Observation.objects.order_by("-id").values_list("id", flat=True).first() or 0
-    recent = Observation.objects.filter(id__gt=newest - RECENT_OBSERVATIONS).order_by("-id")
+    recent = newest_observations(RECENT_OBSERVATIONS, with_demo=experiment.simulated)
     recent = recent.defer("properties")
-    if not experiment.simulated:
-        recent = recent.exclude(unit__startswith=SIMULATED_PREFIX)
     wanted = list(recent.filter(event=events[0])[:RECENT_UNITS])
 
     units = {observation.unit for observation in wanted}
@@ -150,7 +136,7 @@ def _not_counted(experiment: Experiment, observations: list[Observation]) -> Sil
     )
     if metric.filters:
         text += " Or they lack the properties that the metric's filters ask for."
-    if metric.kind == Metric.Kind.SUM and not any(one.value for one in observations):
+    if kind_of(metric).needs_value and not any(one.value for one in observations):
         text = (
             f"The metric adds up values, and “{metric.event}” arrives with none. Pass the amount."
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
+from experiments.metrics.kinds import is_rate
 from experiments.stats.results import (
     ArmComparison,
     GuardrailResult,
@@ -149,6 +150,6 @@ def _amount(value: float | None, metric: MetricSummary | None) -> dict[str, str]
     """A total of the metric over many units."""
     if value is None:
         return None
-    if metric and metric.kind == "conversion":
+    if is_rate(metric):
         return {"figure": display.number(round(value)), "unit": "conversions"}
     return {"figure": display.number(value), "unit": f"in {metric.name}" if metric else ""}

@@ -9,7 +9,8 @@ import numpy as np
 from experiments.audit import NIGHTLY_JOB, record_activity
 from experiments.design import lifecycle
 from experiments.errors import Refused
-from experiments.models import Arm, Experiment, Guardrail, Metric, Snapshot
+from experiments.metrics.kinds import is_rate
+from experiments.models import Arm, Experiment, Guardrail, Snapshot
 from experiments.models.snapshots import pack_cells
 from experiments.stats import rebalance
 from experiments.stats.results import Results, Verdict
@@ -132,7 +133,7 @@ def _harm(analysis: Analysis, arm: Arm) -> str:
 
 
 def _tolerance(guardrail: Guardrail) -> str:
-    if guardrail.metric.kind == Metric.Kind.CONVERSION:
+    if is_rate(guardrail.metric):
         return f"{guardrail.tolerance * 100:g} pts"
     return f"{guardrail.tolerance:g}"
 

@@ -8,6 +8,7 @@ from typing import Any
 from django import template
 from django.utils.html import format_html
 
+from experiments.metrics import kinds
 from experiments.results import display
 from experiments.results.layout import lay_out
 from experiments.stats.results import Results
@@ -17,7 +18,7 @@ register = template.Library()
 for _format in (
     *(display.arm_colour, display.number, display.percent, display.chance, display.share),
     *(display.metric_value, display.metric_change, display.lift, display.lift_interval),
-    display.days,
+    *(display.days, kinds.kind_of, kinds.is_rate, kinds.is_ratio),
 ):
     register.filter(_format)
 

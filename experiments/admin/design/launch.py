@@ -11,8 +11,9 @@ from django.views.decorators.http import require_POST
 
 from experiments.access import keys
 from experiments.admin.pages import VIEW, render_page, require
+from experiments.metrics.events import parts_of
 from experiments.models import ApiKey, Experiment
-from experiments.results.launch_checks import LaunchFindings, check_launch, parts_of
+from experiments.results.launch_checks import LaunchFindings, check_launch
 
 from .snippets import KEY_PLACEHOLDER, snippets
 

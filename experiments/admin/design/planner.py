@@ -16,12 +16,11 @@ from experiments.design import planning
 from experiments.design.baselines import estimate_baseline
 from experiments.design.editing import edit_experiment
 from experiments.errors import Refused
+from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.models.fields import validate_positive
 from experiments.results.display import arm_colour
 from experiments.stats import Simulation
-
-from .rows import is_rate
 
 LIFTS = [(1, "Just worth having (hardest)"), (2, "Twice that"), (4, "Four times that")]
 

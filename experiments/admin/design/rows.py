@@ -16,6 +16,7 @@ from experiments.admin.forms.fields import (
     show_payload,
 )
 from experiments.admin.forms.widgets import Select
+from experiments.metrics.kinds import is_rate
 from experiments.models import Metric
 from experiments.models.fields import validate_positive
 
@@ -88,11 +89,6 @@ class GuardrailRow(Row):
         key, tolerance = self.cleaned_data["metric"], self.cleaned_data["tolerance"]
         rate = is_rate(self.metrics[key])
         return {"metric": key, "tolerance": from_percent(tolerance) if rate else tolerance}
-
-
-def is_rate(metric: Metric | None) -> bool:
-    """Whether people read and type this metric's figures in percent."""
-    return metric is not None and metric.kind == Metric.Kind.CONVERSION
 
 
 R = TypeVar("R", bound=Row)

@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from experiments.metrics.events import parts_of
+from experiments.metrics.kinds import kind_of
 from experiments.models import Experiment, Metric
-from experiments.results.launch_checks import parts_of
 
 KEY_PLACEHOLDER = "YOUR_CLIENT_KEY"
 
@@ -99,7 +100,7 @@ def _curl(address: str, key: str, body: Mapping[str, Any]) -> str:
 
 
 def _observation(metric: Metric, unit: str) -> dict[str, Any]:
-    value = 25 if metric.kind == Metric.Kind.SUM else None
+    value = 25 if kind_of(metric).needs_value else None
     properties = {item["property"]: "..." for item in metric.filters}
     return _given(
         {"event": metric.event, "unit": unit, "value": value, "properties": properties or None}

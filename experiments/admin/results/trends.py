@@ -7,7 +7,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import dateformat, timezone
 
-from experiments.models import Arm, Experiment, Metric
+from experiments.metrics.kinds import is_rate
+from experiments.models import Arm, Experiment
 from experiments.results.display import arm_colour
 
 MOST_POINTS = 90
@@ -31,7 +32,7 @@ def trends(experiment: Experiment, arms: Sequence[Arm], until: datetime) -> dict
         | shares
         | {"yTitle": "Chance"},
         "means": _spec(experiment, arms, [(at, means) for at, _, means in updates])
-        | {"percent": experiment.metric.kind == Metric.Kind.CONVERSION, "yTitle": "Average so far"},
+        | {"percent": is_rate(experiment.metric), "yTitle": "Average so far"},
     }
 
 

@@ -6,6 +6,7 @@ pick an index, where that index would be the wrong one.
 
 from collections.abc import Sequence
 
+from experiments.metrics.kinds import kind_of
 from experiments.models import Alias, Assignment, Observation
 from experiments.stats.aggregates.moments import Window
 
@@ -16,11 +17,6 @@ from .specs import Measure, TallySpec
 ASSIGNMENTS = Assignment._meta.db_table
 OBSERVATIONS = Observation._meta.db_table
 ALIASES = Alias._meta.db_table
-AGGREGATES = {
-    "conversion": "CASE WHEN COUNT(*) {} > 0 THEN 1 ELSE 0 END",
-    "count": "COUNT(*) {}",
-    "sum": "COALESCE(SUM(o.value) {}, 0)",
-}
 
 
 def counted_units(
@@ -85,7 +81,7 @@ def _measure(measure: Measure, other: Measure, parameters: Parameters, *extra: s
     if measure.end_us < other.end_us:
         conditions.insert(0, f"o.occurred_us - a.exposed_us < {measure.end_us}")
     only = " AND ".join(conditions) or "o.id IS NOT NULL"
-    return AGGREGATES[measure.kind].format(f"FILTER (WHERE {only})")
+    return kind_of(measure).aggregate.format(only=f"FILTER (WHERE {only})")
 
 
 def _closes(definition: TallySpec, marks: Marks) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from django.db import connection
 
+from experiments.metrics.kinds import kind_of
+
 from . import clauses
 from .clauses import ALIASES, ASSIGNMENTS, OBSERVATIONS
 from .dialects import Parameters
@@ -46,7 +48,7 @@ def outcomes(
         # This needs the indexes alone, and spares reading the rows of units without events.
         units += f" AND EXISTS (SELECT 1 FROM {OBSERVATIONS} o WHERE {own_events})"
     # Sums seldom repeat, so grouping them would save nothing.
-    grouped = "sum" not in (definition.y.kind, definition.x.kind)
+    grouped = not (kind_of(definition.y).needs_value or kind_of(definition.x).needs_value)
     responders = f"""
         SELECT {keys}, y, x, {"COUNT(*)" if grouped else "1"} FROM (
             SELECT {columns}, {clauses.values(definition, marks, parameters)}

@@ -9,6 +9,8 @@ from typing import Any
 
 import msgspec
 
+from experiments.metrics.events import parts_of
+from experiments.metrics.kinds import kind_of
 from experiments.models import Alias, Arm, Assignment, Experiment, Metric
 from experiments.models.fields import to_microseconds
 from experiments.stats.aggregates.segments import Split, choose_splits
@@ -38,7 +40,7 @@ class Measure:
     def of(cls, metric: Metric) -> "Measure":
         start_us = round(metric.delay_hours * HOUR_US)
         end_us = start_us + max(round(metric.window_hours * HOUR_US), 1)
-        return cls(str(metric.kind), metric.event, metric.filters, start_us, end_us)
+        return cls(metric.kind, metric.event, metric.filters, start_us, end_us)
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class TallySpec:
     metric_id: int
     y: Measure
     x: Measure
+    is_ratio: bool
     pool: bool
     testers: tuple[str, ...]
     retired_us: tuple[tuple[int, int], ...]
@@ -62,10 +65,6 @@ class TallySpec:
         return max(self.y.end_us, self.x.end_us)
 
     @property
-    def is_ratio(self) -> bool:
-        return self.x.end_us > 0
-
-    @property
     def fingerprint(self) -> str:
         return hashlib.sha256(msgspec.json.encode([FORMAT, self], order="sorted")).hexdigest()
 
@@ -77,8 +76,9 @@ def specify_tally(
     testers: Sequence[str],
     splits: tuple[Split, ...] = (),
 ) -> TallySpec:
-    if metric.numerator and metric.denominator:
-        y, x = Measure.of(metric.numerator), Measure.of(metric.denominator)
+    is_ratio = kind_of(metric).is_ratio
+    if is_ratio:
+        y, x = map(Measure.of, parts_of(metric))
     else:
         y = Measure.of(metric)
         x = replace(y, start_us=-HISTORY_US, end_us=-HISTORY_GAP_US)
@@ -90,6 +90,7 @@ def specify_tally(
         metric_id=metric.pk,
         y=y,
         x=x,
+        is_ratio=is_ratio,
         pool=experiment.is_pool,
         testers=tuple(sorted({*testers, *linked})),
         retired_us=retired,

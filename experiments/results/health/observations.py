@@ -2,6 +2,8 @@
 
 from django.db.models import Max
 
+from experiments.metrics.events import parts_of
+from experiments.metrics.kinds import is_rate
 from experiments.metrics.measurements import Measurement
 from experiments.models import Alias, Assignment, Event, Experiment, Metric, Observation
 from experiments.stats.results import HealthProblem
@@ -20,7 +22,7 @@ def missing(experiment: Experiment, primary: Measurement, days: float) -> Health
 
     The signs used are that no enrolled unit has an outcome, or that ids match but for spelling.
     """
-    metric = experiment.metric.numerator or experiment.metric
+    metric = parts_of(experiment.metric)[0]
     recent = _recent_units(metric)
     enrolled = _enrolled(experiment, recent)
     if misspelt := _misspelt(experiment, recent - enrolled, len(enrolled)):
@@ -31,7 +33,7 @@ def missing(experiment: Experiment, primary: Measurement, days: float) -> Health
     closed = int(primary.closed.cells.count.sum())
     units = int(primary.counts.sum())
     rate = ASSUMED_RATE
-    if experiment.baseline and experiment.metric.kind == Metric.Kind.CONVERSION:
+    if experiment.baseline and is_rate(experiment.metric):
         rate = experiment.baseline
     overdue = closed * rate >= EXPECTED_OUTCOMES
     share = experiment.traffic * (experiment.group_share if experiment.group_id else 1)

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from experiments.metrics.kinds import is_rate
 from experiments.stats.results import ArmResult
 from experiments.transfer.reading.errors import FileError
 from experiments.transfer.reading.options import Question, Reading
@@ -45,10 +46,9 @@ def report(options: Mapping[str, Any]) -> str:
 
 def _lines(analysis: Analysis) -> list[str]:
     results = analysis.results
-    is_rate = results.metric is not None and results.metric.kind == "conversion"
     table = [
         ["Arm", "Units", "Total", "Mean", "Difference", "Interval", "Lift", "p", "Chance best"],
-        *(_row(arm, is_rate) for arm in results.arms),
+        *(_row(arm, is_rate(results.metric)) for arm in results.arms),
     ]
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     return [
@@ -63,7 +63,7 @@ def _lines(analysis: Analysis) -> list[str]:
     ]
 
 
-def _row(arm: ArmResult, is_rate: bool) -> list[str]:
+def _row(arm: ArmResult, as_rate: bool) -> list[str]:
     def shown(value: float | None, form: str) -> str:
         return "" if value is None else format(value, form)
 
@@ -71,9 +71,9 @@ def _row(arm: ArmResult, is_rate: bool) -> list[str]:
         printable(arm.name),
         f"{arm.units:,}",
         f"{arm.total:,.12g}",
-        shown(arm.mean, ".3%" if is_rate else ",.7g"),
-        shown(arm.difference, "+.6f" if is_rate else "+,.6g"),
-        " to ".join(shown(end, "+.6f" if is_rate else "+,.4g") for end in arm.lift_interval or ()),
+        shown(arm.mean, ".3%" if as_rate else ",.7g"),
+        shown(arm.difference, "+.6f" if as_rate else "+,.6g"),
+        " to ".join(shown(end, "+.6f" if as_rate else "+,.4g") for end in arm.lift_interval or ()),
         shown(arm.relative_lift, "+.1%"),
         shown(arm.p_value, ".2g"),
         f"{arm.chance_best:.1%}",

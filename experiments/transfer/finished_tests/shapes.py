@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from experiments.metrics.kinds import DEFAULT_KIND, KINDS, kind_of
 from experiments.stats.aggregates.moments import size_of
 from experiments.transfer.reading.batches import reject
 from experiments.transfer.reading.errors import BadRow, FileError
@@ -36,10 +37,12 @@ def of_units(rows: Rows) -> Sums:
         zeros += int((batch["metric"] == 0).sum())
         flags = flags and _flags(batch["metric"])
         outcome = metric.fill_null(0)
-        parts.append(_sum_up(batch.with_columns(outcome != 0 if kind == "conversion" else outcome)))
+        if kind and KINDS[kind].is_rate:
+            outcome = outcome != 0
+        parts.append(_sum_up(batch.with_columns(outcome)))
     groups = _stack(parts, rows)
     _check_blanks(rows, zeros, flags, int(groups["units"].sum()))
-    return Sums(groups, kind or ("conversion" if flags else "sum"))
+    return Sums(groups, kind or _likely_kind(flags))
 
 
 def of_events(rows: Rows) -> Sums:
@@ -57,8 +60,13 @@ def of_events(rows: Rows) -> Sums:
         batch = batch.select(line, arm, day, metric, unit, part=(unit % _PARTITIONS).cast(pl.UInt8))
         for (part,), frame in batch.partition_by("part", as_dict=True, include_key=False).items():
             partitions[part].append(frame)
-    kind = rows.question.kind or ("conversion" if flags else "sum")
+    kind = rows.question.kind or _likely_kind(flags)
     return Sums(_stack(map(_sum_up, _units(partitions, kind, rows)), rows), kind)
+
+
+def _likely_kind(flags: bool) -> str:
+    """For a file that is not told its kind. `flags` is whether every outcome is 0 or 1."""
+    return DEFAULT_KIND if flags else next(name for name in KINDS if KINDS[name].needs_value)
 
 
 def _units(partitions: list[list[pl.DataFrame]], kind: str, rows: Rows) -> Iterator[pl.DataFrame]:
@@ -66,7 +74,7 @@ def _units(partitions: list[list[pl.DataFrame]], kind: str, rows: Rows) -> Itera
         if not (frames := partitions.pop()):
             continue
         events = pl.concat(frames).with_columns(exposed=pl.when(arm.is_not_null()).then(day))
-        if kind != "sum":
+        if not KINDS[kind].needs_value:
             events = events.with_columns((metric != 0).cast(pl.UInt32))
         units = events.group_by("unit").agg(
             arm.min(), metric.sum(), day=pl.col("exposed").min(), other=arm.max()
@@ -75,7 +83,7 @@ def _units(partitions: list[list[pl.DataFrame]], kind: str, rows: Rows) -> Itera
         if (faulty := units.filter(~sound)).height:
             _report_units(events.join(faulty.select("unit"), on="unit"), rows)
             units = units.filter(sound)
-        yield units.with_columns(metric > 0) if kind == "conversion" else units
+        yield units.with_columns(metric > 0) if KINDS[kind].is_rate else units
 
 
 def _report_units(events: pl.DataFrame, rows: Rows) -> None:
@@ -120,12 +128,13 @@ def of_totals(rows: Rows) -> Sums:
         table = _conversions(table, rows)
         spread = metric * (1 - metric / units)
     groups = table.filter(units > 0).select(day, arm, units, total=metric, spread=spread)
-    return Sums(groups, "sum" if rows.question.sd else "conversion")
+    return Sums(groups, _likely_kind(flags=not rows.question.sd))
 
 
 def _conversions(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     amounts = table.filter((metric % 1 != 0) | (metric < 0))
-    if amounts.height * 2 > table.height or rows.question.kind == "sum" or rows.numbers.currencies:
+    summed = rows.question.kind and kind_of(rows.question).needs_value
+    if amounts.height * 2 > table.height or summed or rows.numbers.currencies:
         raise FileError(
             f"Column {quoted(rows.names['metric'])} holds amounts or rates, not numbers of "
             "conversions. Give each row's conversions; or, for totals of an amount, name the "

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from experiments.metrics.kinds import KINDS, kind_of
 from experiments.stats import Cells
 from experiments.stats.aggregates.moments import ARM, COUNT, PERIOD, Y_SIZE, YY, Moments, Y
 from experiments.stats.aggregates.outcomes import automatic_cap, capped, mean_outcomes
@@ -90,11 +91,11 @@ def _results(groups: pl.DataFrame, keys: list[str], kind: str, rows: Rows) -> Re
     if shape[0] > MAX_DAYS:
         raise FileError(f"The dates span over {MAX_DAYS:,} days. Check --date, or set --no-date.")
     moments, cap = _moments(groups), None
-    if kind != "conversion" and not (question.no_cap or question.count):
+    if KINDS[kind].is_capped and not (question.no_cap or question.count):
         cap = automatic_cap(moments)
     moments, capped_units = capped(moments, cap)
     cells = mean_outcomes(moments, shape).cells
-    if question.count and kind == "conversion":
+    if question.count and KINDS[kind].is_rate:
         cells = replace(cells, nonzero=cells.total)
     totals = np.bincount(groups["arm"].to_numpy(), groups["total"].to_numpy())
     arms = [
@@ -177,12 +178,7 @@ def _notes(rows: Rows, codes: list[int], results: Results) -> tuple[str, ...]:
     if question.count:
         notes = ["Each row is read as the totals of many units."]
     elif question.unit:
-        outcome = {
-            "conversion": "a unit converts if any of its rows does",
-            "sum": "a unit's outcome is the sum of its rows",
-            "count": "a unit's outcome is the number of its rows that are not zero or empty",
-        }[metric.kind]
-        notes = [f"Rows are events: {outcome}."]
+        notes = [f"Rows are events: {kind_of(metric).file_note}."]
     else:
         notes = ["Each row is read as one unit."]
     if not question.control:

@@ -14,6 +14,7 @@ import msgspec
 from experiments.database.row_statements import over_rows
 from experiments.events import ingest
 from experiments.events.ingest import ObservationItem, Row
+from experiments.metrics.kinds import KINDS
 from experiments.models import Metric
 from experiments.serving.inputs import check_time
 from experiments.transfer.reading.labels import finder
@@ -109,5 +110,6 @@ class ObservationLoader(Loader):
     def notes(self) -> Iterator[str]:
         if unread := sorted(self.events.difference(self.measured)):
             yield f"No metric reads these events yet: {listed(unread)}."
-        if not self.has_values and any((event, "sum") in self.kinds for event in self.events):
+        summed = {event for event, kind in self.kinds if KINDS[kind].needs_value}
+        if not self.has_values and not summed.isdisjoint(self.events):
             yield "No row has a value, yet a metric sums these events. Check --value."

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
+from experiments.metrics.kinds import KINDS
 from experiments.wording import quoted
 
 from .errors import FileError
 
 MAX_BYTES = 2 * 2**30
+FILE_KINDS = tuple(name for name, kind in KINDS.items() if kind.file_note)
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
 
 
@@ -88,9 +90,7 @@ class Question(Options):
     no_date: bool = option(False, "Pool all days, though the file has dates.", type=bool)
     control: str | None = option(None, "The arm that the others are compared with.")
     lower_is_better: bool = option(False, "For a metric such as load time or churn.", type=bool)
-    kind: str | None = option(
-        None, "How a unit's rows make its outcome.", choices=("conversion", "sum", "count")
-    )
+    kind: str | None = option(None, "How a unit's rows make its outcome.", choices=FILE_KINDS)
     event: str | None = option(None, "The event to count, if the metric's column holds names.")
     where: str | None = option(None, "Use only the rows with COLUMN=VALUE.")
     sd: str | None = option(
@@ -103,7 +103,9 @@ class Question(Options):
     skip_bad_rows: bool = option(False, "Go on without the rows that cannot be used.", type=bool)
 
     def __post_init__(self) -> None:
-        if self.count and (self.unit or self.event or self.kind == "count"):
+        kind = KINDS.get(self.kind or "")
+        counts_rows = kind and not (kind.is_rate or kind.needs_value)
+        if self.count and (self.unit or self.event or counts_rows):
             raise FileError(
                 "--count says that rows are totals, so it cannot go with --unit, --event or "
                 "--kind count."

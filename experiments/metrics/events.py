@@ -1,0 +1,28 @@
+"""The events that metrics read, and those that have arrived."""
+
+from django.db.models import QuerySet
+
+from experiments.models import Event, Metric, Observation
+from experiments.models.traffic import SIMULATED_PREFIX
+
+from .kinds import kind_of
+
+EVENT_NAMES = 500
+
+
+def parts_of(metric: Metric) -> list[Metric]:
+    """The metrics whose events this one reads: its parts, or itself."""
+    return [getattr(metric, name) for name in kind_of(metric).parts] or [metric]
+
+
+def event_names() -> list[str]:
+    """Those that an application has sent, which the demo's are not."""
+    real = Event.objects.exclude(name__in=Metric.objects.filter(simulated=True).values("event"))
+    return list(real.order_by("name").values_list("name", flat=True)[:EVENT_NAMES])
+
+
+def newest_observations(count: int, *, with_demo: bool) -> QuerySet[Observation]:
+    """The last `count` to be stored, newest first."""
+    rows = Observation.objects.order_by("-id")
+    rows = rows.filter(id__gt=rows.values_list("id", flat=True)[count:].first() or 0)
+    return rows if with_demo else rows.exclude(unit__startswith=SIMULATED_PREFIX)

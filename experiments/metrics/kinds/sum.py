@@ -1,0 +1,14 @@
+import math
+
+from ._kind import Kind
+
+KIND = Kind(
+    position=2,
+    label="The total of its values, such as revenue",
+    before_event="Total of",
+    after_event="total",
+    file_note="a unit's outcome is the sum of its rows",
+    aggregate="COALESCE(SUM(o.value) {only}, 0)",
+    outcome=math.fsum,
+    needs_value=True,
+)
