@@ -1,18 +1,50 @@
 """Routes for metrics."""
 
-from typing import Any
+from typing import Any, Literal
 
 from django.http import HttpResponse
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema
+from msgspec import UNSET, UnsetType
 from rest_framework.request import Request
 
 from experiments.metrics.editing import create_metric, describe_metric, edit_metric
 from experiments.models import Metric
+from experiments.shapes import Input, Key, Name, Positive, Version, given
 
 from .base import KeyedView, reply
 from .listing import by_key, page, paged
-from .shapes import MetricChanges, MetricDetail, NewMetric, given
+
+MetricKind = Literal["conversion", "sum", "count", "ratio"]
+
+
+class MetricFields(Input, kw_only=True):
+    key: Key | UnsetType = UNSET
+    name: Name | UnsetType = UNSET
+    description: str | UnsetType = UNSET
+    kind: MetricKind | UnsetType = UNSET
+    event: str | UnsetType = UNSET
+    filters: list[dict[str, Any]] | UnsetType = UNSET
+    window_hours: Positive | UnsetType = UNSET
+    delay_hours: float | UnsetType = UNSET
+    higher_is_better: bool | UnsetType = UNSET
+    cap_outliers: bool | UnsetType = UNSET
+    numerator: Key | UnsetType | None = UNSET
+    denominator: Key | UnsetType | None = UNSET
+
+
+class MetricChanges(MetricFields, kw_only=True):
+    version: Version | UnsetType = UNSET
+
+
+class NewMetric(MetricFields, kw_only=True):
+    key: Key
+    name: Name
+    kind: MetricKind
+
+
+class MetricDetail(NewMetric, kw_only=True):
+    version: int
 
 
 def _detail(metric: Metric) -> dict[str, Any]:

@@ -14,11 +14,11 @@ from experiments.edits import check_storable
 from experiments.models import Experiment
 from experiments.results import health
 from experiments.results.latest import current_results
+from experiments.shapes import Input, Name, given
 from experiments.stats.results import Results
 
 from .base import KeyedView, reply
 from .listing import by_key, page, paged
-from .shapes import Input, Name, given
 
 
 class Update(msgspec.Struct):

@@ -12,17 +12,36 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 from experiments.edits import check_storable, find_named
+from experiments.errors import BadSetting
 from experiments.limits import MAX_ARMS
 from experiments.models import Arm, ExclusionGroup, Experiment, Guardrail, Metric, Tag, Tester
 
-PLAIN_FIELDS = (
-    *("key", "name", "hypothesis", "description", "learnings", "practical_difference", "method"),
-    *("parameters", "alpha", "min_days", "max_days", "control_share", "required_units", "cadence"),
-    *("ask_first", "segment_by", "baseline", "daily_units", "traffic", "targeting"),
-    *("group_share", "members"),
-)
+from .fields import FIELDS
+
+PLAIN_FIELDS = [
+    column.name
+    for column in Experiment._meta.fields
+    if column.name in FIELDS and not column.is_relation
+]
 ARM_DEFAULTS = {"name": "", "payload": None, "share": 1.0}
-LIST_LIMITS = {"tags": 20, "secondary_metrics": 30, "guardrails": 20, "testers": 1000}
+
+
+class InvalidPlan(ValidationError):
+    """The fields are each valid, but `Plan` refuses them."""
+
+    def __init__(self, setting: BadSetting) -> None:
+        super().__init__(str(setting))
+        self.setting = setting
+
+
+def blank_definition() -> dict[str, Any]:
+    defaults = Experiment()
+    arms = [ARM_DEFAULTS | {"key": "", "name": name} for name in ("Control", "Variant")]
+    return (
+        {name: [] if field.most else None for name, field in FIELDS.items()}
+        | {name: getattr(defaults, name) for name in PLAIN_FIELDS}
+        | {"arms": arms}
+    )
 
 
 def describe_experiment(experiment: Experiment) -> dict[str, Any]:
@@ -53,9 +72,9 @@ def describe_experiment(experiment: Experiment) -> dict[str, Any]:
 def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
     """Validate and store any part of a definition, inside the caller's transaction."""
     check_storable(values)
-    for name, most in LIST_LIMITS.items():
-        if len(values.get(name, ())) > most:
-            raise ValidationError({name: f"Give at most {most:,}."})
+    for name, field in FIELDS.items():
+        if field.most and len(values.get(name, ())) > field.most:
+            raise ValidationError({name: f"Give at most {field.most:,}."})
     for name in values.keys() & PLAIN_FIELDS:
         setattr(experiment, name, values[name])
     if "metric" in values:
@@ -87,8 +106,8 @@ def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
         _write_testers(experiment, values["testers"])
     try:
         experiment.plan(list(experiment.arms.all()))
-    except ValueError as error:
-        raise ValidationError(str(error)) from None
+    except BadSetting as error:
+        raise InvalidPlan(error) from None
 
 
 def _clean(row: models.Model, field: str, label: str = "") -> None:

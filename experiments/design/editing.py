@@ -3,7 +3,7 @@
 Values are a definition, or part of one, as `describe_experiment` gives it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
@@ -17,21 +17,8 @@ from experiments.errors import Refused, Stale
 from experiments.models import Experiment
 
 from .definitions import ARM_DEFAULTS, describe_experiment, write_definition
+from .fields import FIELDS, OPEN_UNTIL_CONCLUDED
 from .lifecycle import locked, reweigh
-
-_RULE = "Changing the rule after seeing data would void the verdict's error rates."
-FIXED_ONCE_STARTED = {
-    "key": "Applications ask for the experiment by this key.",
-    "metric": "Picking the metric after seeing data would find a winner by chance.",
-    "group": "Units would move between the group's experiments.",
-    "group_share": "Units would move between the group's experiments.",
-    "members": "Periods with different members could not be compared.",
-} | dict.fromkeys(
-    ("practical_difference", "method", "parameters", "alpha", "min_days", "required_units"), _RULE
-)
-OPEN_ONCE_CONCLUDED = {
-    *("name", "hypothesis", "description", "learnings", "owner", "tags", "targeting", "testers")
-}
 
 
 def create_experiment(values: Mapping[str, Any], actor: str, now: datetime) -> Experiment:
@@ -101,9 +88,10 @@ def why_fixed(experiment: Experiment, name: str) -> str | None:
     """Why this field can no longer change at all, if it cannot."""
     if experiment.status == Experiment.Status.DRAFT:
         return None
-    if experiment.status == Experiment.Status.CONCLUDED and name not in OPEN_ONCE_CONCLUDED:
+    lock = FIELDS[name].lock if name in FIELDS else OPEN_UNTIL_CONCLUDED
+    if experiment.status == Experiment.Status.CONCLUDED and not lock.open_once_concluded:
         return "The experiment has concluded, and its results are final."
-    return FIXED_ONCE_STARTED.get(name)
+    return lock.fixed_once_started
 
 
 def _apply(
@@ -115,7 +103,10 @@ def _apply(
 ) -> None:
     started = experiment.status != Experiment.Status.DRAFT
     for name, value in changes.items() if started else ():
-        if reason := why_fixed(experiment, name) or _why_spoiled(name, before[name], value):
+        reason = why_fixed(experiment, name)
+        if not reason and (why_spoiled := FIELDS[name].lock.why_spoiled):
+            reason = why_spoiled(before[name], value)
+        if reason:
             raise Refused(f"This change to the {_label(name)} is not allowed now. {reason}")
     write_definition(experiment, changes)
     after = describe_experiment(experiment)
@@ -134,27 +125,6 @@ def _apply(
         record_activity(experiment, "arm_added", f"Added {', '.join(added)}.", actor, now, changed)
     else:
         record_activity(experiment, "edited", text, actor, now, changed)
-
-
-def _why_spoiled(name: str, old: Any, new: Any) -> str | None:
-    if name == "max_days" and new < old:
-        return "The last day can only move later. To end sooner, ship an arm or roll back."
-    if name == "guardrails" and any(guardrail not in new for guardrail in old):
-        return "Guardrails can be added, but not loosened or removed after seeing data."
-    if name == "arms":
-        return _why_arms_spoiled(old, new)
-    return None
-
-
-def _why_arms_spoiled(old: Sequence[Any], new: Sequence[Any]) -> str | None:
-    if [arm["key"] for arm in new[: len(old)]] != [arm["key"] for arm in old]:
-        return "Arms keep their keys and order. Add new ones at the end, or retire one."
-    for was, arm in zip(old, new, strict=False):
-        if differs(arm["payload"], was["payload"]):
-            return f"Results for {was['key']} would mix two payloads. Add a new arm instead."
-        if arm["share"] != was["share"]:
-            return "The sample size was planned for these shares."
-    return None
 
 
 def _label(name: str) -> str:

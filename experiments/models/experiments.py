@@ -1,3 +1,4 @@
+import dataclasses
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -177,15 +178,10 @@ class Experiment(models.Model):
         return max(0.0, (end - self.started_at - self.paused_for) / timedelta(days=1))
 
     def plan(self, arms: Sequence[Arm]) -> Plan:
+        """`Plan` takes each column that it has a field for."""
+        names = [field.name for field in dataclasses.fields(Plan) if hasattr(self, field.name)]
         return Plan(
-            method=self.method,
-            practical_difference=self.practical_difference,
-            min_days=self.min_days,
-            max_days=self.max_days,
+            **{name: getattr(self, name) for name in names},
             higher_is_better=self.metric.higher_is_better,
-            alpha=self.alpha,
-            control_share=self.control_share,
             shares=tuple(arm.share for arm in arms) if self.method == "fixed" else None,
-            required_units=self.required_units,
-            parameters=self.parameters,
         )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from experiments.errors import BadSetting
+
 # The sizes of a difference whose squares and reciprocals stay well within floating point.
 MAGNITUDES = (1e-15, 1e18)
 
@@ -29,7 +31,7 @@ def check_number(
     above: float = -math.inf,
     whole: bool = False,
 ) -> None:
-    """Raise a ValueError that starts with `name` unless the value is a number within bounds."""
+    """Raise BadSetting unless the value is a number within bounds."""
     if (
         isinstance(value, int | float | np.integer | np.floating)
         and not isinstance(value, bool)
@@ -45,4 +47,4 @@ def check_number(
     ]
     bounds = " and".join(limits)
     bounds = f" of{bounds}" if bounds.startswith(" at") else bounds
-    raise ValueError(f"{name} must be a {'whole ' * whole}number{bounds}, not {value!r}.")
+    raise BadSetting(name, f"must be a {'whole ' * whole}number{bounds}, not {value!r}.")

@@ -9,8 +9,9 @@ from django.http import QueryDict
 
 from experiments.admin.forms.fields import clean_conditions, fix, free_key, from_percent
 from experiments.admin.forms.refusals import add_errors
-from experiments.design.definitions import ARM_DEFAULTS, PLAIN_FIELDS
+from experiments.design.definitions import ARM_DEFAULTS, InvalidPlan
 from experiments.design.editing import why_fixed
+from experiments.design.fields import FIELDS
 from experiments.models import Experiment, Metric
 from experiments.stats import METHODS
 
@@ -18,17 +19,7 @@ from .questions import NEW_METRIC, Questions
 from .rows import ArmRow, GuardrailRow, Rows, is_rate
 
 NEW_METRIC_FIELDS = ("event", "kind", "direction", "window_hours")
-PERCENTS = ("traffic", "control_share", "group_share", "alpha")
-
-
-def blank_definition() -> dict[str, Any]:
-    defaults = Experiment()
-    arms = [ARM_DEFAULTS | {"key": "", "name": name} for name in ("Control", "Variant")]
-    return (
-        {name: getattr(defaults, name) for name in PLAIN_FIELDS}
-        | {"metric": None, "owner": None, "group": None, "arms": arms}
-        | {"tags": [], "secondary_metrics": [], "guardrails": [], "testers": []}
-    )
+PERCENTS = [name for name, field in FIELDS.items() if field.percent]
 
 
 class DefinitionForm(Questions):
@@ -54,10 +45,10 @@ class DefinitionForm(Questions):
             "guardrails", self._guardrail_row, seen["guardrails"], data, keep=self.started
         )
 
-    def why_fixed(self, field: str) -> str | None:
-        if field.startswith("change"):
-            field = "practical_difference"
-        return why_fixed(self.as_opened, "parameters" if "." in field else field)
+    def why_fixed(self, question: str) -> str | None:
+        if question in ("change", "change_unit"):
+            return why_fixed(self.as_opened, "practical_difference")
+        return why_fixed(self.as_opened, "parameters" if "." in question else question)
 
     def fix_everything(self) -> None:
         self.arms_fixed = True
@@ -128,11 +119,8 @@ class DefinitionForm(Questions):
         return {**self.seen, **edits, **self._arms_and_testers()}
 
     def reject(self, error: ValidationError) -> None:
-        """A plan's complaint starts with the name of the setting, which becomes its label."""
-        name, _, rest = error.messages[0].partition(" ")
-        if not hasattr(error, "error_dict") and name in self.fields:
-            rest = rest.replace("min_days", "the least number of days")
-            error = ValidationError({name: f"This {rest}"})
+        if isinstance(error, InvalidPlan) and error.setting.field in self.fields:
+            error = ValidationError({error.setting.field: f"This {error.setting.on_a_page}"})
         add_errors(self, error, {"practical_difference": "change"})
 
     @cached_property

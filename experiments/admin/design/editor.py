@@ -17,7 +17,8 @@ from experiments.admin.forms.seen import as_text, clashes_between, seal, unseal
 from experiments.admin.pages import CHANGE, VIEW, render_page, require
 from experiments.design import editing
 from experiments.design.baselines import estimate_baseline
-from experiments.design.definitions import describe_experiment
+from experiments.design.definitions import blank_definition, describe_experiment
+from experiments.design.fields import FIELDS
 from experiments.errors import Refused, Stale
 from experiments.limits import MAX_ARMS
 from experiments.metrics.editing import create_metric
@@ -27,7 +28,7 @@ from experiments.results.launch_checks import event_names
 from experiments.stats import METHODS
 from manyarm_rules import OPERATORS
 
-from .definition_form import DefinitionForm, blank_definition
+from .definition_form import DefinitionForm
 from .questions import KINDS, NEW_METRIC, Questions
 
 ADD = "experiments.add_experiment"
@@ -41,11 +42,6 @@ GOALS = {
         "Prove which is better",
         "Traffic goes where evidence is missing. It takes longer, and you get a proved answer.",
     ),
-}
-FOLDS = {
-    "metrics": {"guardrails", "secondary_metrics", "segment_by"},
-    "entry": {"targeting", "traffic", "group", "members"},
-    "timing": {"min_days", "max_days", "cadence", "control_share", "alpha", "ask_first"},
 }
 NAME_ENDINGS = {"conversion": "rate", "sum": "total", "count": "count"}
 
@@ -176,7 +172,7 @@ def _page(
         form=form,
         seen=seal(request, [seen, form.as_opened.status]),
         is_set=is_set,
-        folds_set={fold for fold, names in FOLDS.items() if is_set & names},
+        folds_set={FIELDS[name].fold for name in is_set},
         colours=" ".join(map(arm_colour, range(MAX_ARMS))),
         goals=GOALS,
         methods={name: method for name, method in METHODS.items() if name not in GOALS},

@@ -7,22 +7,17 @@ from typing import Any
 from django.http import HttpResponse
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema
+from msgspec import UNSET, UnsetType, defstruct
 from rest_framework.request import Request
 
 from experiments.api.base import KeyedView, reply
 from experiments.api.listing import by_key, page, paged
-from experiments.api.shapes import (
-    ArmDefinition,
-    ExperimentChanges,
-    ExperimentDetail,
-    Input,
-    NewExperiment,
-    given,
-)
 from experiments.design import editing, lifecycle
 from experiments.design.definitions import describe_experiment
+from experiments.design.fields import FIELDS, ArmDefinition
 from experiments.edits import check_storable
 from experiments.models import Experiment
+from experiments.shapes import Input, Version, given
 
 STATE = (
     *("status", "version", "simulated"),
@@ -37,6 +32,29 @@ ACTIONS: dict[str, Callable[[int, str, datetime], Experiment]] = {
     "archive": lifecycle.archive,
     "restore": lifecycle.restore,
 }
+
+
+_OPTIONAL = [(name, field.api_type | UnsetType, UNSET) for name, field in FIELDS.items()]
+_REQUIRED = [(name, field.api_type) for name, field in FIELDS.items() if field.required]
+ExperimentFields: Any = defstruct("ExperimentFields", _OPTIONAL, bases=(Input,), kw_only=True)
+NewExperiment: Any = defstruct("NewExperiment", _REQUIRED, bases=(ExperimentFields,), kw_only=True)
+
+
+class ExperimentChanges(ExperimentFields, kw_only=True):  # type: ignore[call-arg]
+    version: Version | UnsetType = UNSET
+
+
+class ExperimentDetail(NewExperiment, kw_only=True):
+    status: str
+    version: int
+    weights: dict[str, float]
+    retired_arms: list[str]
+    chosen_arm: str | None
+    simulated: bool
+    created_at: datetime
+    started_at: datetime | None
+    concluded_at: datetime | None
+    archived_at: datetime | None
 
 
 class Stop(Input):

@@ -6,9 +6,9 @@ from rest_framework.request import Request
 
 from experiments.api.base import KeyedView, reply
 from experiments.api.listing import page, paged
-from experiments.api.shapes import Input, Key, Name, given
 from experiments.edits import check_storable
 from experiments.models import ExclusionGroup
+from experiments.shapes import Input, Key, Name, given
 
 
 class Group(Input):

@@ -10,9 +10,9 @@ from msgspec import Meta
 from rest_framework.request import Request
 
 from experiments.api.base import KeyedView, reply
-from experiments.api.shapes import Input
 from experiments.events import erasure
 from experiments.serving.assignments import Id
+from experiments.shapes import Input
 
 
 class ErasureRequest(Input):

@@ -11,10 +11,10 @@ from rest_framework.request import Request
 
 from experiments.api.base import KeyedView, reply
 from experiments.api.listing import page, paged
-from experiments.api.shapes import Input, Name, given
 from experiments.edits import check_storable
 from experiments.models.reports import Channel
 from experiments.reports import schedules, sending
+from experiments.shapes import Input, Name, given
 
 from .deliveries import Queued, queued
 

@@ -15,13 +15,13 @@ from rest_framework.request import Request
 
 from experiments.api.base import KeyedView, reply
 from experiments.api.listing import page, paged
-from experiments.api.shapes import Input, Key, Name, given
 from experiments.edits import check_storable, find_named
 from experiments.models import Experiment, Tag
 from experiments.models.reports import Channel, Schedule
 from experiments.reports import schedules, sending, timing
 from experiments.reports.content import Content
 from experiments.reports.digests import digest_for
+from experiments.shapes import Input, Key, Name, given
 
 from .deliveries import Queued, queued
 

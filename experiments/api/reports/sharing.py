@@ -11,11 +11,11 @@ from rest_framework.request import Request
 
 from experiments.api.base import KeyedView, reply
 from experiments.api.listing import by_key, page, paged
-from experiments.api.shapes import Input, given
 from experiments.edits import check_storable
 from experiments.models import Experiment
 from experiments.models.reports import ShareLink
 from experiments.reports import sharing
+from experiments.shapes import Input, given
 
 
 class NewShare(Input):

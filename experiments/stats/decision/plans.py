@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from experiments.errors import BadSetting
 from experiments.stats.methods import METHODS, Method
 from experiments.stats.methods.common.settings import Settings
 from experiments.stats.parameters import MAGNITUDES, check_number
@@ -12,13 +13,17 @@ from experiments.stats.parameters import MAGNITUDES, check_number
 class Plan(Settings):
     def __post_init__(self) -> None:
         if not isinstance(self.method, str) or self.method not in METHODS:
-            raise ValueError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}.")
+            raise BadSetting("method", f"must be one of {', '.join(METHODS)}, not {self.method!r}.")
         check_number("practical_difference", self.practical_difference, above=0)
         check_number("practical_difference", self.practical_difference, *MAGNITUDES)
         check_number("min_days", self.min_days, 0)
         check_number("max_days", self.max_days, above=0)
         if self.max_days < self.min_days:
-            raise ValueError(f"max_days must be at least min_days ({self.min_days:g}).")
+            raise BadSetting(
+                "max_days",
+                f"must be at least min_days ({self.min_days:g}).",
+                f"must be at least the least number of days ({self.min_days:g}).",
+            )
         check_number("alpha", self.alpha, 1e-9, 0.5)
         check_number("control_share", self.control_share, 0, 0.95)
         if self.required_units is not None:
@@ -27,19 +32,17 @@ class Plan(Settings):
             for share in self.shares:
                 check_number("shares", share, 0)
             if not any(self.shares):
-                raise ValueError("shares must give some traffic to at least one arm.")
+                raise BadSetting("shares", "must give some traffic to at least one arm.")
         self._check_parameters()
 
     def _check_parameters(self) -> None:
         if not isinstance(self.parameters, Mapping):
-            raise ValueError("parameters must map names to numbers.")
+            raise BadSetting("parameters", "must map names to numbers.")
         known = self.rules.parameters
         for name, value in self.parameters.items():
             if name not in known:
-                raise ValueError(
-                    f"{name} is not a parameter of {self.method}, "
-                    f"which takes {', '.join(known) or 'none'}."
-                )
+                takes = ", ".join(known) or "none"
+                raise BadSetting(name, f"is not a parameter of {self.method}, which takes {takes}.")
             if value is not None:
                 check_number(name, value, known[name].minimum, known[name].maximum)
 

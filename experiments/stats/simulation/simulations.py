@@ -8,6 +8,7 @@ from typing import get_args
 
 import numpy as np
 
+from experiments.errors import BadSetting
 from experiments.stats.decision.guardrails import Guard
 from experiments.stats.decision.plans import Plan
 from experiments.stats.decision.reviews import Review, review
@@ -59,7 +60,7 @@ def simulate(
         runs, update_days = _affordable(traffic)
     check_number("runs", runs, 1, MAX_RUNS, whole=True)
     if len(traffic.truth) > 1:
-        raise ValueError("means must be one number for each arm.")
+        raise BadSetting("means", "must be one number for each arm.")
     rng = rng or np.random.default_rng(0)
     batches = min(math.ceil(runs * traffic.arms * traffic.days / BATCH_CELLS), int(runs))
     sizes = [len(batch) for batch in np.array_split(np.arange(runs), batches)]

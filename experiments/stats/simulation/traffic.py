@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from experiments.errors import BadSetting
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.parameters import check_number
 
@@ -48,7 +49,7 @@ class Traffic:
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
-            raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}.")
+            raise BadSetting("kind", f"must be one of {', '.join(KINDS)}, not {self.kind!r}.")
         check_number("units_a_day", self.units_a_day, maximum=1e10, above=0)
         check_number("days", self.days, 1, MAX_DAYS, whole=True)
         check_number("delay", self.delay, 0, MAX_DAYS, whole=True)
@@ -59,19 +60,23 @@ class Traffic:
         check_number("growth", self.growth, 0.01, 100)
         if self.kind != "conversion":
             if self.sd is None:
-                raise ValueError(f"sd is needed for {self.kind}: the spread of one unit's outcome.")
+                raise BadSetting(
+                    "sd", f"is needed for {self.kind}: the spread of one unit's outcome."
+                )
             check_number("sd", self.sd, 1e-12, 1e15)
         if not 2 <= self.arms <= MAX_ARMS or not (abs(self.truth) < 1e15).all():
-            raise ValueError(f"means must be ordinary numbers, for 2 to {MAX_ARMS} arms.")
+            raise BadSetting("means", f"must be ordinary numbers, for 2 to {MAX_ARMS} arms.")
         if self.kind == "revenue" and self.truth.min() <= 0:
-            raise ValueError("means must be above 0 for revenue.")
+            raise BadSetting("means", "must be above 0 for revenue.")
         peak = self.truth.max() * self.drift.max()
         if self.kind == "conversion" and (self.truth.min() < 0 or peak > 1):
-            raise ValueError("means must stay from 0 to 1 for a conversion rate, with any drift.")
+            raise BadSetting(
+                "means", "must stay from 0 to 1 for a conversion rate, with any drift."
+            )
         if self.start_days is not None and (
             len(self.start_days) != self.arms or self.start_days[0]
         ):
-            raise ValueError("start_days must have one day for each arm, and 0 for the control.")
+            raise BadSetting("start_days", "must have one day for each arm, and 0 for the control.")
 
     @cached_property
     def truth(self) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from django.core.management.base import BaseCommand, CommandError
 from tqdm import tqdm
 
+from experiments.errors import BadSetting
 from experiments.stats import METHODS, Plan, Simulation, Traffic, simulate
 from experiments.stats.parameters import check_number
 from experiments.stats.simulation.traffic import KINDS, MAX_ARMS
@@ -102,8 +103,10 @@ class Command(BaseCommand):
                 results = simulate(
                     plans, traffic, options["runs"], rng, lambda done: bar.update(done - bar.n)
                 )
+        except BadSetting as error:
+            raise CommandError(f"{option_for(error.field, options)} {error.complaint}") from None
         except ValueError as error:
-            raise CommandError(name_option(str(error), options)) from None
+            raise CommandError(str(error)) from None
         if chart:
             save_chart(results, chart)
         if options["json"]:
@@ -124,14 +127,14 @@ def read_test(options: dict[str, Any]) -> tuple[Traffic, list[Plan]]:
         relative = [abs(baseline) if effect.endswith("%") else 1 for effect in effects]
         lifts = np.array([0, *np.multiply(list(map(number, effects)), relative)])
     else:
-        raise ValueError(f"effects must have one number for each treatment: {arms - 1} of them.")
+        raise BadSetting("effects", f"must have one number for each treatment: {arms - 1} of them.")
     traffic = Traffic(means=baseline + lifts, **{name: options[name] for name in TRAFFIC_OPTIONS})
 
     methods = {name: METHODS[name].parameters for name in options["method"] or METHODS}
     known = sorted({name for parameters in methods.values() for name in parameters})
     for name, _ in options["set"]:
         if name not in known:
-            raise ValueError(f"set takes {', '.join(known)} for these methods, not {name!r}.")
+            raise BadSetting("set", f"takes {', '.join(known)} for these methods, not {name!r}.")
     min_days = options["min_days"]
     check_number("min_days", min_days or 0, 0, traffic.days)
     plans = [
@@ -148,12 +151,10 @@ def read_test(options: dict[str, Any]) -> tuple[Traffic, list[Plan]]:
     return traffic, plans
 
 
-def name_option(message: str, options: dict[str, Any]) -> str:
-    """A refusal starts with a field's name. Put the option that a person typed in its place."""
-    field = message.split()[0]
+def option_for(field: str, options: dict[str, Any]) -> str:
     if field == "means":
-        return message.replace(field, "--baseline and --effects", 1)
-    return f"--{field.replace('_', '-')}{message[len(field) :]}" if field in options else message
+        return "--baseline and --effects"
+    return f"--{field.replace('_', '-')}" if field in options else field
 
 
 def table(traffic: Traffic, results: Sequence[Simulation]) -> str:
