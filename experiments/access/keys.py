@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.database.change_signal import announce_change
 from experiments.models import ApiKey
 
@@ -34,7 +34,7 @@ def create_key(
     )
     key.full_clean()
     key.save()
-    record_activity(None, "key_created", f"Created the {scope} key {name}.", actor, now)
+    record_activity(None, Kind.KEY_CREATED, f"Created the {scope} key {name}.", actor, now)
     announce_change()
     return key, secret
 
@@ -45,7 +45,7 @@ def set_origins(key: ApiKey, origins: Sequence[str], actor: str, now: datetime) 
     key.origins = changes["origins"][1]
     key.save(update_fields=["origins"])
     record_activity(
-        None, "key_edited", f"Changed the origins of the key {key}.", actor, now, changes
+        None, Kind.KEY_EDITED, f"Changed the origins of the key {key}.", actor, now, changes
     )
     announce_change()
 
@@ -53,7 +53,7 @@ def set_origins(key: ApiKey, origins: Sequence[str], actor: str, now: datetime) 
 @transaction.atomic
 def revoke_key(key: ApiKey, actor: str, now: datetime) -> None:
     if ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=now):
-        record_activity(None, "key_revoked", f"Revoked the key {key}.", actor, now)
+        record_activity(None, Kind.KEY_REVOKED, f"Revoked the key {key}.", actor, now)
         announce_change()
 
 

@@ -15,7 +15,7 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.errors import Refused
 from experiments.models import Activity
 
@@ -38,7 +38,9 @@ def add_person(values: Mapping[str, Any], actor: str, now: datetime) -> User:
     user.set_password(secrets.token_urlsafe())
     user.full_clean()
     give_role(user, ROLES[values["role"]])
-    record_activity(None, "person_added", f"Added {user} as {values['role'].lower()}.", actor, now)
+    record_activity(
+        None, Kind.PERSON_ADDED, f"Added {user} as {values['role'].lower()}.", actor, now
+    )
     return user
 
 
@@ -57,7 +59,9 @@ def edit_person(user_id: int, values: Mapping[str, Any], actor: str, now: dateti
     if not administrators().exists():
         raise Refused("This is the only administrator. Make someone else one first.")
     if changes:
-        record_activity(None, "person_edited", f"Changed the account {user}.", actor, now, changes)
+        record_activity(
+            None, Kind.PERSON_EDITED, f"Changed the account {user}.", actor, now, changes
+        )
     return user
 
 
@@ -94,10 +98,10 @@ def request_reset(email: str, now: datetime) -> None:
     for user in User.objects.filter(email__iexact=email, is_active=True):
         if user.has_usable_password() and not asked.filter(actor=user.username).exists():
             text = f"A password link was requested for {user}."
-            record_activity(None, "reset_requested", text, user.username, now)
+            record_activity(None, Kind.RESET_REQUESTED, text, user.username, now)
             email_password_link(user)
 
 
 def password_was_set(user: User, now: datetime) -> None:
     forget_failures(username=user.username)
-    record_activity(None, "password_set", "Set a new password.", user.username, now)
+    record_activity(None, Kind.PASSWORD_SET, "Set a new password.", user.username, now)

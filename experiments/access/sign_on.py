@@ -10,7 +10,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.errors import Refused
 from experiments.models.identities import Identity
 
@@ -30,7 +30,7 @@ def user_for(claims: Mapping[str, Any], now: datetime) -> User:
         email = str(claims.get("email") or "") if verified else ""
         user = _holder_of(email) or _new_viewer(claims, email, now)
         Identity.objects.create(user=user, **key)
-        record_activity(None, "signed_on", f"{user} first used single sign-on.", ACTOR, now)
+        record_activity(None, Kind.SIGNED_ON, f"{user} first used single sign-on.", ACTOR, now)
     if not (user.is_active and user.is_staff):
         raise Refused("Your account here is switched off. Ask an administrator.")
     return user

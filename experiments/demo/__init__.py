@@ -6,7 +6,7 @@ import numpy as np
 from django.db import transaction
 from django.utils.text import slugify
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.database.change_signal import announce_change
 from experiments.design import lifecycle
 from experiments.design.editing import create_experiment
@@ -31,7 +31,7 @@ def add_demo(now: datetime) -> None:
     """Only once, so that a demo that was removed stays away."""
     if Activity.objects.filter(kind="demo_added").exists():
         return
-    record_activity(None, "demo_added", "Added the simulated experiments.", ACTOR, now)
+    record_activity(None, Kind.DEMO_ADDED, "Added the simulated experiments.", ACTOR, now)
     for values in METRICS:
         if not Metric.objects.filter(key=values["key"]).exists():
             metric = create_metric(values | {"event": values["key"]}, ACTOR, now)
@@ -78,7 +78,7 @@ def remove_demo(actor: str, now: datetime) -> int:
         if not parts.exists() and not experiments_using(metric).exists():
             Event.objects.filter(name=metric.event).delete()
             metric.delete()
-    record_activity(None, "demo_removed", "Removed the simulated experiments.", actor, now)
+    record_activity(None, Kind.DEMO_REMOVED, "Removed the simulated experiments.", actor, now)
     announce_change()
     return count
 

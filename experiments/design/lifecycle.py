@@ -11,7 +11,7 @@ from datetime import datetime
 import numpy as np
 from django.db import transaction
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.database.change_signal import announce_change
 from experiments.errors import Refused
 from experiments.jobs import runs
@@ -61,7 +61,7 @@ def retire_arm(experiment: Experiment, arm: Arm, reason: str, actor: str, now: d
     arm.retired_at, arm.retired_reason = now, reason
     arm.save(update_fields=["retired_at", "retired_reason"])
     text = f"Retired {arm}, whose units now get the control. {reason}".strip()
-    record_activity(experiment, "arm_retired", text, actor, now, {"arm": [arm.key, None]})
+    record_activity(experiment, Kind.ARM_RETIRED, text, actor, now, {"arm": [arm.key, None]})
 
 
 def conclude(experiment: Experiment, arm: Arm, actor: str, now: datetime) -> None:
@@ -69,7 +69,7 @@ def conclude(experiment: Experiment, arm: Arm, actor: str, now: datetime) -> Non
     experiment.status, experiment.chosen_arm = Status.CONCLUDED, arm
     experiment.concluded_at = experiment.concluded_at or now
     text = f"Shipped {arm}" if arm.index else f"Went back to the control, {arm},"
-    record_activity(experiment, "concluded", f"{text} for everyone.", actor, now)
+    record_activity(experiment, Kind.CONCLUDED, f"{text} for everyone.", actor, now)
 
 
 def take_slice(experiment: Experiment) -> None:
@@ -100,7 +100,7 @@ def start(experiment_id: int, actor: str, now: datetime) -> Experiment:
         arms = list(experiment.arms.all())
         experiment.status, experiment.started_at = Status.RUNNING, now
         open_period(experiment, initial_weights(experiment.plan(arms), len(arms)), now)
-        record_activity(experiment, "started", "Started the experiment.", actor, now)
+        record_activity(experiment, Kind.STARTED, "Started the experiment.", actor, now)
     return experiment
 
 
@@ -108,7 +108,7 @@ def pause(experiment_id: int, actor: str, now: datetime) -> Experiment:
     with locked(experiment_id) as experiment:
         _require(experiment, "paused", Status.RUNNING, Status.CLOSED)
         experiment.status, experiment.paused_at = Status.PAUSED, now
-        record_activity(experiment, "paused", "Paused: everyone gets the control.", actor, now)
+        record_activity(experiment, Kind.PAUSED, "Paused: everyone gets the control.", actor, now)
     return experiment
 
 
@@ -120,7 +120,7 @@ def resume(experiment_id: int, actor: str, now: datetime) -> Experiment:
             experiment.closed_at = None
         _end_pause(experiment, now)
         experiment.status = Status.CLOSED if experiment.closed_at else Status.RUNNING
-        record_activity(experiment, "resumed", "Resumed the experiment.", actor, now)
+        record_activity(experiment, Kind.RESUMED, "Resumed the experiment.", actor, now)
     return experiment
 
 
@@ -129,7 +129,7 @@ def close_enrolment(experiment_id: int, actor: str, now: datetime) -> Experiment
         _require(experiment, "closed to new units", Status.RUNNING)
         experiment.status, experiment.closed_at = Status.CLOSED, now
         record_activity(
-            experiment, "closed", "Closed enrolment: enrolled units keep their arm.", actor, now
+            experiment, Kind.CLOSED, "Closed enrolment: enrolled units keep their arm.", actor, now
         )
     return experiment
 
@@ -173,7 +173,7 @@ def archive(experiment_id: int, actor: str, now: datetime) -> Experiment:
     with locked(experiment_id) as experiment:
         _require(experiment, "archived", Status.DRAFT, Status.CONCLUDED)
         experiment.archived_at = now
-        record_activity(experiment, "archived", "Archived the experiment.", actor, now)
+        record_activity(experiment, Kind.ARCHIVED, "Archived the experiment.", actor, now)
     return experiment
 
 
@@ -183,7 +183,7 @@ def restore(experiment_id: int, actor: str, now: datetime) -> Experiment:
             raise Refused("This experiment is not archived.")
         experiment.archived_at = None
         record_activity(
-            experiment, "restored", "Restored the experiment from the archive.", actor, now
+            experiment, Kind.RESTORED, "Restored the experiment from the archive.", actor, now
         )
     return experiment
 
@@ -192,7 +192,7 @@ def delete_draft(experiment_id: int, actor: str, now: datetime) -> None:
     with transaction.atomic():
         experiment = Experiment.objects.select_for_update().get(pk=experiment_id)
         _require(experiment, "deleted", Status.DRAFT)
-        record_activity(None, "deleted", f"Deleted the draft {experiment}.", actor, now)
+        record_activity(None, Kind.DELETED, f"Deleted the draft {experiment}.", actor, now)
         experiment.delete()
         announce_change()
 

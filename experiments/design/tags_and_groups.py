@@ -5,7 +5,7 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import Q
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.errors import Refused
 from experiments.metrics.editing import experiments_using
 from experiments.models import ExclusionGroup, Metric, Tag
@@ -15,10 +15,10 @@ Item = ExclusionGroup | Metric | Tag
 
 @transaction.atomic
 def save_item(item: ExclusionGroup | Tag, actor: str, now: datetime) -> None:
-    verb = "Changed" if item.pk else "Created"
+    kind, verb = (Kind.ITEM_CHANGED, "Changed") if item.pk else (Kind.ITEM_CREATED, "Created")
     item.full_clean()
     item.save()
-    record_activity(None, f"item_{verb.lower()}", f"{verb} the {_title(item)}.", actor, now)
+    record_activity(None, kind, f"{verb} the {_title(item)}.", actor, now)
 
 
 def why_kept(item: Item) -> str | None:
@@ -39,7 +39,7 @@ def why_kept(item: Item) -> str | None:
 def delete_item(item: Item, actor: str, now: datetime) -> None:
     if reason := why_kept(item):
         raise Refused(f"The {_title(item)} cannot be deleted. {reason}")
-    record_activity(None, "item_deleted", f"Deleted the {_title(item)}.", actor, now)
+    record_activity(None, Kind.ITEM_DELETED, f"Deleted the {_title(item)}.", actor, now)
     item.delete()
 
 

@@ -12,7 +12,7 @@ from django.db import models, transaction
 from django.db.models import Q
 from django.db.models.functions import Cast
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.design.lifecycle import locked
 from experiments.models import (
     Activity,
@@ -99,12 +99,12 @@ def erase(unit: str, actor: str, now: datetime) -> Erasure:
                     for member in experiment.members
                 ]
                 experiment.tallies.all().delete()
-                record_activity(experiment, "erased", "Erased one unit's data.", actor, now)
+                record_activity(experiment, Kind.ERASED, "Erased one unit's data.", actor, now)
         for model in (Assignment, Conflict, Tester):
             _of_units(model, ids).delete()
         Observation.objects.filter(unit__in=ids).delete()
         Alias.objects.filter(unit__in=ids).delete()
-        record_activity(None, "erased", "Erased one unit's data.", actor, now)
+        record_activity(None, Kind.ERASED, "Erased one unit's data.", actor, now)
     return found
 
 

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db.models import F, Min, QuerySet
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.database.turns import taking_turns
 from experiments.jobs import runs
 from experiments.metrics.tallies.specs import HISTORY_US
@@ -49,7 +49,7 @@ def _expire_assignments(experiment: Experiment, days: int, now: datetime) -> Non
     assignments = Assignment.objects.filter(experiment=experiment)
     if assignments.exists() and not experiment.activities.filter(kind="expired").exists():
         text = f"Deleted the raw rows, {days} days after the end. The results stay as they are."
-        record_activity(experiment, "expired", text, ACTOR, now)
+        record_activity(experiment, Kind.EXPIRED, text, ACTOR, now)
     experiment.tallies.all().delete()
     for rows in (assignments, Conflict.objects.filter(experiment=experiment)):
         while _delete_some(rows):

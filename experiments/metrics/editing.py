@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.edits import check_storable, differs, find_named
 from experiments.errors import Refused, Stale
 from experiments.models import Experiment, Metric
@@ -37,7 +37,7 @@ def create_metric(values: Mapping[str, Any], actor: str, now: datetime) -> Metri
     with transaction.atomic():
         metric = Metric()
         _write(metric, values)
-        record_activity(None, "metric_created", f"Created the metric {metric}.", actor, now)
+        record_activity(None, Kind.METRIC_CREATED, f"Created the metric {metric}.", actor, now)
     return metric
 
 
@@ -70,7 +70,9 @@ def edit_metric(
             raise Refused("This metric is part of a ratio, so it cannot become one.")
         metric.version += 1
         _write(metric, values)
-        record_activity(None, "metric_edited", f"Changed the metric {metric}.", actor, now, changed)
+        record_activity(
+            None, Kind.METRIC_EDITED, f"Changed the metric {metric}.", actor, now, changed
+        )
     return metric
 
 

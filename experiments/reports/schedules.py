@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.models.reports import Channel, Schedule, new_signing_secret
 
 from .addresses import parse_addresses
@@ -44,7 +44,7 @@ def save_schedule(schedule: Schedule, channels: list[Channel], actor: str, now: 
     schedule.save()
     schedule.channels.set(channels)
     text = f"{'Changed' if before else 'Created'} the schedule {schedule}."
-    record_activity(None, "schedule_saved", text, actor, now)
+    record_activity(None, Kind.SCHEDULE_SAVED, text, actor, now)
 
 
 @transaction.atomic
@@ -53,7 +53,7 @@ def set_paused(schedule: Schedule, paused: bool, actor: str, now: datetime) -> N
     changing = Schedule.objects.filter(pk=schedule.pk, paused=not paused)
     if changing.update(paused=paused, active_since=now):
         text = f"{'Paused' if paused else 'Resumed'} the schedule {schedule}."
-        record_activity(None, "schedule_saved", text, actor, now)
+        record_activity(None, Kind.SCHEDULE_SAVED, text, actor, now)
     schedule.refresh_from_db()
 
 
@@ -82,19 +82,21 @@ def save_channel(channel: Channel, actor: str, now: datetime) -> None:
     if channel.allow_private:
         text += " It may reach private addresses."
     channel.save()
-    record_activity(None, "channel_saved", text, actor, now)
+    record_activity(None, Kind.CHANNEL_SAVED, text, actor, now)
 
 
 @transaction.atomic
 def replace_secret(channel: Channel, actor: str, now: datetime) -> None:
     channel.secret = new_signing_secret()
     channel.save(update_fields=["secret"])
-    record_activity(None, "channel_saved", f"Replaced the signing secret of {channel}.", actor, now)
+    record_activity(
+        None, Kind.CHANNEL_SAVED, f"Replaced the signing secret of {channel}.", actor, now
+    )
 
 
 @transaction.atomic
 def delete(row: Schedule | Channel, actor: str, now: datetime) -> None:
     """What it has sent stays in the history."""
-    noun = row._meta.verbose_name
-    record_activity(None, f"{noun}_deleted", f"Deleted the {noun} {row}.", actor, now)
+    kind = Kind.SCHEDULE_DELETED if isinstance(row, Schedule) else Kind.CHANNEL_DELETED
+    record_activity(None, kind, f"Deleted the {row._meta.verbose_name} {row}.", actor, now)
     row.delete()

@@ -6,7 +6,7 @@ from datetime import datetime
 import msgspec
 import numpy as np
 
-from experiments.audit import NIGHTLY_JOB, record_activity
+from experiments.audit import NIGHTLY_JOB, Kind, record_activity
 from experiments.design import lifecycle
 from experiments.errors import Refused
 from experiments.metrics.kinds import is_rate
@@ -73,7 +73,7 @@ def _apply(analysis: Analysis, now: datetime) -> Snapshot:
         experiment.snapshot = snapshot
         experiment.required_units = analysis.plan.required_units
         record_activity(
-            experiment, "updated", f"{snapshot.verdict_text} {reason}", NIGHTLY_JOB, now
+            experiment, Kind.UPDATED, f"{snapshot.verdict_text} {reason}", NIGHTLY_JOB, now
         )
         for arm in retiring:
             lifecycle.retire_arm(experiment, arm, _harm(analysis, arm), NIGHTLY_JOB, now)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from django.contrib.auth.models import User
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.design import lifecycle
 from experiments.errors import Refused
 from experiments.models import Dismissal, Experiment, Snapshot
@@ -32,7 +32,7 @@ def dismiss(
         dismissal = current.dismissals.create(
             snapshot=current.snapshot, check_name=check, note=note, user=person, dismissed_at=now
         )
-        record_activity(current, "dismissed", f"Dismissed “{problem.title}”: {note}", actor, now)
+        record_activity(current, Kind.DISMISSED, f"Dismissed “{problem.title}”: {note}", actor, now)
         lifecycle.request_update(current.pk, now)
     return dismissal
 

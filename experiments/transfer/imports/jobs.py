@@ -10,7 +10,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.errors import Refused
 from experiments.jobs import runs
 from experiments.models import Experiment, Run
@@ -88,7 +88,7 @@ def perform(job: Import, path: Path, watch: Callable[[Import], None] = lambda jo
         _save(job)
         if not job.dry_run:
             text = f"{job.name}: {job.message}"
-            record_activity(job.experiment, "imported", text, job.actor, job.updated_at)
+            record_activity(job.experiment, Kind.IMPORTED, text, job.actor, job.updated_at)
 
 
 def _save(job: Import) -> None:
