@@ -1,10 +1,15 @@
 """Counts and users' text as they appear in a message."""
 
+import math
 from collections.abc import Iterable
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def whole_days(days: float) -> str:
+    return plural(math.ceil(days), "day")
 
 
 def quoted(text: object) -> str:

@@ -62,6 +62,10 @@ class Measurement:
         return self.everyone.by_cell(self.everyone.sums[COUNT], (self.periods, len(self.arms)))
 
     @property
+    def units(self) -> int:
+        return int(self.counts.sum())
+
+    @property
     def responders(self) -> int:
         """The units with an outcome other than zero."""
         return int(self.everyone.sums[COUNT, self.everyone.keys[Y_SIZE] != 0].sum())

@@ -63,7 +63,7 @@ def entry_for(experiment: Experiment) -> Entry:
         to_decide += [
             f"{problem.title}. Fix or dismiss this to get a verdict."
             for problem in results.health
-            if problem.serious and not problem.dismissed
+            if problem.holds
         ]
     page = reverse("admin:experiments_experiment_change", args=[experiment.pk])
     return Entry(

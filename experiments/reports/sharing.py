@@ -10,6 +10,7 @@ from django.urls import reverse
 from experiments.audit import record_activity
 from experiments.models import Experiment
 from experiments.models.reports import ShareLink
+from experiments.wording import whole_days
 
 DEFAULT_DAYS = 30
 MAX_DAYS = 365
@@ -28,7 +29,7 @@ def share(experiment: Experiment, days: int, label: str, actor: str, now: dateti
     )
     link.full_clean()
     link.save()
-    text = f"Shared the results by a link that lasts {days} day{'s' * (days != 1)} ({link})."
+    text = f"Shared the results by a link that lasts {whole_days(days)} ({link})."
     record_activity(experiment, "shared", text, actor, now)
     return link
 

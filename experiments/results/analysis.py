@@ -39,7 +39,7 @@ class Analysis:
     @property
     def held(self) -> str:
         """The serious problems that hold the weights and block the verdict, if any."""
-        titles = (p.title for p in self.problems if p.serious and not p.dismissed)
+        titles = (p.title for p in self.problems if p.holds)
         return "; ".join(title[0].lower() + title[1:] for title in titles)
 
     def results(self, weights: list[float], retiring: list[Arm]) -> Results:
@@ -120,7 +120,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         guardrails=guardrails,
         secondary=[measure(metric) for metric in experiment.secondary_metrics.all()],
         splits=splits,
-        problems=health.examine(experiment, primary, periods, days),
+        problems=health.examine(health.Checkup(experiment, primary, periods, days)),
         review=review(
             plan,
             primary.closed.cells,

@@ -5,6 +5,7 @@ import math
 
 from experiments.metrics.kinds import is_rate
 from experiments.stats.results import ArmComparison, MetricSummary
+from experiments.wording import whole_days
 
 MISSING = "–"
 MINUS = "−"
@@ -97,10 +98,7 @@ def lift_interval(arm: ArmComparison, metric: MetricSummary | None = None) -> st
 
 
 def days(count: float | None) -> str:
-    if count is None:
-        return MISSING
-    whole = math.ceil(count)
-    return f"{whole:,} day{'s' * (whole != 1)}"
+    return MISSING if count is None else whole_days(count)
 
 
 def _sign(value: float, signed: bool) -> str:

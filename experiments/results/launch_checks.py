@@ -10,7 +10,9 @@ from difflib import get_close_matches
 from experiments.design.baselines import unit_outcomes
 from experiments.metrics.events import event_names, newest_observations, parts_of
 from experiments.metrics.kinds import kind_of
-from experiments.models import Alias, Assignment, Event, Experiment, Observation
+from experiments.models import Assignment, Event, Experiment, Observation
+
+from .matching import match_units
 
 RECENT_OBSERVATIONS = 2000
 RECENT_UNITS = 200
@@ -45,14 +47,8 @@ def check_launch(experiment: Experiment, now: datetime) -> LaunchFindings:
     recent = recent.defer("properties")
     wanted = list(recent.filter(event=events[0])[:RECENT_UNITS])
 
-    units = {observation.unit for observation in wanted}
-    links = list(Alias.objects.filter(unit__in=units).values_list("unit", "other"))
-    found = dict(
-        enrolled.filter(unit__in=units | {other for _, other in links}).values_list("id", "unit")
-    )
-    matched = set(found.values())
-    matched |= {unit for unit, other in links if other in matched}
-    ids = sorted({*list(found)[-RECENT_UNITS:], *(assignment.pk for assignment in assignments)})
+    matched, matched_ids = match_units(experiment, {observation.unit for observation in wanted})
+    ids = sorted({*matched_ids[-RECENT_UNITS:], *(assignment.pk for assignment in assignments)})
     counted = bool(unit_outcomes(experiment, experiment.metric, ids, now)[:, 0].any())
     # Once an update has counted something, watching for silences is the health checks' job.
     if not counted and experiment.snapshot:

@@ -67,7 +67,7 @@ def lay_out(results: Results, all_arms: bool = False) -> dict[str, Any]:
     if len(order) > MANY_ARMS:
         order[1:] = sorted(order[1:], key=lambda index: _standing(results, index))
     shown = order if all_arms or len(order) <= MANY_ARMS else order[: LEADERS + 1]
-    held = any(problem.serious and not problem.dismissed for problem in results.health)
+    held = any(problem.holds for problem in results.health)
     axis = Axis.fitting(results.arms, results.metric)
     return {
         "results": results,

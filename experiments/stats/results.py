@@ -92,6 +92,11 @@ class HealthProblem:
     serious: bool
     dismissed: bool = False
 
+    @property
+    def holds(self) -> bool:
+        """Whether it holds the weights and blocks the verdict."""
+        return self.serious and not self.dismissed
+
 
 @dataclass(frozen=True, kw_only=True)
 class Results:

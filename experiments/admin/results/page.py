@@ -87,7 +87,7 @@ def _next_step(experiment: Experiment, arms: Sequence[Arm], results: Results) ->
         return NextStep(
             "While it is paused, everyone gets the control.", "Resume", action("resume")
         )
-    if any(problem.serious and not problem.dismissed for problem in results.health):
+    if any(problem.holds for problem in results.health):
         return NextStep(
             "The weights are held. Fix the cause below, or dismiss the problem if you know it "
             "to be harmless."

@@ -1,30 +1,26 @@
 """Checks that an experiment's data can be believed. Each names the likely cause of a problem."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 
-from experiments.metrics.measurements import Measurement
-from experiments.models import Experiment, Period
 from experiments.stats.results import HealthProblem
 
 from . import assignment, observations, volume
+from .checkup import Checkup
 from .dismissals import carry_over, dismiss, with_dismissals
 
-__all__ = ["dismiss", "examine", "with_dismissals"]
+__all__ = ["Checkup", "dismiss", "examine", "with_dismissals"]
+
+CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
+    assignment.sample_ratio,
+    assignment.two_arms,
+    observations.missing,
+    observations.silent_guardrails,
+    volume.falls,
+]
 
 
-def examine(
-    experiment: Experiment, primary: Measurement, periods: Sequence[Period], days: float
-) -> tuple[HealthProblem, ...]:
+def examine(checkup: Checkup) -> tuple[HealthProblem, ...]:
     """The problems found, serious ones first."""
-    units = int(primary.counts.sum())
-    found = [
-        assignment.sample_ratio(experiment, primary, periods),
-        assignment.two_arms(experiment, units),
-        observations.missing(experiment, primary, days),
-        observations.silent_guardrails(experiment, days),
-        *volume.falls(
-            experiment, volume.Reading(days, units, primary.responders, experiment.traffic)
-        ),
-    ]
-    problems = sorted(filter(None, found), key=lambda problem: not problem.serious)
-    return carry_over(problems, experiment.snapshot)
+    problems = [problem for check in CHECKS for problem in check(checkup)]
+    problems.sort(key=lambda problem: not problem.serious)
+    return carry_over(problems, checkup.experiment.snapshot)

@@ -1,30 +1,30 @@
 """Checks on how units came to their arms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from experiments.metrics.measurements import Measurement
-from experiments.models import Conflict, Experiment, Period
+from experiments.models import Conflict
 from experiments.stats.estimation.sample_ratio import find_mismatch
 from experiments.stats.results import HealthProblem
+
+from .checkup import Checkup
 
 # A few people always turn up in two arms, by using two devices before they sign in.
 CONFLICTS_SHOWN, CONFLICTS_SERIOUS, CONFLICTS_FEW = 0.001, 0.1, 20
 
 
-def sample_ratio(
-    experiment: Experiment, primary: Measurement, periods: Sequence[Period]
-) -> HealthProblem | None:
+def sample_ratio(checkup: Checkup) -> Iterator[HealthProblem]:
+    experiment, primary, periods = checkup.experiment, checkup.primary, checkup.periods
     if experiment.is_pool:  # its members are dealt out in whole numbers, not drawn
-        return None
+        return
     counts = primary.counts
     weights = np.zeros_like(counts)
     for row, period in zip(weights, periods, strict=True):
         row[: len(period.weights)] = period.weights
     mismatch = find_mismatch(counts, weights, looks=experiment.snapshots.count() + 1)
     if mismatch is None:
-        return None
+        return
     when = ""
     if mismatch.period is not None:
         when = f" in the period that began on {periods[mismatch.period].started_at:%Y-%m-%d} (UTC)"
@@ -32,7 +32,7 @@ def sample_ratio(
         cause = "that arm fails, redirects or is blocked before its exposure is recorded"
     else:
         cause = "a cache or a bot repeats one arm, or an import used other weights"
-    return HealthProblem(
+    yield HealthProblem(
         check="sample_ratio",
         title="Traffic does not match the weights",
         text=f"{primary.arms[mismatch.arm]} has {mismatch.units:,} units{when}, where its weights "
@@ -42,11 +42,12 @@ def sample_ratio(
     )
 
 
-def two_arms(experiment: Experiment, units: int) -> HealthProblem | None:
-    conflicts = Conflict.objects.filter(experiment=experiment).count()
+def two_arms(checkup: Checkup) -> Iterator[HealthProblem]:
+    units = checkup.primary.units
+    conflicts = Conflict.objects.filter(experiment=checkup.experiment).count()
     if conflicts <= CONFLICTS_SHOWN * units:
-        return None
-    return HealthProblem(
+        return
+    yield HealthProblem(
         check="two_arms",
         title="Units were seen in two arms",
         text=f"{conflicts:,} of {units:,} units saw more than one arm. Each counts under its "

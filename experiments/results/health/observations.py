@@ -1,12 +1,14 @@
 """Checks that the metric's observations arrive, and belong to enrolled units."""
 
-from django.db.models import Max
+from collections.abc import Iterator
 
-from experiments.metrics.events import parts_of
+from experiments.metrics.events import newest_observations, parts_of
 from experiments.metrics.kinds import is_rate
-from experiments.metrics.measurements import Measurement
-from experiments.models import Alias, Assignment, Event, Experiment, Metric, Observation
+from experiments.models import Assignment, Event, Experiment
+from experiments.results.matching import match_units
 from experiments.stats.results import HealthProblem
+
+from .checkup import Checkup
 
 RECENT_ROWS, SAMPLE = 20_000, 200
 # Seeing none of this many expected outcomes happens by chance once in a thousand times.
@@ -17,43 +19,47 @@ WEEK_UNITS = 200
 FEW = 50
 
 
-def missing(experiment: Experiment, primary: Measurement, days: float) -> HealthProblem | None:
+def missing(checkup: Checkup) -> Iterator[HealthProblem]:
     """Most observations match no unit in any test with partial traffic, so that proves nothing.
 
     The signs used are that no enrolled unit has an outcome, or that ids match but for spelling.
     """
+    experiment, primary = checkup.experiment, checkup.primary
     metric = parts_of(experiment.metric)[0]
-    recent = _recent_units(metric)
-    enrolled = _enrolled(experiment, recent)
+    newest = newest_observations(RECENT_ROWS, with_demo=True).filter(event=metric.event)
+    recent = set(newest.values_list("unit", flat=True)[:SAMPLE])
+    enrolled, _ = match_units(experiment, recent)
     if misspelt := _misspelt(experiment, recent - enrolled, len(enrolled)):
-        return misspelt
+        yield misspelt
+        return
     if primary.responders:
-        return None
+        return
 
     closed = int(primary.closed.cells.count.sum())
-    units = int(primary.counts.sum())
     rate = ASSUMED_RATE
     if experiment.baseline and is_rate(experiment.metric):
         rate = experiment.baseline
     overdue = closed * rate >= EXPECTED_OUTCOMES
     share = experiment.traffic * (experiment.group_share if experiment.group_id else 1)
-    if recent and not enrolled and units >= FEW and (overdue or len(recent) * share >= FEW):
+    should_overlap = overdue or len(recent) * share >= FEW
+    if recent and not enrolled and primary.units >= FEW and should_overlap:
         assigned = Assignment.objects.filter(experiment=experiment).values_list("unit", flat=True)
-        return _unmatched(
+        yield _unmatched(
             f"“{metric.event}” arrives for ids like “{min(recent)}”, but enrolled units have ids "
             f"like “{assigned[0]}”, and none has an outcome. Most likely assignment and tracking "
             "use different kinds of id: send the same one, or link the two.",
             serious=overdue,
         )
-    if not (overdue or (days >= 7 and closed >= WEEK_UNITS and not experiment.baseline)):
-        return None
+        return
+    if not (overdue or (checkup.days >= 7 and closed >= WEEK_UNITS and not experiment.baseline)):
+        return
     cause = f"the event is not being sent, or not under the exact name “{metric.event}”"
     if enrolled:
         cause = (
             f"“{metric.event}” does arrive, but is dated outside the metric's window, "
             "fails its filters or has no value"
         )
-    return HealthProblem(
+    yield HealthProblem(
         check="no_observations",
         title="No observations",
         text=f"{closed:,} units have finished their window and none has an outcome. "
@@ -62,37 +68,24 @@ def missing(experiment: Experiment, primary: Measurement, days: float) -> Health
     )
 
 
-def silent_guardrails(experiment: Experiment, days: float) -> HealthProblem | None:
+def silent_guardrails(checkup: Checkup) -> Iterator[HealthProblem]:
     """Not serious: an event such as a crash may truly never have happened."""
-    if days < 1:
-        return None
-    guarded = experiment.guardrails.values_list("metric__event", "metric__numerator__event")
-    events = {part or event for event, part in guarded}
+    if checkup.days < 1:
+        return
+    guardrails = checkup.experiment.guardrails.select_related(
+        "metric__numerator", "metric__denominator"
+    )
+    events = {parts_of(guardrail.metric)[0].event for guardrail in guardrails}
     silent = events - set(Event.objects.filter(name__in=events).values_list("name", flat=True))
     if not silent:
-        return None
-    return HealthProblem(
+        return
+    yield HealthProblem(
         check="silent_guardrail",
         title="A guardrail has no observations",
         text=f"“{min(silent)}” has never arrived, so its guardrail can see no harm. Unless it has "
         "truly never happened, the event is not being sent, or not under that exact name.",
         serious=False,
     )
-
-
-def _recent_units(metric: Metric) -> set[str]:
-    last = Observation.objects.aggregate(last=Max("id"))["last"] or 0
-    rows = Observation.objects.filter(id__gt=last - RECENT_ROWS, event=metric.event)
-    return set(rows.order_by("-id").values_list("unit", flat=True)[:SAMPLE])
-
-
-def _enrolled(experiment: Experiment, units: set[str]) -> set[str]:
-    """Those that are enrolled, under that id or a linked one."""
-    links = list(Alias.objects.filter(unit__in=units).values_list("unit", "other"))
-    candidates = units | {other for _, other in links}
-    rows = Assignment.objects.filter(experiment=experiment, unit__in=candidates)
-    found = set(rows.values_list("unit", flat=True))
-    return (units & found) | {unit for unit, other in links if other in found}
 
 
 def _misspelt(experiment: Experiment, strangers: set[str], matched: int) -> HealthProblem | None:
@@ -102,7 +95,7 @@ def _misspelt(experiment: Experiment, strangers: set[str], matched: int) -> Heal
         for spelling in (unit.strip().lower(), unit.strip().upper(), unit.removesuffix(".0"))
         if spelling != unit
     }
-    found = _enrolled(experiment, set(respelt))
+    found, _ = match_units(experiment, set(respelt))
     if len(found) < max(5, matched / 10):
         return None
     example = min(found)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from experiments.models import Experiment
 from experiments.stats.results import HealthProblem
 
+from .checkup import Checkup
+
 QUIET_DAYS = 2
 # Spans are a day long, give or take a late run, so the hour of day does not matter.
 SPAN_DAYS = 0.9
@@ -25,7 +27,9 @@ class Reading(NamedTuple):
     traffic: float
 
 
-def falls(experiment: Experiment, reading: Reading) -> Iterator[HealthProblem]:
+def falls(checkup: Checkup) -> Iterator[HealthProblem]:
+    experiment, primary = checkup.experiment, checkup.primary
+    reading = Reading(checkup.days, primary.units, primary.responders, experiment.traffic)
     if experiment.status != Experiment.Status.RUNNING:
         return
     if not reading.units and reading.days >= QUIET_DAYS:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from experiments.stats.results import ArmResult, Verdict
+from experiments.wording import whole_days
 
 from .plans import Plan
 from .reviews import Review
@@ -44,7 +45,9 @@ def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: s
         advice = (
             f"{_name(arm)} leads, with {describe_chance(arm)} of being best, but no lift is claimed"
         )
-    return Verdict("inconclusive", arm.key, f"No clear result in {_days(plan.max_days)}: {advice}.")
+    return Verdict(
+        "inconclusive", arm.key, f"No clear result in {whole_days(plan.max_days)}: {advice}."
+    )
 
 
 def _collecting(review: Review, arms: Sequence[ArmResult]) -> str:
@@ -62,7 +65,9 @@ def _collecting(review: Review, arms: Sequence[ArmResult]) -> str:
         f"Collecting: {_name(likeliest)} leads, with {describe_chance(likeliest)} of being best"
     )
     if review.progress >= 1:
-        return f"{standing}, but the test must run another {_days(float(review.days_to_wait))}."
+        return (
+            f"{standing}, but the test must run another {whole_days(float(review.days_to_wait))}."
+        )
     return f"{standing}, which does not settle it yet."
 
 
@@ -89,8 +94,3 @@ def describe_chance(arm: ArmResult) -> str:
 def _name(arm: ArmResult) -> str:
     """A name that is a phrase, such as a headline, would otherwise run into the sentence."""
     return f"“{arm.name}”" if len(arm.name.split()) > 2 else arm.name
-
-
-def _days(days: float) -> str:
-    whole = math.ceil(days)
-    return f"{whole} day{'s' * (whole != 1)}"
