@@ -80,8 +80,8 @@ def _findings(unit: str, experiment: str, attributes: dict[str, Any] | None) -> 
     # Naming the experiments lets the database use its index, which begins with them.
     rows = Assignment.objects.filter(experiment__in=scope.values("pk"), unit__in=ids)
     # The first exposure counts; in a pool, that of the latest round.
-    enrolments = {row.experiment_id: row for row in rows.order_by("round", "-exposed_us")}
-    known = {*enrolments, *Tester.objects.filter(unit=unit).values_list("experiment", flat=True)}
+    assignments = {row.experiment_id: row for row in rows.order_by("round", "-exposed_us")}
+    known = {*assignments, *Tester.objects.filter(unit=unit).values_list("experiment", flat=True)}
     if not experiment:
         scope = scope.filter(Q(pk__in=known) | Q(status__in=Experiment.LIVE))
     relevant = sorted(scope.values_list("pk", flat=True), key=lambda pk: pk not in known)
@@ -91,7 +91,7 @@ def _findings(unit: str, experiment: str, attributes: dict[str, Any] | None) -> 
         "unit": unit,
         "linked": linked,
         "answers": [
-            _answer(shown[pk], unit, attributes, enrolments.get(pk))
+            _answer(shown[pk], unit, attributes, assignments.get(pk))
             for pk in relevant[:MOST_EXPERIMENTS]
         ],
         "left_out": len(relevant[MOST_EXPERIMENTS:]),
@@ -103,10 +103,10 @@ def _answer(
     experiment: Experiment,
     unit: str,
     attributes: dict[str, Any] | None,
-    enrolment: Assignment | None,
+    assignment: Assignment | None,
 ) -> dict[str, Any]:
-    if attributes is None and enrolment:
-        attributes = enrolment.attributes
+    if attributes is None and assignment:
+        attributes = assignment.attributes
     reply = explain(experiment.key, unit, attributes)
     arms: Sequence[Arm] = list(experiment.arms.all())
     arm = next((arm for arm in arms if arm.key == reply.arm), arms[0])
@@ -115,6 +115,6 @@ def _answer(
         "arm": arm,
         "colour": arm_colour(arm.index),
         "why": REASONS[reply.reason],
-        "enrolment": enrolment,
-        "enrolled_arm": enrolment and arms[enrolment.arm],
+        "assignment": assignment,
+        "enrolled_arm": assignment and arms[assignment.arm],
     }
