@@ -1,7 +1,3 @@
-"""Pages: parse, call the product, format. Importing a module registers its pages."""
+"""Pages: parse, call the product, format. `routes` lists them all."""
 
-from . import experiments, metrics, reports, transfer
-from .access import keys, people
-from .design import groups, tags
-
-__all__ = ["experiments", "groups", "keys", "metrics", "people", "reports", "tags", "transfer"]
+from . import routes  # noqa: F401 (registers the pages)

@@ -4,38 +4,18 @@ import json
 from typing import Any
 
 from django import forms
-from django.contrib import admin
-from django.core.paginator import Paginator
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern, path
 
 from experiments.models import Activity
 
-from .pages import VIEW, find_experiment, guarded, render_page, require
+from .lists import page_of, search, search_text
+from .pages import find_experiment, render_page
 
 PAGE_SIZE = 40
 
 
-class Filters(forms.Form):
-    q = forms.CharField(required=False, max_length=200)
-    updates = forms.BooleanField(required=False)
-
-
-@admin.register(Activity)
-class ActivityAdmin(admin.ModelAdmin):
-    """One list, and no way to add to it, change it or delete from it."""
-
-    def get_urls(self) -> list[URLPattern]:
-        view = guarded(show_all_history, Activity, "view")
-        return [path("", view, name="experiments_activity_changelist")]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-
 def show_history(request: HttpRequest, pk: int) -> HttpResponse:
-    require(request, VIEW)
     experiment = find_experiment(pk)
     context = _listing(request, experiment.activities.all())
     template = "audit/experiment_history.html"
@@ -50,20 +30,17 @@ def show_all_history(request: HttpRequest) -> HttpResponse:
 
 
 def _listing(request: HttpRequest, activities: QuerySet[Activity]) -> dict[str, Any]:
-    filters = Filters(request.GET)
-    filters.is_valid()
-    if not filters.cleaned_data.get("updates"):
+    with_updates = forms.BooleanField(required=False).clean(request.GET.get("updates"))
+    if not with_updates:
         activities = activities.exclude(kind="updated")
-    for word in filters.cleaned_data.get("q", "").split():
-        activities = activities.filter(
-            Q(text__icontains=word) | Q(actor__icontains=word) | Q(experiment__name__icontains=word)
-        )
-    page = Paginator(activities, PAGE_SIZE).get_page(request.GET.get("page"))
+    found = search(request, activities, ["text", "actor", "experiment__name"])
+    page = page_of(request, found, PAGE_SIZE)
     entries = [
         (activity, [_change(name, *values) for name, values in activity.changes.items()])
         for activity in page
     ]
-    return {"filters": filters, "page": page, "entries": entries}
+    query = search_text(request)
+    return {"query": query, "with_updates": with_updates, "page": page, "entries": entries}
 
 
 def _change(name: str, before: Any, after: Any) -> tuple[str, str, str]:

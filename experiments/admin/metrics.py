@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import forms
-from django.contrib import admin
 from django.db.models import Count, Exists, OuterRef
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404
-from django.utils import timezone
+from django.urls import reverse
 
 from experiments.metrics.editing import (
     PARTS,
@@ -24,11 +23,15 @@ from experiments.metrics.kinds import KINDS, event_kinds
 from experiments.models import Event, Experiment, Metric
 from experiments.models.metrics import FILTER_OPERATORS
 
+from .design.items import confirm_and_delete
 from .forms.fields import Conditions, Number, Text, clean_conditions, fix, free_key
-from .forms.lists import ListAdmin
 from .forms.refusals import errors_shown_on
 from .forms.seen import as_text, clashes_between, seal, unseal
 from .forms.widgets import Select
+from .lists import Section, finish_in, page_of, render_list, search
+from .pages import actor_and_time, render_page
+
+METRICS = Section("Metrics", "admin:experiments_metric_changelist")
 
 
 class MetricForm(forms.Form):
@@ -91,48 +94,46 @@ class MetricForm(forms.Form):
         return values | {"key": values["key"] or free_key(values["name"], "metric", others)}
 
 
-@admin.register(Metric)
-class MetricAdmin(ListAdmin):
-    title = "Metrics"
-    search_fields = ["name", "key", "event"]
+def list_metrics(request: HttpRequest) -> HttpResponse:
+    rows = Metric.objects.select_related("numerator", "denominator").annotate(
+        uses=Count("experiments"), arrives=Exists(Event.objects.filter(name=OuterRef("event")))
+    )
+    found = search(request, rows.order_by("name", "pk"), ["name", "key", "event"])
+    return render_list(request, METRICS, "metrics/metrics.html", page_of(request, found))
 
-    def overview(self, request: HttpRequest) -> HttpResponse:
-        rows = Metric.objects.select_related("numerator", "denominator").annotate(
-            uses=Count("experiments"), arrives=Exists(Event.objects.filter(name=OuterRef("event")))
-        )
-        return self.listing(request, "metrics/metrics.html", rows.order_by("name", "pk"))
 
-    def edit(self, request: HttpRequest, pk: int | None = None) -> HttpResponse:
-        metric = Metric() if pk is None else get_object_or_404(Metric, pk=pk)
-        current = describe_metric(metric)
-        measured_by = None
-        if pk is not None:
-            started = experiments_using(metric).exclude(status=Experiment.Status.DRAFT)
-            measured_by = started.first()
-        posted = request.method == "POST"
-        seen, measured = unseal(request) if posted else (current, bool(measured_by))
-        form = MetricForm(request.POST if posted else None, seen, measured)
-        clashes = {}
-        if form.is_valid():
-            values = form.definition()
-            if clashes := clashes_between(seen, values, current):
-                form.add_error(None, "Someone else changed this too. Save again to replace theirs.")
-            else:
-                with errors_shown_on(form):
-                    return self.done(request, f"Saved {_save(request, metric, seen, values)}.")
-        return self.page(
-            request,
-            "metrics/metric.html",
-            "New metric" if pk is None else metric.name,
-            form=form,
-            seen=seal(request, [seen | clashes, measured]),
-            clashes=as_text(clashes),
-            measured_by=measured_by,
-            events=event_names(),
-            shown_for=_kinds_using_each_field(),
-            operators=json.dumps(FILTER_OPERATORS),
-            delete_url=None if pk is None else self.url("delete", pk),
-        )
+def change_metric(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    metric = Metric() if pk is None else get_object_or_404(Metric, pk=pk)
+    current = describe_metric(metric)
+    measured_by = None
+    if pk is not None:
+        started = experiments_using(metric).exclude(status=Experiment.Status.DRAFT)
+        measured_by = started.first()
+    posted = request.method == "POST"
+    seen, measured = unseal(request) if posted else (current, bool(measured_by))
+    form = MetricForm(request.POST if posted else None, seen, measured)
+    clashes = {}
+    if form.is_valid():
+        values = form.definition()
+        if clashes := clashes_between(seen, values, current):
+            form.add_error(None, "Someone else changed this too. Save again to replace theirs.")
+        else:
+            with errors_shown_on(form):
+                return finish_in(request, METRICS, f"Saved {_save(request, metric, seen, values)}.")
+    return render_page(
+        request,
+        "metrics/metric.html",
+        "New metric" if pk is None else metric.name,
+        section=METRICS,
+        form=form,
+        seen=seal(request, [seen | clashes, measured]),
+        clashes=as_text(clashes),
+        measured_by=measured_by,
+        events=event_names(),
+        shown_for=_kinds_using_each_field(),
+        operators=json.dumps(FILTER_OPERATORS),
+        delete_url=pk and reverse("admin:experiments_metric_delete", args=[pk]),
+    )
 
 
 def _kinds_using_each_field() -> dict[str, str]:
@@ -144,10 +145,14 @@ def _kinds_using_each_field() -> dict[str, str]:
     return {field: f"kind={','.join(names)}" for field, names in users.items()}
 
 
+def delete_metric(request: HttpRequest, pk: int) -> HttpResponse:
+    return confirm_and_delete(request, METRICS, get_object_or_404(Metric, pk=pk))
+
+
 def _save(
     request: HttpRequest, metric: Metric, seen: Mapping[str, Any], values: Mapping[str, Any]
 ) -> Metric:
-    actor, now = request.user.get_username(), timezone.now()
+    actor, now = actor_and_time(request)
     if metric.pk is None:
         return create_metric(values, actor, now)
     changes = {name: value for name, value in values.items() if value != seen[name]}

@@ -1,17 +1,15 @@
-"""What every page of our own does."""
+"""What every page of our own does. `routes` says where each is, and who may open it."""
 
-from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.auth import get_permission_codename
-from django.contrib.auth.decorators import permission_required
 from django.core.exceptions import PermissionDenied
-from django.db.models import Model
-from django.http import HttpRequest
-from django.shortcuts import get_object_or_404
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
+from django.utils import timezone
 
 from experiments.models import Experiment
 
@@ -20,14 +18,14 @@ CHANGE = "experiments.change_experiment"
 
 
 def require(request: HttpRequest, permission: str) -> None:
+    """For a permission that depends on what was asked. A page's own is stated in `routes`."""
     if not request.user.has_perm(permission):
         raise PermissionDenied
 
 
-def guarded(view: Callable[..., Any], model: type[Model], verb: str) -> Callable[..., Any]:
-    """The view, for those who are logged in and may view, add, change or delete the model."""
-    permission = f"{model._meta.app_label}.{get_permission_codename(verb, model._meta)}"
-    return admin.site.admin_view(permission_required(permission, raise_exception=True)(view))
+def actor_and_time(request: HttpRequest) -> tuple[str, datetime]:
+    """Who is making a change, and when: the last arguments of whatever makes one."""
+    return request.user.get_username(), timezone.now()
 
 
 def render_page(
@@ -47,3 +45,7 @@ def front_page(experiment: Experiment) -> str:
     """Where an experiment opens: a draft at its plan, any other at its results."""
     draft = experiment.status == Experiment.Status.DRAFT
     return reverse(f"admin:experiment_{'launch' if draft else 'results'}", args=[experiment.pk])
+
+
+def open_experiment(request: HttpRequest, pk: int) -> HttpResponse:
+    return redirect(front_page(find_experiment(pk)))

@@ -6,7 +6,7 @@ urlpatterns = [
     path("", include("manyarm.operations.views")),
     path("", include("experiments.api.urls")),
     path("", include("experiments.admin.access.accounts")),
-    path("", include("experiments.admin.events")),
+    path("", include("experiments.admin.routes")),
     path("admin/", admin.site.urls),
     path("", RedirectView.as_view(pattern_name="admin:index")),
 ]

@@ -1,16 +1,15 @@
 """The pages for API keys."""
 
 from django import forms
-from django.contrib import admin
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from django.utils import timezone
 
 from experiments.access import keys
 from experiments.admin.forms.fields import Items, Text
-from experiments.admin.forms.lists import ListAdmin
 from experiments.admin.forms.refusals import errors_shown_on
+from experiments.admin.lists import Section, confirm, finish_in, page_of, render_list, search
+from experiments.admin.pages import actor_and_time, render_page
 from experiments.models import ApiKey
 
 SCOPES = {
@@ -18,6 +17,7 @@ SCOPES = {
     "server": "Also reads how experiments are set up, for local evaluation. Keep it secret.",
     "admin": "Can create, change and stop experiments through the API. Keep it secret.",
 }
+KEYS = Section("API keys", "admin:experiments_apikey_changelist")
 
 
 class OriginsForm(forms.Form):
@@ -41,55 +41,49 @@ class KeyForm(OriginsForm):
         return self.cleaned_data["scope"]
 
 
-@admin.register(ApiKey)
-class ApiKeyAdmin(ListAdmin):
-    title = "API keys"
-    search_fields = ["name", "prefix"]
-    routes = [
-        ("changelist", "", "overview", "view"),
-        ("add", "add/", "create", "add"),
-        ("change", "<int:pk>/change/", "edit", "change"),
-        ("revoke", "<int:pk>/revoke/", "revoke", "change"),
-    ]
+def list_keys(request: HttpRequest) -> HttpResponse:
+    rows = ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-created_at")
+    page = page_of(request, search(request, rows, ["name", "prefix"]))
+    return render_list(request, KEYS, "access/keys.html", page)
 
-    def overview(self, request: HttpRequest) -> HttpResponse:
-        rows = ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-created_at")
-        return self.listing(request, "access/keys.html", rows)
 
-    def create(self, request: HttpRequest) -> HttpResponse:
-        """The secret is in this one reply, and is kept nowhere, not even in the session."""
-        form = KeyForm(request.POST or None)
-        if self.has_change_permission(request):
-            form.scopes = SCOPES
-        if form.is_valid():
-            name, scope, origins = (form.cleaned_data[n] for n in ("name", "scope", "origins"))
-            origins = origins if scope == ApiKey.Scope.CLIENT else []
-            with errors_shown_on(form):
-                actor = request.user.get_username()
-                key, secret = keys.create_key(name, scope, actor, timezone.now(), origins)
-                return self.page(
-                    request, "access/key_created.html", f"Your key for {key}", secret=secret
-                )
-        return self.page(request, "access/key.html", "New API key", form=form)
+def create_key(request: HttpRequest) -> HttpResponse:
+    """The secret is in this one reply, and is kept nowhere, not even in the session."""
+    form = KeyForm(request.POST or None)
+    if request.user.has_perm("experiments.change_apikey"):
+        form.scopes = SCOPES
+    if form.is_valid():
+        name, scope, origins = (form.cleaned_data[n] for n in ("name", "scope", "origins"))
+        origins = origins if scope == ApiKey.Scope.CLIENT else []
+        with errors_shown_on(form):
+            key, secret = keys.create_key(name, scope, *actor_and_time(request), origins)
+            return render_page(
+                request,
+                "access/key_created.html",
+                f"Your key for {key}",
+                section=KEYS,
+                secret=secret,
+            )
+    return render_page(request, "access/key.html", "New API key", section=KEYS, form=form)
 
-    def edit(self, request: HttpRequest, pk: int) -> HttpResponse:
-        key = get_object_or_404(ApiKey, pk=pk)
-        form = OriginsForm(request.POST or None, initial={"origins": key.origins})
-        if form.is_valid():
-            with errors_shown_on(form):
-                origins, actor = form.cleaned_data["origins"], request.user.get_username()
-                keys.set_origins(key, origins, actor, timezone.now())
-                return self.done(request, f"Saved the sites that may use {key}.")
-        return self.page(request, "forms/form.html", key.name, form=form)
 
-    def revoke(self, request: HttpRequest, pk: int) -> HttpResponse:
-        key = get_object_or_404(ApiKey, pk=pk)
-        if request.method == "POST":
-            keys.revoke_key(key, request.user.get_username(), timezone.now())
-            return self.done(request, f"Revoked {key}.")
-        consequence = (
-            f"Whatever uses {key.prefix}… is refused from now on: it falls back to its default arm "
-            "and its events are lost. This cannot be undone, so put a new key in place first."
-        )
-        context = {"consequence": consequence, "verb": "Revoke"}
-        return self.page(request, "forms/confirm.html", f"Revoke {key}?", **context)
+def edit_key(request: HttpRequest, pk: int) -> HttpResponse:
+    key = get_object_or_404(ApiKey, pk=pk)
+    form = OriginsForm(request.POST or None, initial={"origins": key.origins})
+    if form.is_valid():
+        with errors_shown_on(form):
+            keys.set_origins(key, form.cleaned_data["origins"], *actor_and_time(request))
+            return finish_in(request, KEYS, f"Saved the sites that may use {key}.")
+    return render_page(request, "forms/form.html", key.name, section=KEYS, form=form)
+
+
+def revoke_key(request: HttpRequest, pk: int) -> HttpResponse:
+    key = get_object_or_404(ApiKey, pk=pk)
+    if request.method == "POST":
+        keys.revoke_key(key, *actor_and_time(request))
+        return finish_in(request, KEYS, f"Revoked {key}.")
+    consequence = (
+        f"Whatever uses {key.prefix}… is refused from now on: it falls back to its default arm "
+        "and its events are lost. This cannot be undone, so put a new key in place first."
+    )
+    return confirm(request, f"Revoke {key}?", consequence, "Revoke", section=KEYS)

@@ -2,22 +2,20 @@
 
 from django import forms
 from django.conf import settings
-from django.contrib import admin
-from django.contrib.auth import admin as stock_pages  # noqa: F401 (registers what we replace)
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.utils import timezone
 
 from experiments.access import people
 from experiments.access.roles import PRODUCT_MANAGER, ROLES, role_of
 from experiments.admin.forms.fields import Text
-from experiments.admin.forms.lists import ListAdmin
 from experiments.admin.forms.refusals import errors_shown_on
 from experiments.admin.forms.seen import seal, unseal
+from experiments.admin.lists import Section, confirm, finish_in, page_of, render_list, search
+from experiments.admin.pages import actor_and_time, render_page
 from experiments.audit import record_activity
 
-admin.site.unregister([Group, User])
+PEOPLE = Section("People", "admin:auth_user_changelist")
 
 
 class PersonForm(forms.Form):
@@ -42,72 +40,67 @@ class PersonForm(forms.Form):
         raise forms.ValidationError("Give a user name or an email address.")
 
 
-@admin.register(User)
-class PersonAdmin(ListAdmin):
-    title = "People"
-    search_fields = ["username", "first_name", "last_name", "email"]
-    routes = [
-        ("changelist", "", "overview", "view"),
-        ("add", "add/", "create", "add"),
-        ("change", "<int:pk>/change/", "edit", "change"),
-        ("password", "<int:pk>/password/", "password", "change"),
-    ]
+def list_people(request: HttpRequest) -> HttpResponse:
+    rows = User.objects.prefetch_related("groups").order_by("-is_active", "username")
+    fields = ["username", "first_name", "last_name", "email"]
+    page = page_of(request, search(request, rows, fields))
+    for person in page:
+        person.role = role_of(person)
+    return render_list(request, PEOPLE, "access/people.html", page)
 
-    def overview(self, request: HttpRequest) -> HttpResponse:
-        rows = User.objects.prefetch_related("groups").order_by("-is_active", "username")
-        context = self.page_of(request, rows)
-        for person in context["rows"]:
-            person.role = role_of(person)
-        return self.page(request, "access/people.html", self.title, **context)
 
-    def create(self, request: HttpRequest) -> HttpResponse:
-        form = PersonForm(request.POST or None, initial={"role": PRODUCT_MANAGER.name})
-        if form.is_valid():
-            with errors_shown_on(form):
-                values = form.cleaned_data | {"is_active": True}
-                person = people.add_person(values, request.user.get_username(), timezone.now())
-                return self._link(request, person, f"{person} is added")
-        return self.page(request, "access/person.html", "Add a person", form=form, roles=ROLES)
+def add_person(request: HttpRequest) -> HttpResponse:
+    form = PersonForm(request.POST or None, initial={"role": PRODUCT_MANAGER.name})
+    if form.is_valid():
+        with errors_shown_on(form):
+            values = form.cleaned_data | {"is_active": True}
+            person = people.add_person(values, *actor_and_time(request))
+            return _show_link(request, person, f"{person} is added")
+    return render_page(
+        request, "access/person.html", "Add a person", section=PEOPLE, form=form, roles=ROLES
+    )
 
-    def edit(self, request: HttpRequest, pk: int) -> HttpResponse:
-        person = get_object_or_404(User, pk=pk)
-        seen = unseal(request) if request.method == "POST" else people.describe_person(person)
-        form = PersonForm(request.POST or None, initial=seen)
-        if form.is_valid():
-            with errors_shown_on(form):
-                changes = {name: form.cleaned_data[name] for name in form.changed_data}
-                person = people.edit_person(
-                    pk, changes, request.user.get_username(), timezone.now()
-                )
-                if person == request.user and not person.has_perm("auth.view_user"):
-                    return redirect("admin:index")
-                return self.done(request, f"Saved {person}.")
-        context = {"form": form, "roles": ROLES, "person": person, "seen": seal(request, seen)}
-        return self.page(
-            request, "access/person.html", person.get_full_name() or str(person), **context
-        )
 
-    def password(self, request: HttpRequest, pk: int) -> HttpResponse:
-        person = get_object_or_404(User, pk=pk)
-        if request.method == "POST":
-            text = f"Made a password link for {person}."
-            record_activity(
-                None, "password_link", text, request.user.get_username(), timezone.now()
-            )
-            return self._link(request, person, f"A password link for {person}")
-        consequence = "Whoever opens it can set their password. Until then the old one still works."
-        context = {"consequence": consequence, "verb": "Make the link", "harmless": True}
-        return self.page(
-            request, "forms/confirm.html", f"Make a password link for {person}?", **context
-        )
+def edit_person(request: HttpRequest, pk: int) -> HttpResponse:
+    person = get_object_or_404(User, pk=pk)
+    seen = unseal(request) if request.method == "POST" else people.describe_person(person)
+    form = PersonForm(request.POST or None, initial=seen)
+    if form.is_valid():
+        with errors_shown_on(form):
+            changes = {name: form.cleaned_data[name] for name in form.changed_data}
+            person = people.edit_person(pk, changes, *actor_and_time(request))
+            if person == request.user and not person.has_perm("auth.view_user"):
+                return redirect("admin:index")
+            return finish_in(request, PEOPLE, f"Saved {person}.")
+    context = {"form": form, "roles": ROLES, "person": person, "seen": seal(request, seen)}
+    return render_page(
+        request,
+        "access/person.html",
+        person.get_full_name() or str(person),
+        section=PEOPLE,
+        **context,
+    )
 
-    def _link(self, request: HttpRequest, person: User, title: str) -> HttpResponse:
-        return self.page(
-            request,
-            "access/password_link.html",
-            title,
-            person=person,
-            link=request.build_absolute_uri(people.password_path(person)),
-            emailed=people.email_password_link(person),
-            can_email=settings.MANYARM_SENDS_EMAIL,
-        )
+
+def make_password_link(request: HttpRequest, pk: int) -> HttpResponse:
+    person = get_object_or_404(User, pk=pk)
+    if request.method == "POST":
+        text = f"Made a password link for {person}."
+        record_activity(None, "password_link", text, *actor_and_time(request))
+        return _show_link(request, person, f"A password link for {person}")
+    consequence = "Whoever opens it can set their password. Until then the old one still works."
+    question = f"Make a password link for {person}?"
+    return confirm(request, question, consequence, "Make the link", section=PEOPLE, harmless=True)
+
+
+def _show_link(request: HttpRequest, person: User, title: str) -> HttpResponse:
+    return render_page(
+        request,
+        "access/password_link.html",
+        title,
+        section=PEOPLE,
+        person=person,
+        link=request.build_absolute_uri(people.password_path(person)),
+        emailed=people.email_password_link(person),
+        can_email=settings.MANYARM_SENDS_EMAIL,
+    )

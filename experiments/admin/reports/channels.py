@@ -11,14 +11,16 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from experiments.admin.forms.refusals import errors_shown_on
-from experiments.admin.pages import require
+from experiments.admin.lists import Section, confirm, finish_in
+from experiments.admin.pages import actor_and_time
 from experiments.models.reports import Channel
 from experiments.reports import schedules, sending
 from experiments.reports.channels import kinds
 
-from .common import history, register, render
+from .frame import find_deliveries, render_report_page
 
 ALLOW_PRIVATE = "experiments.allow_private_channel"
+CHANNELS = Section("Channels", "admin:experiments_channel_changelist")
 CHANGE_PAGE = "admin:experiments_channel_change"
 
 
@@ -50,20 +52,19 @@ class ChannelForm(forms.ModelForm):
         return url or self.instance.url
 
 
-def overview(request: HttpRequest) -> HttpResponse:
+def list_channels(request: HttpRequest) -> HttpResponse:
     channels = Channel.objects.prefetch_related("schedules")
-    return render(request, "channels", "Channels", channels=channels)
+    return render_report_page(request, "reports/channels.html", "Channels", channels=channels)
 
 
-def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+def edit_channel(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     channel = Channel() if pk is None else get_object_or_404(Channel, pk=pk)
     if request.method != "POST":
         return _page(request, channel)
-    require(request, _permission(channel))
     form = ChannelForm(request.POST, channel, request.user.has_perm(ALLOW_PRIVATE))
     if form.is_valid():
         with errors_shown_on(form):
-            schedules.save_channel(channel, request.user.get_username(), timezone.now())
+            schedules.save_channel(channel, *actor_and_time(request))
     if form.errors:
         return _page(request, channel, form=form)
     messages.success(request, f"Saved {channel}.")
@@ -75,7 +76,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 @require_POST
 def replace_secret(request: HttpRequest, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
-    schedules.replace_secret(channel, request.user.get_username(), timezone.now())
+    schedules.replace_secret(channel, *actor_and_time(request))
     return _page(request, channel, secret=channel.secret)
 
 
@@ -86,44 +87,27 @@ def send_test(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(CHANGE_PAGE, pk)
 
 
-def delete(request: HttpRequest, pk: int) -> HttpResponse:
+def delete_channel(request: HttpRequest, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
     if request.method != "POST":
         users = ", ".join(map(str, channel.schedules.all()))
-        consequence = f"These schedules will stop sending to it: {users}." if users else ""
-        return render(request, "delete", f"Delete {channel}?", consequence=consequence)
-    schedules.delete(channel, request.user.get_username(), timezone.now())
-    messages.success(request, f"Deleted {channel}.")
-    return redirect("admin:experiments_channel_changelist")
-
-
-def _permission(channel: Channel) -> str:
-    return f"experiments.{'change' if channel.pk else 'add'}_channel"
+        effect = f"These schedules will stop sending to it: {users}. " if users else ""
+        effect += "What it has sent stays under Deliveries."
+        return confirm(request, f"Delete {channel}?", effect, "Delete", section=CHANNELS)
+    schedules.delete(channel, *actor_and_time(request))
+    return finish_in(request, CHANNELS, f"Deleted {channel}.")
 
 
 def _page(
     request: HttpRequest, channel: Channel, form: ChannelForm | None = None, secret: str = ""
 ) -> HttpResponse:
-    return render(
+    return render_report_page(
         request,
-        "channel",
+        "reports/channel.html",
         channel.name if channel.pk else "New channel",
         channel=channel,
         form=form or ChannelForm(None, channel, request.user.has_perm(ALLOW_PRIVATE)),
         secret=secret,
-        may_save=request.user.has_perm(_permission(channel)),
-        deliveries=channel.pk and history(channel=channel)[:10],
+        may_save=request.user.has_perm(f"experiments.{'change' if channel.pk else 'add'}_channel"),
+        deliveries=channel.pk and find_deliveries(channel=channel)[:10],
     )
-
-
-register(
-    Channel,
-    [
-        ("", overview, "experiments_channel_changelist", "view"),
-        ("add/", edit, "experiments_channel_add", "add"),
-        ("<int:pk>/change/", edit, "experiments_channel_change", "view"),
-        ("<int:pk>/delete/", delete, "experiments_channel_delete", "delete"),
-        ("<int:pk>/test/", send_test, "channel_test", "change"),
-        ("<int:pk>/secret/", replace_secret, "channel_secret", "change"),
-    ],
-)

@@ -4,22 +4,19 @@ from datetime import datetime
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from experiments.admin.lists import page_of, search
 from experiments.errors import Refused
 from experiments.models import Run
 from experiments.models.reports import Delivery, Schedule
 from experiments.reports import deliveries
 from experiments.reports.content import content_of
 
-from .common import history, read, register, render
-
-PAGE_SIZE = 50
+from .frame import find_deliveries, render_report_page, show_message
 
 
 class Filters(forms.Form):
@@ -41,26 +38,27 @@ class Filters(forms.Form):
     )
 
 
-def overview(request: HttpRequest) -> HttpResponse:
+def list_deliveries(request: HttpRequest) -> HttpResponse:
     form = Filters(request.GET)
-    found = history() if form.is_valid() else history().none()
-    if words := form.cleaned_data.get("q"):
-        found = found.filter(Q(recipient__icontains=words) | Q(message__subject__icontains=words))
+    found = find_deliveries() if form.is_valid() else find_deliveries().none()
+    found = search(request, found, ["recipient", "message__subject"])
     if schedule := form.cleaned_data.get("schedule"):
         found = found.filter(message__schedule=schedule)
     if state := form.cleaned_data.get("state"):
         found = found.filter(state=state)
-    page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "deliveries", "Deliveries", form=form, deliveries=page)
+    page = page_of(request, found)
+    return render_report_page(
+        request, "reports/deliveries.html", "Deliveries", form=form, deliveries=page
+    )
 
 
-def detail(request: HttpRequest, pk: int) -> HttpResponse:
+def show_delivery(request: HttpRequest, pk: int) -> HttpResponse:
     delivery = get_object_or_404(Delivery, pk=pk)
     run = Run.objects.filter(job=deliveries.DELIVER, subject=pk, state=Run.State.WAITING).last()
-    return read(
+    return show_message(
         request,
         content_of(delivery.message),
-        "delivery",
+        "reports/delivery.html",
         str(delivery),
         delivery=delivery,
         retry_at=run and run.available_at,
@@ -77,13 +75,3 @@ def send_again(request: HttpRequest, pk: int) -> HttpResponse:
     else:
         messages.success(request, "Sending it again.")
     return redirect("admin:experiments_delivery_change", pk)
-
-
-register(
-    Delivery,
-    [
-        ("", overview, "experiments_delivery_changelist", "view"),
-        ("<int:pk>/", detail, "experiments_delivery_change", "view"),
-        ("<int:pk>/retry/", send_again, "delivery_retry", "change"),
-    ],
-)

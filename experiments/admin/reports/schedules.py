@@ -1,8 +1,8 @@
 """Pages for schedules."""
 
 import json
+from copy import copy
 from datetime import datetime
-from functools import partial
 from typing import Any, cast
 
 from django import forms
@@ -15,7 +15,8 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from experiments.admin.forms.refusals import errors_shown_on
-from experiments.admin.pages import require
+from experiments.admin.lists import Section, confirm, finish_in
+from experiments.admin.pages import actor_and_time
 from experiments.models import Experiment
 from experiments.models.reports import Delivery, Schedule, zone_names
 from experiments.reports import schedules, sending, timing
@@ -23,8 +24,9 @@ from experiments.reports.addresses import parse_addresses, unsubscribed
 from experiments.reports.cards import local
 from experiments.reports.digests import digest_for
 
-from .common import history, read, register, render
+from .frame import find_deliveries, render_report_page, show_message
 
+SCHEDULES = Section("Reports", "admin:experiments_schedule_changelist")
 CHANGE_PAGE = "admin:experiments_schedule_change"
 
 
@@ -89,55 +91,57 @@ def _in_words(schedule: Schedule) -> dict[str, str]:
     }
 
 
-def overview(request: HttpRequest) -> HttpResponse:
+def list_schedules(request: HttpRequest) -> HttpResponse:
     now = timezone.now()
     found = Schedule.objects.select_related("experiment", "tag").prefetch_related("channels")
     rows = [
         (schedule, timing.describe_timing(schedule), _next(schedule, now)) for schedule in found
     ]
-    return render(request, "schedules", "Reports", rows=rows)
+    return render_report_page(request, "reports/schedules.html", "Reports", rows=rows)
 
 
-def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    now, permission = timezone.now(), f"experiments.{'add' if pk is None else 'change'}_schedule"
+def edit_schedule(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    actor, now = actor_and_time(request)
+    saved = Schedule() if pk is None else get_object_or_404(Schedule, pk=pk)
     # The form changes its own copy, so a refused edit leaves the heading as it is saved.
-    saved, draft = (Schedule() if pk is None else get_object_or_404(Schedule, pk=pk) for _ in "12")
+    draft = copy(saved)
     if request.method == "POST":
-        require(request, permission)
         form = ScheduleForm(request.POST, instance=draft)
         if form.is_valid():
             channels = list(form.cleaned_data["channels"])
             with errors_shown_on(form):
-                schedules.save_schedule(draft, channels, request.user.get_username(), now)
+                schedules.save_schedule(draft, channels, actor, now)
                 messages.success(request, f"Saved {draft}.")
                 return redirect(CHANGE_PAGE, draft.pk)
     else:
         initial = {"experiment": request.GET.get("experiment")} if pk is None else {}
         form = ScheduleForm(instance=draft, initial=initial)
-    may_save = request.user.has_perm(permission)
+    may_save = request.user.has_perm(f"experiments.{'change' if pk else 'add'}_schedule")
     for field in form.fields.values():
         field.disabled = not may_save
-    return render(
+    return render_report_page(
         request,
-        "schedule",
+        "reports/schedule.html",
         saved.name or "New schedule",
         form=form,
         schedule=saved,
         may_save=may_save,
         next=pk and _next(saved, now),
         unsubscribed=sorted(unsubscribed(saved.addresses, str(pk))),
-        deliveries=pk and history(message__schedule=pk)[:10],
+        deliveries=pk and find_deliveries(message__schedule=pk)[:10],
     )
 
 
-def preview(request: HttpRequest, pk: int) -> HttpResponse:
+def preview_report(request: HttpRequest, pk: int) -> HttpResponse:
     schedule = get_object_or_404(Schedule, pk=pk)
     content = digest_for(schedule, timezone.now())
-    return read(request, content, "preview", f"Preview of {schedule}", schedule=schedule)
+    return show_message(
+        request, content, "reports/preview.html", f"Preview of {schedule}", schedule=schedule
+    )
 
 
 @require_POST
-def send(request: HttpRequest, pk: int) -> HttpResponse:
+def send_report(request: HttpRequest, pk: int) -> HttpResponse:
     deliveries = sending.send_report(get_object_or_404(Schedule, pk=pk), timezone.now())
     if queued := sum(delivery.state == Delivery.State.WAITING for delivery in deliveries):
         messages.success(request, f"Sending to {_recipients(queued)}.")
@@ -150,19 +154,18 @@ def send(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def set_paused(request: HttpRequest, pk: int, paused: bool) -> HttpResponse:
     schedule = get_object_or_404(Schedule, pk=pk)
-    schedules.set_paused(schedule, paused, request.user.get_username(), timezone.now())
+    schedules.set_paused(schedule, paused, *actor_and_time(request))
     messages.success(request, f"{'Paused' if paused else 'Resumed'} {schedule}.")
     return redirect(CHANGE_PAGE, pk)
 
 
-def delete(request: HttpRequest, pk: int) -> HttpResponse:
+def delete_schedule(request: HttpRequest, pk: int) -> HttpResponse:
     schedule = get_object_or_404(Schedule, pk=pk)
     if request.method != "POST":
-        consequence = "It will send no more reports or alerts."
-        return render(request, "delete", f"Delete {schedule}?", consequence=consequence)
-    schedules.delete(schedule, request.user.get_username(), timezone.now())
-    messages.success(request, f"Deleted {schedule}.")
-    return redirect("admin:experiments_schedule_changelist")
+        effect = "It will send no more reports or alerts. What it has sent stays under Deliveries."
+        return confirm(request, f"Delete {schedule}?", effect, "Delete", section=SCHEDULES)
+    schedules.delete(schedule, *actor_and_time(request))
+    return finish_in(request, SCHEDULES, f"Deleted {schedule}.")
 
 
 def _recipients(count: int) -> str:
@@ -172,18 +175,3 @@ def _recipients(count: int) -> str:
 def _next(schedule: Schedule, now: datetime) -> str:
     due_at = timing.next_report_due(schedule, now)
     return f"{local(due_at, schedule.time_zone):%a %-d %b, %H:%M %Z}" if due_at else ""
-
-
-register(
-    Schedule,
-    [
-        ("", overview, "experiments_schedule_changelist", "view"),
-        ("add/", edit, "experiments_schedule_add", "add"),
-        ("<int:pk>/change/", edit, "experiments_schedule_change", "view"),
-        ("<int:pk>/delete/", delete, "experiments_schedule_delete", "delete"),
-        ("<int:pk>/preview/", preview, "schedule_preview", "view"),
-        ("<int:pk>/send/", send, "schedule_send", "change"),
-        ("<int:pk>/pause/", partial(set_paused, paused=True), "schedule_pause", "change"),
-        ("<int:pk>/resume/", partial(set_paused, paused=False), "schedule_resume", "change"),
-    ],
-)

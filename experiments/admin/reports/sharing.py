@@ -4,15 +4,14 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from experiments.admin.pages import require
+from experiments.admin.pages import actor_and_time
 from experiments.models import Experiment
 from experiments.models.reports import ShareLink
 from experiments.reports import sharing
 
-from .common import register, render
+from .frame import render_report_page
 
 
 class LinkForm(forms.Form):
@@ -30,37 +29,32 @@ class LinkForm(forms.Form):
     )
 
 
-def share(request: HttpRequest, pk: int) -> HttpResponse:
-    experiment, now, form = get_object_or_404(Experiment, pk=pk), timezone.now(), LinkForm()
+def share_experiment(request: HttpRequest, pk: int) -> HttpResponse:
+    experiment, form = get_object_or_404(Experiment, pk=pk), LinkForm()
+    actor, now = actor_and_time(request)
     if request.method == "POST":
-        require(request, "experiments.add_sharelink")
         form = LinkForm(request.POST)
         if form.is_valid():
-            sharing.share(
-                experiment, **form.cleaned_data, actor=request.user.get_username(), now=now
-            )
+            sharing.share(experiment, **form.cleaned_data, actor=actor, now=now)
             messages.success(request, "Made a link. Copy it from the list below.")
             return redirect("admin:experiment_share", pk)
     links = [
         (link, link.is_open(now) and sharing.url_of(link)) for link in experiment.share_links.all()
     ]
-    return render(
-        request, "share", "Share", experiment=experiment, tab="share", form=form, links=links
+    return render_report_page(
+        request,
+        "reports/share.html",
+        "Share",
+        experiment=experiment,
+        tab="share",
+        form=form,
+        links=links,
     )
 
 
 @require_POST
-def revoke(request: HttpRequest, pk: int) -> HttpResponse:
+def revoke_link(request: HttpRequest, pk: int) -> HttpResponse:
     link = get_object_or_404(ShareLink, pk=pk)
-    sharing.revoke(link, request.user.get_username(), timezone.now())
+    sharing.revoke(link, *actor_and_time(request))
     messages.success(request, "Revoked the link. It no longer opens.")
     return redirect("admin:experiment_share", link.experiment_id)
-
-
-register(
-    ShareLink,
-    [
-        ("experiment/<int:pk>/", share, "experiment_share", "view"),
-        ("<int:pk>/revoke/", revoke, "share_revoke", "change"),
-    ],
-)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from experiments.admin.pages import render_page, require
+from experiments.admin.pages import render_page
 from experiments.transfer.reading.errors import (
     BadRow,
     BadRows,
@@ -18,7 +18,7 @@ from experiments.transfer.reading.options import Question, Reading
 from experiments.transfer.uploads import local_copy
 
 from .forms import OptionsForm, in_page_words
-from .uploads import LIMIT, UPLOAD, Preview, own_upload, preview, receive
+from .uploads import LIMIT, Preview, own_upload, preview, receive
 
 if TYPE_CHECKING:
     from experiments.transfer.finished_tests.verdicts import Analysis
@@ -26,8 +26,7 @@ if TYPE_CHECKING:
 MAIN_FIELDS = ("arm", "metric", "control", "unit", "count", "date")
 
 
-def upload(request: HttpRequest) -> HttpResponse:
-    require(request, UPLOAD)
+def choose_file(request: HttpRequest) -> HttpResponse:
     error = ""
     if request.method == "POST":
         try:
@@ -39,10 +38,9 @@ def upload(request: HttpRequest) -> HttpResponse:
     )
 
 
-def results(request: HttpRequest, pk: int) -> HttpResponse:
+def show_analysis(request: HttpRequest, pk: int) -> HttpResponse:
     from experiments.transfer.finished_tests.verdicts import analyze
 
-    require(request, UPLOAD)
     stored, asked = own_upload(request, pk), request.GET if "run" in request.GET else None
     reading_form = OptionsForm(Reading, request.GET)
     form, shown = OptionsForm(Question, None), Preview()

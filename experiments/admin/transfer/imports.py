@@ -3,13 +3,12 @@
 from urllib.parse import urlencode
 
 from django import forms
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
-from django.utils import timezone
 
-from experiments.admin.pages import render_page, require
+from experiments.admin.lists import page_of
+from experiments.admin.pages import actor_and_time, render_page
 from experiments.models import Experiment
 from experiments.models.imports import Import, Upload
 from experiments.transfer import imports
@@ -18,9 +17,8 @@ from experiments.transfer.reading.options import Layout, Reading
 from experiments.transfer.uploads import local_copy
 
 from .forms import OptionsForm, in_page_words
-from .uploads import LIMIT, UPLOAD, Preview, own_upload, preview, receive
+from .uploads import LIMIT, Preview, own_upload, preview, receive
 
-VIEW = "experiments.view_import"
 Kind = Import.Kind
 FIELDS = {
     Kind.OBSERVATIONS: ("unit", "time", "event", "event_name", "value", "id", "keep", "no_id"),
@@ -42,25 +40,22 @@ class TargetForm(forms.Form):
     )
 
 
-def listing(request: HttpRequest) -> HttpResponse:
-    require(request, VIEW)
+def list_imports(request: HttpRequest) -> HttpResponse:
     form, error = KindForm(request.POST or None), ""
     if request.method == "POST":
-        require(request, UPLOAD)
         try:
             if form.is_valid():
                 return redirect(_columns_url(receive(request).pk, form.cleaned_data))
         except FileError as fault:
             error = str(fault)
     jobs = Import.objects.select_related("experiment").defer("faults", "notes", "options")
-    page = Paginator(jobs, 25).get_page(request.GET.get("page"))
+    page = page_of(request, jobs, 25)
     return render_page(
         request, "transfer/imports.html", "Imports", form=form, error=error, page=page, **LIMIT
     )
 
 
-def columns(request: HttpRequest, pk: int) -> HttpResponse:
-    require(request, UPLOAD)
+def match_columns(request: HttpRequest, pk: int) -> HttpResponse:
     stored = own_upload(request, pk)
     kind = Kind(request.GET["kind"] if request.GET.get("kind") in Kind.values else "observations")
     data = request.POST if request.method == "POST" else request.GET
@@ -93,12 +88,10 @@ def columns(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-def outcome(request: HttpRequest, pk: int) -> HttpResponse:
-    require(request, VIEW)
+def show_outcome(request: HttpRequest, pk: int) -> HttpResponse:
     job = get_object_or_404(Import, pk=pk)
     experiment = job.experiment if job.kind == Kind.ASSIGNMENTS else None
     if request.method == "POST":
-        require(request, UPLOAD)
         stored = own_upload(request, job.upload_id or 0)
         return _start(request, stored, job.kind, job.options, experiment)
     change_url = ""
@@ -123,8 +116,7 @@ def _start(
 ) -> HttpResponse:
     how = request.POST.get("start")
     values = values | {"dry_run": how == "dry_run", "skip_bad_rows": how == "skip_bad_rows"}
-    actor = request.user.get_username()
-    job = imports.new_import(stored.name, kind, values, actor, timezone.now(), experiment)
+    job = imports.new_import(stored.name, kind, values, *actor_and_time(request), experiment)
     imports.enqueue(job, stored)
     return redirect("admin:import_outcome", job.pk)
 

@@ -1,0 +1,61 @@
+"""Lists: searching and paging one, and the pages that lead back to it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from django.contrib import messages
+from django.core.paginator import Page, Paginator
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.text import smart_split, unescape_string_literal
+
+from .pages import render_page
+
+
+class Section(NamedTuple):
+    """A list, as the breadcrumbs and Cancel buttons of the pages under it know it."""
+
+    title: str
+    route: str
+
+    @property
+    def url(self) -> str:
+        return reverse(self.route)
+
+
+def search_text(request: HttpRequest) -> str:
+    return request.GET.get("q", "").replace("\0", "").strip()[:254]
+
+
+def search(request: HttpRequest, rows: QuerySet[Any], fields: Sequence[str]) -> QuerySet[Any]:
+    """The rows that hold each word, or phrase in quotes, in one of these fields."""
+    for word in smart_split(search_text(request)):
+        if word[0] in "\"'" and word[0] == word[-1]:
+            word = unescape_string_literal(word)
+        rows = rows.filter(Q(*((f"{name}__icontains", word) for name in fields), _connector=Q.OR))
+    return rows
+
+
+def page_of(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page:
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def render_list(request: HttpRequest, section: Section, template: str, rows: Page) -> HttpResponse:
+    query = search_text(request)
+    return render_page(request, template, section.title, section=section, rows=rows, query=query)
+
+
+def confirm(
+    request: HttpRequest, question: str, consequence: str, verb: str, **context: Any
+) -> HttpResponse:
+    """Asks before a deletion, or any step that cannot be undone. The yes is a POST to this page."""
+    return render_page(
+        request, "forms/confirm.html", question, consequence=consequence, verb=verb, **context
+    )
+
+
+def finish_in(request: HttpRequest, section: Section, message: str) -> HttpResponse:
+    messages.success(request, message)
+    return redirect(section.url)
