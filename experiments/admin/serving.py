@@ -16,7 +16,7 @@ from experiments.serving.inputs import clean_details
 from manyarm_rules.evaluator import REASONS
 
 from .forms.fields import read_payload
-from .pages import VIEW, render_page, require
+from .pages import render_page
 
 MOST_EXPERIMENTS = 10
 MOST_OBSERVATIONS = 20
@@ -59,7 +59,6 @@ class LookupForm(forms.Form):
 
 
 def look_up_unit(request: HttpRequest) -> HttpResponse:
-    require(request, VIEW)
     form = LookupForm(request.GET if "unit" in request.GET else None, initial=request.GET.dict())
     return render_page(
         request,

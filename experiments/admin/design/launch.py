@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from experiments.access import keys
-from experiments.admin.pages import VIEW, render_page, require
+from experiments.admin.pages import actor_and_time, render_page
 from experiments.metrics.events import parts_of
 from experiments.models import ApiKey, Experiment
 from experiments.results.launch_checks import LaunchFindings, check_launch
@@ -41,15 +41,13 @@ def live(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def create_key(request: HttpRequest, pk: int) -> HttpResponse:
-    require(request, "experiments.add_apikey")
     experiment = _experiment(request, pk)
-    actor, name = request.user.get_username(), f"For {experiment}"[:200]
-    _, secret = keys.create_key(name, ApiKey.Scope.CLIENT, actor, timezone.now())
+    name = f"For {experiment}"[:200]
+    _, secret = keys.create_key(name, ApiKey.Scope.CLIENT, *actor_and_time(request))
     return render(request, "design/code.html", _code(request, experiment, secret))
 
 
 def _experiment(request: HttpRequest, pk: int) -> Experiment:
-    require(request, VIEW)
     related = Experiment.objects.select_related("metric__numerator", "metric__denominator")
     return get_object_or_404(related.prefetch_related("arms"), pk=pk)
 

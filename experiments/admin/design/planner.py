@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from experiments.admin.forms.fields import Number, from_percent
-from experiments.admin.pages import CHANGE, VIEW, require
+from experiments.admin.pages import actor_and_time
 from experiments.design import planning
 from experiments.design.baselines import estimate_baseline
 from experiments.design.editing import edit_experiment
@@ -110,7 +110,6 @@ def simulation(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def adopt(request: HttpRequest, pk: int) -> HttpResponse:
     """Keep the figures that were tried, or switch to one of the methods compared."""
-    require(request, CHANGE)
     experiment = get_object_or_404(Experiment, pk=pk)
     try:
         if "method" in request.POST:
@@ -120,7 +119,7 @@ def adopt(request: HttpRequest, pk: int) -> HttpResponse:
             values = {"baseline": figures.baseline, "daily_units": figures.daily_units}
         else:
             raise ValidationError([f"{one.label}: {one.errors[0]}" for one in form if one.errors])
-        edit_experiment(pk, values, request.user.get_username(), timezone.now())
+        edit_experiment(pk, values, *actor_and_time(request))
         messages.success(request, "The plan is saved.")
     except ValidationError as error:
         messages.error(request, " ".join(error.messages))
@@ -130,7 +129,6 @@ def adopt(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _read(request: HttpRequest, pk: int) -> tuple[Experiment, FiguresForm]:
-    require(request, VIEW)
     experiment = get_object_or_404(Experiment.objects.select_related("metric"), pk=pk)
     return experiment, FiguresForm(request.GET or None, experiment)
 

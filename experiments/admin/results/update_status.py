@@ -6,7 +6,6 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from experiments.admin.pages import VIEW, require
 from experiments.jobs import runs
 from experiments.models import Experiment, Run
 from experiments.results import cadence
@@ -39,7 +38,6 @@ def describe_updates(experiment: Experiment, now: datetime) -> dict[str, Any]:
 
 def poll(request: HttpRequest, pk: int) -> HttpResponse:
     """Tells htmx to reload the results once the update has ended, well or badly."""
-    require(request, VIEW)
     return HttpResponse(status=204, headers={} if _pending(pk).exists() else {"HX-Refresh": "true"})
 
 
