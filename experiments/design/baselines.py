@@ -11,11 +11,12 @@ import numpy as np
 from django.db import connection
 from django.db.models import Max, QuerySet
 
+from experiments.durations import DAY_US, HOUR_US
 from experiments.metrics.events import newest_observations
 from experiments.metrics.kinds import kind_of
 from experiments.metrics.tallies import Marks, specify_tally
 from experiments.metrics.tallies.queries import outcomes
-from experiments.metrics.tallies.specs import DAY_US, HOUR_US, Measure
+from experiments.metrics.tallies.specs import Measure
 from experiments.models import Assignment, Experiment, Metric
 from experiments.models.fields import to_microseconds
 from experiments.stats.aggregates.outcomes import cells_of_units
@@ -94,7 +95,7 @@ def _from_experiment(experiment: Experiment, metric: Metric, now: datetime) -> B
         mean, sd = _ratio(outcome, denominator, count)
     else:
         mean, sd = _level(metric, outcome, count)
-    share = experiment.traffic * (experiment.group_share if experiment.group_id else 1)
+    share = experiment.entering_share
     return Baseline(
         mean=mean,
         sd=sd,

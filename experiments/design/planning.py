@@ -47,13 +47,9 @@ def rate_sd(rate: float, practical_difference: float) -> float:
     return math.sqrt(rate * (1 - rate))
 
 
-def entering_daily(experiment: Experiment, daily_units: float) -> float:
-    return daily_units * experiment.traffic * (experiment.group_share if experiment.group_id else 1)
-
-
 def outlook(experiment: Experiment, arms: int, figures: Figures) -> Outlook:
     """Raises ValueError, naming the figure, if no plan can be made from them."""
-    entering = entering_daily(experiment, figures.daily_units)
+    entering = figures.daily_units * experiment.entering_share
     if not entering:
         raise ValueError("The traffic share is 0%, so nobody would enter.")
     needed = arms * sample_size(experiment.practical_difference, figures.sd, arms, experiment.alpha)
@@ -83,7 +79,7 @@ def compare_methods(
         shape = "revenue"  # a spread above the mean comes from many zeros and a long tail
     traffic = Traffic(
         means=(*[figures.baseline] * (len(arms) - 1), figures.baseline + gain),
-        units_a_day=entering_daily(experiment, figures.daily_units),
+        units_a_day=figures.daily_units * experiment.entering_share,
         days=min(math.ceil(own.max_days), 365),
         kind=shape,
         sd=None if is_rate(experiment.metric) else figures.sd,

@@ -1,9 +1,11 @@
 """Creating and changing metrics. Values are plain JSON, with related metrics named by key."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
@@ -12,12 +14,14 @@ from experiments.edits import check_storable, differs, find_named
 from experiments.errors import Refused, Stale
 from experiments.models import Experiment, Metric
 
+from .kinds import KINDS, kind_of
+
 LABELS = ("key", "name", "description")
 MEASUREMENT = (
     *("kind", "event", "filters", "window_hours", "delay_hours", "higher_is_better"),
     "cap_outliers",
 )
-PARTS = ("numerator", "denominator")
+PARTS = tuple(dict.fromkeys(name for kind in KINDS.values() for name in kind.parts))
 
 
 def describe_metric(metric: Metric) -> dict[str, Any]:
@@ -66,7 +70,7 @@ def edit_metric(
                 "change. Make a new metric instead."
             )
         is_part = Metric.objects.filter(Q(numerator=metric) | Q(denominator=metric)).exists()
-        if is_part and values.get("kind") == Metric.Kind.RATIO:
+        if is_part and (kind := KINDS.get(values.get("kind", ""))) and kind.parts:
             raise Refused("This metric is part of a ratio, so it cannot become one.")
         metric.version += 1
         _write(metric, values)
@@ -82,5 +86,23 @@ def _write(metric: Metric, values: Mapping[str, Any]) -> None:
         setattr(
             metric, name, find_named(Metric, name, key=value) if name in PARTS and value else value
         )
-    metric.full_clean()
+    errors = dict(islice(_misfits(metric), 1))
+    try:
+        metric.full_clean()
+    except ValidationError as error:
+        raise ValidationError(errors | error.message_dict) from None
+    if errors:
+        raise ValidationError(errors)
     metric.save()
+
+
+def _misfits(metric: Metric) -> Iterator[tuple[str, str]]:
+    """The fields that do not suit the metric's kind, each with its problem."""
+    if metric.kind not in KINDS:
+        yield "kind", f"A metric's kind is one of {', '.join(KINDS)}."
+        return
+    for name, other in KINDS.items():
+        for part in other.parts:
+            if getattr(metric, part) and part not in kind_of(metric).parts:
+                yield part, f"Only a {name} has a {part}."
+    yield from kind_of(metric).check(metric)

@@ -170,6 +170,11 @@ class Experiment(models.Model):
     def is_pool(self) -> bool:
         return bool(self.members)
 
+    @property
+    def entering_share(self) -> float:
+        """Of the units that reach it, those that its traffic and its group let in."""
+        return self.traffic * (self.group_share if self.group_id else 1)
+
     def days_running(self, now: datetime) -> float:
         """Days since launch, less the time spent paused."""
         if self.started_at is None:

@@ -46,18 +46,12 @@ def validate_filters(filters: Any) -> None:
 
 
 class Metric(models.Model):
-    """How a unit's observations become its one outcome."""
-
-    class Kind(models.TextChoices):
-        CONVERSION = "conversion", "Conversion: did it happen?"
-        SUM = "sum", "Sum: the total of its values"
-        COUNT = "count", "Count: how many times"
-        RATIO = "ratio", "Ratio: one metric divided by another"
+    """How a unit's observations become its one outcome. `metrics/kinds/` says how, by kind."""
 
     key = models.SlugField(max_length=100, unique=True)
     name = models.CharField(max_length=200)
     description = models.TextField(blank=True, max_length=10_000)
-    kind = models.CharField(max_length=20, choices=Kind, default=Kind.CONVERSION)
+    kind = models.CharField(max_length=20, default="conversion")
     event = models.CharField(max_length=MAX_EVENT_LENGTH, blank=True)
     filters = models.JSONField(default=list, blank=True, validators=[validate_filters])
     window_hours = models.FloatField(
@@ -84,18 +78,6 @@ class Metric(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-    def clean(self) -> None:
-        parts = {"numerator": self.numerator, "denominator": self.denominator}
-        for name, part in parts.items():
-            if self.kind != self.Kind.RATIO and part is not None:
-                raise ValidationError({name: f"Only a ratio has a {name}."})
-            if self.kind == self.Kind.RATIO and (
-                part is None or part == self or part.kind == self.Kind.RATIO
-            ):
-                raise ValidationError({name: f"Pick a conversion, sum or count as the {name}."})
-        if self.kind != self.Kind.RATIO and not self.event:
-            raise ValidationError({"event": "Name the event that this metric counts."})
 
 
 class Guardrail(models.Model):

@@ -1,23 +1,15 @@
-import io
 from functools import cached_property
 
 import msgspec
-import numpy as np
 from django.conf import settings
 from django.db import models
 
-from experiments.stats.aggregates.cells import FIELDS, Cells
 from experiments.stats.results import Results
 
 
-def pack_cells(closed: Cells, early: Cells) -> bytes:
-    # Each cell's two versions lie side by side. They mostly agree, which compresses well.
-    sums = [[getattr(cells, name) for name in FIELDS] for cells in (closed, early)]
-    file = io.BytesIO()
-    np.savez_compressed(
-        file, sums=np.transpose(sums, (2, 3, 0, 1)).copy(), offsets=[closed.offset, early.offset]
-    )
-    return file.getvalue()
+class SnapshotManager(models.Manager["Snapshot"]):
+    def get_queryset(self) -> models.QuerySet["Snapshot"]:
+        return super().get_queryset().defer("cells")
 
 
 class Snapshot(models.Model):
@@ -45,7 +37,10 @@ class Snapshot(models.Model):
     chance_best = models.JSONField()
     means = models.JSONField()
     results_json = models.JSONField()
-    cells = models.BinaryField()
+    # Only snapshots stored by 0.1.0 have these packed sums. They are kept, and never read.
+    cells = models.BinaryField(null=True)
+
+    objects = SnapshotManager()
 
     class Meta:
         ordering = ["taken_at", "id"]
@@ -57,12 +52,6 @@ class Snapshot(models.Model):
     @cached_property
     def results(self) -> Results:
         return msgspec.convert(self.results_json, Results)
-
-    def unpack_cells(self) -> list[Cells]:
-        """The cells of closed windows, and of all. With the seed they reproduce the review."""
-        with np.load(io.BytesIO(self.cells)) as arrays:
-            sums, offsets = arrays["sums"].transpose(2, 3, 0, 1), arrays["offsets"].tolist()
-        return [Cells(*arguments) for arguments in ((*sums[0], offsets[0]), (*sums[1], offsets[1]))]
 
 
 class Tally(models.Model):

@@ -39,7 +39,7 @@ def due_failures(now: datetime) -> list[tuple[int, datetime]]:
 
 
 def after_update(run: Run, now: datetime) -> None:
-    snapshot = Snapshot.objects.defer("cells").filter(pk=run.subject).first()
+    snapshot = Snapshot.objects.filter(pk=run.subject).first()
     if snapshot:
         for alert in _found_in(snapshot):
             _raise(alert, snapshot.experiment, snapshot, now)
@@ -61,7 +61,7 @@ def after_failure(run: Run, now: datetime) -> None:
 
 def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
     experiment, results = snapshot.experiment, for_outsiders(snapshot.results)
-    before = experiment.snapshots.defer("cells").filter(pk__lt=snapshot.pk).last()
+    before = experiment.snapshots.filter(pk__lt=snapshot.pk).last()
     done = experiment.activities.filter(at=snapshot.taken_at, actor=NIGHTLY_JOB)
 
     for retirement in done.filter(kind="arm_retired"):

@@ -117,12 +117,12 @@ def _digest(
     earlier = Snapshot.objects.filter(experiment=OuterRef("pk"), taken_at__lte=since).reverse()
     experiments = list(
         shown.select_related("snapshot", "metric", "period", "chosen_arm")
-        .defer("snapshot__cells", "members")
+        .defer("members")
         .annotate(earlier=Subquery(earlier.values("pk")[:1]))
     )
     baselines = {one.key: one.earlier for one in experiments}
     baselines |= {entry.key: entry.update for entry in told}
-    before = Snapshot.objects.defer("cells").in_bulk(list(filter(None, baselines.values())))
+    before = Snapshot.objects.in_bulk(list(filter(None, baselines.values())))
     news = defaultdict(list)
     activities = Activity.objects.filter(experiment__in=shown, at__gt=since, kind__in=NEWS)
     for experiment_id, text in activities.reverse().values_list("experiment", "text"):

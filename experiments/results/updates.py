@@ -11,7 +11,6 @@ from experiments.design import lifecycle
 from experiments.errors import Refused
 from experiments.metrics.kinds import is_rate
 from experiments.models import Arm, Experiment, Guardrail, Snapshot
-from experiments.models.snapshots import pack_cells
 from experiments.stats import rebalance
 from experiments.stats.results import Results, Verdict
 
@@ -32,7 +31,7 @@ def update_experiment(experiment_id: int, now: datetime) -> Snapshot | None:
     """
     experiments = Experiment.objects.select_related("metric", "period", "snapshot")
     for _ in range(ATTEMPTS):
-        experiment = experiments.defer("snapshot__cells").filter(pk=experiment_id).first()
+        experiment = experiments.filter(pk=experiment_id).first()
         if experiment is None or not _is_due(experiment, now):
             return None
         moment = experiment.concluded_at or now
@@ -175,5 +174,4 @@ def _snapshot(
         chance_best=[arm.chance_best for arm in results.arms],
         means=[arm.mean for arm in results.arms],
         results_json=msgspec.json.decode(msgspec.json.encode(results)),
-        cells=pack_cells(primary.closed.cells, primary.early.cells),
     )

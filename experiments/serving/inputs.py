@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from experiments.durations import DAY_US
 from experiments.limits import MAX_ATTRIBUTES, MAX_ATTRIBUTES_BYTES, MAX_ID_LENGTH
 from experiments.models.fields import json_fault, to_microseconds
 
 Row = TypeVar("Row")
 
 EARLIEST_US = to_microseconds(datetime(2000, 1, 1, tzinfo=UTC))
-FURTHEST_AHEAD_US = 366 * 86_400 * 10**6
+FURTHEST_AHEAD_US = 366 * DAY_US
 # No plausible time in seconds is this large, and none in milliseconds is smaller.
 MILLISECONDS_FROM = 10**11
 

@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import numpy as np
 
-from experiments.models import Alias, Assignment, Event, Observation
+from experiments.models import Alias, Assignment, Event, Experiment, Observation
 from experiments.models.fields import to_microseconds
+from experiments.results.analysis import analyse
 from experiments.results.updates import update_experiment
 from tests.factories import LAUNCH
 
@@ -60,6 +61,12 @@ def update(experiment, hours):
     snapshot = update_experiment(experiment.pk, at(hours))
     experiment.refresh_from_db()
     return snapshot
+
+
+def cells_at(experiment, moment):
+    """The cells of closed windows, and of all, that an update would then review."""
+    primary = analyse(Experiment.objects.get(pk=experiment.pk), moment).primary
+    return primary.closed.cells, primary.early.cells
 
 
 def figures(snapshot):

@@ -7,7 +7,7 @@ import pytest
 
 from experiments.design import lifecycle
 from tests.factories import ACTOR, make_metric, make_running
-from tests.metrics.rows import at, enrol, figures, fill, link, named, observe, update
+from tests.metrics.rows import at, cells_at, enrol, figures, fill, link, named, observe, update
 
 pytestmark = pytest.mark.django_db
 
@@ -129,9 +129,10 @@ def test_an_observation_in_a_pool_belongs_to_the_latest_exposure():
     assert experiment.period.number == 2
     enrol(experiment, ["x"], 1, 25, period=2, round=2)
     observe(["x", "y"], 30, values=[7, -1])
+    closed, _ = cells_at(experiment, at(40))
     snapshot = update(experiment, 40)
     assert figures(snapshot) == [(1, 10), (2, 2)]
-    assert snapshot.unpack_cells()[0].count.tolist() == [[1, 0], [0, 0]]
+    assert closed.count.tolist() == [[1, 0], [0, 0]]
 
 
 def test_windows_cut_short_by_retirement_are_shown_but_not_compared():

@@ -10,7 +10,7 @@ from experiments.results.latest import current_results
 from experiments.stats import review, sample_size
 from tests import factories
 from tests.factories import ACTOR, make_draft, make_metric
-from tests.metrics.rows import at, figures, fill, observe, update
+from tests.metrics.rows import at, cells_at, figures, fill, observe, update
 
 pytestmark = pytest.mark.django_db
 WEEK = 7 * 24
@@ -29,6 +29,7 @@ def test_before_any_update_results_are_empty():
 def test_traffic_moves_to_the_better_arm_and_the_snapshot_reproduces_it():
     experiment = make_running()
     fill(experiment, [20, 30])
+    closed, early = cells_at(experiment, at(30))
     update(experiment, 30)
     snapshot = Snapshot.objects.get()
     assert experiment.status == "running"
@@ -36,7 +37,6 @@ def test_traffic_moves_to_the_better_arm_and_the_snapshot_reproduces_it():
     assert experiment.period.weights == snapshot.new_weights
     assert snapshot.new_weights[1] > 0.55
     assert current_results(experiment) == snapshot.results
-    closed, early = snapshot.unpack_cells()
     rng = np.random.default_rng(snapshot.seed)
     again = review(experiment.plan([]), closed, snapshot.days, rng, early=early)
     assert again.weights.tolist() == snapshot.new_weights

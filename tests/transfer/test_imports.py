@@ -28,6 +28,7 @@ from experiments.stats.aggregates.cells import FIELDS
 from experiments.transfer import exports, imports, uploads
 from experiments.transfer.imports.observations import ObservationLoader
 from tests.factories import ACTOR, LAUNCH, make_draft, make_metric, make_running
+from tests.metrics.rows import cells_at
 
 pytestmark = pytest.mark.django_db
 
@@ -252,8 +253,9 @@ def empty_the_installation():
         model.objects.all().delete()
 
 
-def assert_same_figures(before, after):
-    for old, new in zip(before.unpack_cells(), after.unpack_cells(), strict=True):
+def assert_same_figures(before, cells_before, after):
+    cells_after = cells_at(after.experiment, after.taken_at)
+    for old, new in zip(cells_before, cells_after, strict=True):
         periods = len(new.count)
         assert not old.count[periods:].any()
         for name in FIELDS:
@@ -265,6 +267,7 @@ def assert_same_figures(before, after):
 
 def test_a_bundle_gives_the_same_cells_and_estimates_in_an_empty_installation(history, load):
     before, bundle = history.snapshot, exported(history, "bundle")
+    cells = cells_at(history, before.taken_at)
     units = set(Assignment.objects.values_list("unit", flat=True))
     assert load(bundle, "bundle").new_rows == 0
     empty_the_installation()
@@ -273,7 +276,7 @@ def test_a_bundle_gives_the_same_cells_and_estimates_in_an_empty_installation(hi
 
     experiment = load(bundle, "bundle").experiment
     after = update_experiment(experiment.pk, timezone.now())
-    assert_same_figures(before, after)
+    assert_same_figures(before, cells, after)
     assert [arm.chance_best for arm in after.results.arms] == before.chance_best
     assert len(after.results.segments) == len(before.results.segments)
     assert (experiment.status, experiment.chosen_arm.key) == ("concluded", "control")
@@ -283,6 +286,7 @@ def test_a_bundle_gives_the_same_cells_and_estimates_in_an_empty_installation(hi
 
 def test_the_csv_exports_alone_give_the_same_cells_in_a_new_draft(history, load):
     before, filters = history.snapshot, history.metric.filters
+    cells = cells_at(history, before.taken_at)
     files = {kind: exported(history, kind) for kind in ("assignments", "observations", "links")}
     empty_the_installation()
     make_metric("spend", kind="sum", filters=filters)
@@ -290,7 +294,7 @@ def test_the_csv_exports_alone_give_the_same_cells_in_a_new_draft(history, load)
     for kind, content in files.items():
         assert load(content, kind, draft if kind == "assignments" else None).state == "done"
     after = update_experiment(draft.pk, timezone.now())
-    assert_same_figures(before, after)
+    assert_same_figures(before, cells, after)
     assert not after.unhealthy
 
 

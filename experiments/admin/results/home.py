@@ -128,6 +128,6 @@ def _sort_into_sections(experiments: QuerySet[Experiment], behind: set[int]) -> 
 def _with_details() -> QuerySet[Experiment]:
     return (
         Experiment.objects.select_related("metric", "owner", "snapshot", "period", "chosen_arm")
-        .defer("members", "targeting", "snapshot__results_json", "snapshot__cells")
+        .defer("members", "targeting", "snapshot__results_json")
         .prefetch_related("tags")
     )

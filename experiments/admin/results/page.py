@@ -38,7 +38,7 @@ def show_results(request: HttpRequest, pk: int, update: int | None = None) -> Ht
         return redirect(front_page(experiment))
     past = None
     if update is not None and update != experiment.snapshot_id:
-        past = get_object_or_404(experiment.snapshots.defer("cells"), pk=update)
+        past = get_object_or_404(experiment.snapshots, pk=update)
     results = past.results if past else current_results(experiment)
     until = past.taken_at if past else experiment.concluded_at or now
     arms = list(experiment.arms.all())

@@ -17,7 +17,7 @@ MOST_ARMS = 6
 def show_timeline(request: HttpRequest, pk: int) -> HttpResponse:
     require(request, VIEW)
     experiment = find_experiment(pk)
-    snapshots = experiment.snapshots.defer("results_json", "cells")
+    snapshots = experiment.snapshots.defer("results_json")
     activities = experiment.activities.exclude(kind="updated").defer("changes")
     # At one moment, an update comes before the retirement or shipping that it caused.
     moments = [(at, False, pk) for at, pk in snapshots.values_list("taken_at", "pk")]

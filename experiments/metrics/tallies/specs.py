@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from experiments.durations import DAY_US, HOUR_US
 from experiments.metrics.events import parts_of
 from experiments.metrics.kinds import kind_of
 from experiments.models import Alias, Arm, Assignment, Experiment, Metric
@@ -16,8 +17,6 @@ from experiments.models.fields import to_microseconds
 from experiments.stats.aggregates.segments import Split, choose_splits
 from manyarm_rules.values import as_text
 
-HOUR_US = 3_600_000_000
-DAY_US = 24 * HOUR_US
 HISTORY_US = 28 * DAY_US
 # History stops short of exposure, so that a slow clock cannot date an arm's effect as history.
 HISTORY_GAP_US = HOUR_US // 6

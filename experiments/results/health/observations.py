@@ -40,8 +40,7 @@ def missing(checkup: Checkup) -> Iterator[HealthProblem]:
     if experiment.baseline and is_rate(experiment.metric):
         rate = experiment.baseline
     overdue = closed * rate >= EXPECTED_OUTCOMES
-    share = experiment.traffic * (experiment.group_share if experiment.group_id else 1)
-    should_overlap = overdue or len(recent) * share >= FEW
+    should_overlap = overdue or len(recent) * experiment.entering_share >= FEW
     if recent and not enrolled and primary.units >= FEW and should_overlap:
         assigned = Assignment.objects.filter(experiment=experiment).values_list("unit", flat=True)
         yield _unmatched(

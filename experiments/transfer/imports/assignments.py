@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from experiments.design import lifecycle
+from experiments.durations import DAY_US
 from experiments.errors import Refused
 from experiments.models import Assignment, Experiment, Period
 from experiments.models.fields import from_microseconds, to_microseconds
@@ -13,7 +14,6 @@ from experiments.serving import assignment_store
 from experiments.serving.assignment_store import LOOK_ONLY, AssignmentRow
 from experiments.serving.inputs import check_time, clean_details, clean_id
 from experiments.stats import initial_weights
-from experiments.transfer.reading.dates import DAY_US
 from experiments.transfer.reading.labels import finder
 from experiments.transfer.reading.records import Record, in_batches
 from experiments.wording import listed, quoted

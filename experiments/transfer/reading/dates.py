@@ -2,13 +2,13 @@
 
 import polars as pl
 
+from experiments.durations import DAY_US, HOUR_US
 from experiments.wording import quoted
 
 from .batches import by_distinct, reject
 from .errors import BadRows, FileError
 from .table import Table
 
-DAY_US = 86_400_000_000
 _SERIAL_OF_1970 = 25_569
 _YEAR_2200_US = 7_258_118_400_000_000
 _ZONES = ("Z", " UTC", "%#z")
@@ -109,7 +109,7 @@ class Dates:
             return clock
         local = clock.cast(pl.Datetime("us")).dt
         # Where clocks skip midnight, as in Santiago, the day starts an hour on.
-        later = (clock + 3_600_000_000).cast(pl.Datetime("us")).dt
+        later = (clock + HOUR_US).cast(pl.Datetime("us")).dt
         first, second = (
             each.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
             for each in (local, later)
