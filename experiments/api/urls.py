@@ -7,6 +7,8 @@ from django.urls import path, re_path
 from django.utils.module_loading import import_string
 from django.views.decorators.csrf import csrf_exempt
 
+from experiments.design import lifecycle
+
 from . import metrics, reports, results, transfer
 from .base import Error, reply
 from .design import experiments, groups
@@ -59,8 +61,8 @@ urlpatterns = [
     path("api/v1/experiments", experiments.ExperimentsView.as_view()),
     path(_ONE, experiments.ExperimentView.as_view()),
     *(
-        path(f"{_ONE}/{step}", experiments.ActionView.as_view(step=step))
-        for step in experiments.ACTIONS
+        path(f"{_ONE}/{step.replace('_', '')}", experiments.ActionView.as_view(step=step))
+        for step in lifecycle.STEPS
     ),
     path(f"{_ONE}/stop", experiments.StopView.as_view()),
     path(f"{_ONE}/arms", experiments.ArmsView.as_view()),

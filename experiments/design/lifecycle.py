@@ -4,7 +4,7 @@ Functions that take an `experiment_id` do their own locking. Those that take an 
 are steps for a caller that holds `locked`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -17,6 +17,8 @@ from experiments.errors import Refused
 from experiments.jobs import runs
 from experiments.models import Arm, ExclusionGroup, Experiment, Period
 from experiments.stats import initial_weights, rebalance
+
+from .transitions import require_allowed
 
 Status = Experiment.Status
 
@@ -92,9 +94,7 @@ def take_slice(experiment: Experiment) -> None:
 
 def start(experiment_id: int, actor: str, now: datetime) -> Experiment:
     with locked(experiment_id) as experiment:
-        _require(experiment, "started", Status.DRAFT)
-        if experiment.archived_at:
-            raise Refused("This draft is archived. Restore it first.")
+        require_allowed(experiment, "start")
         take_slice(experiment)
         experiment.arms.update(added_at=now)
         arms = list(experiment.arms.all())
@@ -106,7 +106,7 @@ def start(experiment_id: int, actor: str, now: datetime) -> Experiment:
 
 def pause(experiment_id: int, actor: str, now: datetime) -> Experiment:
     with locked(experiment_id) as experiment:
-        _require(experiment, "paused", Status.RUNNING, Status.CLOSED)
+        require_allowed(experiment, "pause")
         experiment.status, experiment.paused_at = Status.PAUSED, now
         record_activity(experiment, Kind.PAUSED, "Paused: everyone gets the control.", actor, now)
     return experiment
@@ -115,7 +115,7 @@ def pause(experiment_id: int, actor: str, now: datetime) -> Experiment:
 def resume(experiment_id: int, actor: str, now: datetime) -> Experiment:
     """Undo a pause or, when there is none, the closing of enrolment."""
     with locked(experiment_id) as experiment:
-        _require(experiment, "resumed", Status.PAUSED, Status.CLOSED)
+        require_allowed(experiment, "resume")
         if experiment.status == Status.CLOSED:
             experiment.closed_at = None
         _end_pause(experiment, now)
@@ -126,7 +126,7 @@ def resume(experiment_id: int, actor: str, now: datetime) -> Experiment:
 
 def close_enrolment(experiment_id: int, actor: str, now: datetime) -> Experiment:
     with locked(experiment_id) as experiment:
-        _require(experiment, "closed to new units", Status.RUNNING)
+        require_allowed(experiment, "close")
         experiment.status, experiment.closed_at = Status.CLOSED, now
         record_activity(
             experiment, Kind.CLOSED, "Closed enrolment: enrolled units keep their arm.", actor, now
@@ -138,8 +138,7 @@ def ship(experiment_id: int, arm_key: str | None, actor: str, now: datetime) -> 
     """Serve one arm to everyone: the one named, else the verdict's, else the control."""
     with locked(experiment_id) as experiment:
         was_live = experiment.status in Experiment.LIVE
-        if not (arm_key and experiment.status == Status.CONCLUDED):
-            _require(experiment, "stopped", *Experiment.LIVE)
+        require_allowed(experiment, "ship" if arm_key else "stop")
         arm = _find_arm(experiment, arm_key) if arm_key else _recommended_arm(experiment)
         if arm.retired_at:
             raise Refused(f"{arm} was retired, so it cannot be shipped. {arm.retired_reason}")
@@ -155,7 +154,7 @@ def roll_back(experiment_id: int, actor: str, now: datetime) -> Experiment:
 
 def retire(experiment_id: int, arm_key: str, reason: str, actor: str, now: datetime) -> Experiment:
     with locked(experiment_id) as experiment:
-        _require(experiment, "changed", *Experiment.LIVE)
+        require_allowed(experiment, "retire")
         arm = _find_arm(experiment, arm_key)
         if arm.index == 0:
             raise Refused("The control cannot be retired: every arm is measured against it.")
@@ -171,7 +170,7 @@ def retire(experiment_id: int, arm_key: str, reason: str, actor: str, now: datet
 def archive(experiment_id: int, actor: str, now: datetime) -> Experiment:
     """Hide it from lists. A concluded experiment goes on serving its chosen arm."""
     with locked(experiment_id) as experiment:
-        _require(experiment, "archived", Status.DRAFT, Status.CONCLUDED)
+        require_allowed(experiment, "archive")
         experiment.archived_at = now
         record_activity(experiment, Kind.ARCHIVED, "Archived the experiment.", actor, now)
     return experiment
@@ -179,8 +178,7 @@ def archive(experiment_id: int, actor: str, now: datetime) -> Experiment:
 
 def restore(experiment_id: int, actor: str, now: datetime) -> Experiment:
     with locked(experiment_id) as experiment:
-        if experiment.archived_at is None:
-            raise Refused("This experiment is not archived.")
+        require_allowed(experiment, "restore")
         experiment.archived_at = None
         record_activity(
             experiment, Kind.RESTORED, "Restored the experiment from the archive.", actor, now
@@ -191,7 +189,7 @@ def restore(experiment_id: int, actor: str, now: datetime) -> Experiment:
 def delete_draft(experiment_id: int, actor: str, now: datetime) -> None:
     with transaction.atomic():
         experiment = Experiment.objects.select_for_update().get(pk=experiment_id)
-        _require(experiment, "deleted", Status.DRAFT)
+        require_allowed(experiment, "delete")
         record_activity(None, Kind.DELETED, f"Deleted the draft {experiment}.", actor, now)
         experiment.delete()
         announce_change()
@@ -199,15 +197,21 @@ def delete_draft(experiment_id: int, actor: str, now: datetime) -> None:
 
 def request_update(experiment_id: int, now: datetime) -> None:
     """Update in the background. Asking again before it has begun adds nothing."""
-    _require(Experiment.objects.get(pk=experiment_id), "updated", *Experiment.LIVE)
+    require_allowed(Experiment.objects.get(pk=experiment_id), "update")
     if not runs.waiting(runs.UPDATE, experiment_id, now):
         runs.request(runs.UPDATE, experiment_id, now)
 
 
-def _require(experiment: Experiment, action: str, *statuses: str) -> None:
-    if experiment.status not in statuses:
-        state = "a draft" if experiment.status == Status.DRAFT else experiment.status
-        raise Refused(f"This experiment is {state}, so it cannot be {action}.")
+# The actions that need no more than a yes, and give the experiment as they left it.
+STEPS: dict[str, Callable[[int, str, datetime], Experiment]] = {
+    "start": start,
+    "pause": pause,
+    "resume": resume,
+    "close": close_enrolment,
+    "roll_back": roll_back,
+    "archive": archive,
+    "restore": restore,
+}
 
 
 def _end_pause(experiment: Experiment, now: datetime) -> None:

@@ -21,34 +21,27 @@ from experiments.admin.pages import (
     require,
 )
 from experiments.design import lifecycle
+from experiments.design.transitions import is_offered
 from experiments.models import Experiment
 
 from . import action_forms
 
-DRAFT, RUNNING, PAUSED, CLOSED, CONCLUDED = Experiment.Status
-LIVE = Experiment.LIVE
-
 
 @dataclass(frozen=True, kw_only=True)
 class Action:
-    """Either a `service` that needs no more than a yes, or a `form` that calls its own."""
+    """Done by its `form`, its own `service`, or else the one of its name in `lifecycle.STEPS`."""
 
     label: str
     button: str = ""
     icon: str
     effect: str
     done: str
-    statuses: tuple[str, ...]
-    archived: bool = False
     service: Callable[[int, str, datetime], Any] | None = None
     form: type[action_forms.ActionForm] | None = None
     permission: str = CHANGE
     in_menu: bool = True
     ends_test: bool = False
     dangerous: bool = False
-
-    def applies_to(self, experiment: Experiment) -> bool:
-        return experiment.status in self.statuses and bool(experiment.archived_at) == self.archived
 
 
 ACTIONS = {
@@ -59,8 +52,6 @@ ACTIONS = {
         effect="Units are given arms from their next request. From then on the metric, the method "
         "and the existing arms are fixed, so that the verdict can be trusted.",
         done="Started. Units are given arms from now on.",
-        statuses=(DRAFT,),
-        service=lifecycle.start,
     ),
     "ship": Action(
         label="Ship an arm",
@@ -69,7 +60,6 @@ ACTIONS = {
         effect="Everyone who is targeted gets this arm from their next request. The experiment "
         "ends and cannot be resumed, but you can still roll back to the control.",
         done="Shipped.",
-        statuses=(*LIVE, CONCLUDED),
         form=action_forms.ShipForm,
         ends_test=True,
     ),
@@ -79,8 +69,6 @@ ACTIONS = {
         effect="Everyone gets the control from their next request. The experiment ends and "
         "cannot be resumed. Its results are kept.",
         done="Everyone now gets the control.",
-        statuses=(*LIVE, CONCLUDED),
-        service=lifecycle.roll_back,
         ends_test=True,
         dangerous=True,
     ),
@@ -90,16 +78,12 @@ ACTIONS = {
         effect="Everyone gets the control until you resume, when enrolled units get their own "
         "arms back. Paused days do not count toward the experiment's length.",
         done="Paused. Everyone gets the control.",
-        statuses=(RUNNING, CLOSED),
-        service=lifecycle.pause,
     ),
     "resume": Action(
         label="Resume",
         icon="play_arrow",
         effect="The experiment goes on as before, and enrolled units get their own arms.",
         done="Resumed.",
-        statuses=(PAUSED, CLOSED),
-        service=lifecycle.resume,
     ),
     "close": Action(
         label="Close enrolment",
@@ -107,8 +91,6 @@ ACTIONS = {
         effect="New units get the control. Enrolled units keep their arms and are still "
         "measured. Resume to let new units in again.",
         done="Closed enrolment.",
-        statuses=(RUNNING,),
-        service=lifecycle.close_enrolment,
     ),
     "add_arm": Action(
         label="Add an arm",
@@ -117,7 +99,6 @@ ACTIONS = {
         effect="The new arm gets a fair share of new units at once, so your application must "
         "already know how to show it. Enrolled units keep their arms, and the results stay valid.",
         done="Added the arm.",
-        statuses=LIVE,
         form=action_forms.AddArmForm,
     ),
     "retire": Action(
@@ -127,7 +108,6 @@ ACTIONS = {
         effect="Its units get the control from their next request, and the other arms share its "
         "traffic. A retired arm cannot come back or be shipped.",
         done="Retired the arm.",
-        statuses=LIVE,
         form=action_forms.RetireForm,
         dangerous=True,
     ),
@@ -137,7 +117,6 @@ ACTIONS = {
         icon="lightbulb",
         effect="This is shown with the results, and a search on the home page finds it.",
         done="Saved what you learned.",
-        statuses=(*LIVE, CONCLUDED),
         form=action_forms.LearningsForm,
     ),
     "dismiss": Action(
@@ -146,7 +125,6 @@ ACTIONS = {
         effect="The weights move and a verdict can be reached in spite of this problem. If it is "
         "real, that verdict may be wrong. Your name and reason go on record.",
         done="Dismissed the problem.",
-        statuses=LIVE,
         form=action_forms.DismissForm,
         in_menu=False,
         dangerous=True,
@@ -157,7 +135,6 @@ ACTIONS = {
         effect="The results and weights are worked out afresh, as they are at each scheduled "
         "update.",
         done="",
-        statuses=LIVE,
         service=lambda pk, actor, now: lifecycle.request_update(pk, now),
         in_menu=False,
     ),
@@ -167,24 +144,18 @@ ACTIONS = {
         effect="It leaves the home page. Its results are kept, what it serves does not change, "
         "and you can restore it.",
         done="Archived.",
-        statuses=(DRAFT, CONCLUDED),
-        service=lifecycle.archive,
     ),
     "restore": Action(
         label="Restore",
         icon="unarchive",
         effect="It returns to the home page.",
         done="Restored.",
-        statuses=(DRAFT, CONCLUDED),
-        archived=True,
-        service=lifecycle.restore,
     ),
     "delete": Action(
         label="Delete the draft",
         icon="delete",
         effect="The draft and its arms are deleted for good. It has collected no data.",
         done="Deleted the draft.",
-        statuses=(DRAFT,),
         service=lifecycle.delete_draft,
         permission="experiments.delete_experiment",
         dangerous=True,
@@ -197,7 +168,7 @@ def menu(request: HttpRequest, experiment: Experiment) -> dict[str, Action]:
         name: action
         for name, action in ACTIONS.items()
         if action.in_menu
-        and action.applies_to(experiment)
+        and is_offered(experiment, name)
         and request.user.has_perm(action.permission)
     }
 
@@ -207,7 +178,7 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         raise Http404
     chosen, experiment = ACTIONS[action], find_experiment(pk)
     require(request, chosen.permission)
-    if not chosen.applies_to(experiment):
+    if not is_offered(experiment, action):
         state = "Archived" if experiment.archived_at else experiment.get_status_display()
         messages.error(request, f"“{chosen.label}” does not apply now. The status is: {state}.")
         return redirect(front_page(experiment))
@@ -217,7 +188,7 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         if chosen.form
         else forms.Form(data)
     )
-    if form.is_valid() and _perform(chosen, form, pk, cast(User, request.user)):
+    if form.is_valid() and _perform(action, form, pk, cast(User, request.user)):
         messages.success(request, chosen.done)
         if action == "delete":
             return redirect("admin:index")
@@ -233,10 +204,11 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
     )
 
 
-def _perform(action: Action, form: forms.Form, pk: int, user: User) -> bool:
+def _perform(action: str, form: forms.Form, pk: int, user: User) -> bool:
     with errors_shown_on(form):
         if isinstance(form, action_forms.ActionForm):
             form.save(user, timezone.now())
-        elif action.service:
-            action.service(pk, user.get_username(), timezone.now())
+        else:
+            service = ACTIONS[action].service or lifecycle.STEPS[action]
+            service(pk, user.get_username(), timezone.now())
     return not form.errors

@@ -1,6 +1,5 @@
 """Routes that define an experiment and move it through its life."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -23,15 +22,6 @@ STATE = (
     *("status", "version", "simulated"),
     *("created_at", "started_at", "concluded_at", "archived_at"),
 )
-ACTIONS: dict[str, Callable[[int, str, datetime], Experiment]] = {
-    "start": lifecycle.start,
-    "pause": lifecycle.pause,
-    "resume": lifecycle.resume,
-    "close": lifecycle.close_enrolment,
-    "rollback": lifecycle.roll_back,
-    "archive": lifecycle.archive,
-    "restore": lifecycle.restore,
-}
 
 
 _OPTIONAL = [(name, field.api_type | UnsetType, UNSET) for name, field in FIELDS.items()]
@@ -125,7 +115,7 @@ class ActionView(KeyedView):
     @extend_schema(request=None, responses=ExperimentDetail)
     def post(self, request: Request, key: str) -> HttpResponse:
         """In force for the next request."""
-        change = ACTIONS[self.step]
+        change = lifecycle.STEPS[self.step]
         return reply(_detail(change(by_key(Experiment, key).pk, self.actor, timezone.now())))
 
 

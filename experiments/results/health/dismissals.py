@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 
 from experiments.audit import Kind, record_activity
 from experiments.design import lifecycle
+from experiments.design.transitions import why_refused
 from experiments.errors import Refused
 from experiments.models import Dismissal, Experiment, Snapshot
 from experiments.stats.results import HealthProblem
@@ -24,7 +25,7 @@ def dismiss(
         raise Refused(f"Say why it is safe to go on, in at most {MAX_NOTE_LENGTH:,} characters.")
     person, actor = (None, user) if isinstance(user, str) else (user, user.get_username())
     with lifecycle.locked(experiment.pk) as current:
-        if current.status not in Experiment.LIVE or current.snapshot is None:
+        if why_refused(current, "dismiss") or current.snapshot is None:
             raise Refused("Only a problem of an experiment that is under way can be dismissed.")
         problem = next((p for p in with_dismissals(current.snapshot) if p.check == check), None)
         if problem is None or problem.dismissed:
