@@ -21,4 +21,8 @@ class Refused(Exception):
 
 
 class Stale(Refused):
-    """Someone else changed the same thing first."""
+    """Someone else changed the same thing first. `theirs` holds the values that clash."""
+
+    def __init__(self, message: str, theirs: dict[str, object] | None = None) -> None:
+        super().__init__(message)
+        self.theirs = theirs or {}

@@ -16,6 +16,7 @@ from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
 from experiments.audit import Kind, record_activity
+from experiments.edits import changes_between
 from experiments.errors import Refused
 from experiments.models import Activity
 
@@ -45,11 +46,18 @@ def add_person(values: Mapping[str, Any], actor: str, now: datetime) -> User:
 
 
 @transaction.atomic
-def edit_person(user_id: int, values: Mapping[str, Any], actor: str, now: datetime) -> User:
+def edit_person(
+    user_id: int,
+    values: Mapping[str, Any],
+    actor: str,
+    now: datetime,
+    *,
+    seen: Mapping[str, Any] | None = None,
+) -> User:
     # Lock everyone, or two administrators could each demote the other at once.
     user = User.objects.select_for_update(no_key=True).order_by("pk").in_bulk()[user_id]
     before = describe_person(user)
-    changes = {name: [before[name], new] for name, new in values.items() if new != before[name]}
+    changes = {name: [before[name], values[name]] for name in changes_between(before, values, seen)}
     for name in changes.keys() & DETAILS:
         setattr(user, name, values[name])
     user.full_clean()

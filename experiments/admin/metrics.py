@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -24,9 +23,9 @@ from experiments.models import Event, Experiment, Metric
 from experiments.models.metrics import FILTER_OPERATORS
 
 from .design.items import confirm_and_delete
+from .forms.editing import EditingForm
 from .forms.fields import Conditions, Number, Text, clean_conditions, fix, free_key
 from .forms.refusals import errors_shown_on
-from .forms.seen import as_text, clashes_between, seal, unseal
 from .forms.widgets import Select
 from .lists import Section, finish_in, page_of, render_list, search
 from .pages import actor_and_time, render_page
@@ -34,7 +33,7 @@ from .pages import actor_and_time, render_page
 METRICS = Section("Metrics", "admin:experiments_metric_changelist")
 
 
-class MetricForm(forms.Form):
+class MetricForm(EditingForm):
     name = Text("Name", required=True, max_length=200, hint="Such as Purchase rate")
     key = Text("Key in code", max_length=100)
     description = Text("Description", rows=2)
@@ -67,9 +66,11 @@ class MetricForm(forms.Form):
         required=False,
     )
 
-    def __init__(self, data: QueryDict | None, seen: Mapping[str, Any], measured: bool) -> None:
-        super().__init__(data, initial=dict(seen), use_required_attribute=False)
-        parts = Metric.objects.filter(kind__in=event_kinds()).exclude(key=seen["key"])
+    def __init__(self, data: QueryDict | None, metric: Metric, measured: bool) -> None:
+        super().__init__(data, use_required_attribute=False)
+        self.recall(f"metric {metric.pk}", describe_metric(metric), measured)
+        self.initial, measured = dict(self.seen), self.state
+        parts = Metric.objects.filter(kind__in=event_kinds()).exclude(key=self.seen["key"])
         choices = [("", "Choose a metric"), *parts.values_list("key", "name")]
         for name, field in self.fields.items():
             if isinstance(field, forms.ChoiceField) and name in PARTS:
@@ -104,30 +105,26 @@ def list_metrics(request: HttpRequest) -> HttpResponse:
 
 def change_metric(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     metric = Metric() if pk is None else get_object_or_404(Metric, pk=pk)
-    current = describe_metric(metric)
     measured_by = None
     if pk is not None:
         started = experiments_using(metric).exclude(status=Experiment.Status.DRAFT)
         measured_by = started.first()
-    posted = request.method == "POST"
-    seen, measured = unseal(request) if posted else (current, bool(measured_by))
-    form = MetricForm(request.POST if posted else None, seen, measured)
-    clashes = {}
+    data = request.POST if request.method == "POST" else None
+    form = MetricForm(data, metric, bool(measured_by))
     if form.is_valid():
-        values = form.definition()
-        if clashes := clashes_between(seen, values, current):
-            form.add_error(None, "Someone else changed this too. Save again to replace theirs.")
-        else:
-            with errors_shown_on(form):
-                return finish_in(request, METRICS, f"Saved {_save(request, metric, seen, values)}.")
+        with errors_shown_on(form):
+            actor, now = actor_and_time(request)
+            if pk is None:
+                saved = create_metric(form.definition(), actor, now)
+            else:
+                saved = edit_metric(pk, form.definition(), actor, now, seen=form.seen)
+            return finish_in(request, METRICS, f"Saved {saved}.")
     return render_page(
         request,
         "metrics/metric.html",
         "New metric" if pk is None else metric.name,
         section=METRICS,
         form=form,
-        seen=seal(request, [seen | clashes, measured]),
-        clashes=as_text(clashes),
         measured_by=measured_by,
         events=event_names(),
         shown_for=_kinds_using_each_field(),
@@ -147,13 +144,3 @@ def _kinds_using_each_field() -> dict[str, str]:
 
 def delete_metric(request: HttpRequest, pk: int) -> HttpResponse:
     return confirm_and_delete(request, METRICS, get_object_or_404(Metric, pk=pk))
-
-
-def _save(
-    request: HttpRequest, metric: Metric, seen: Mapping[str, Any], values: Mapping[str, Any]
-) -> Metric:
-    actor, now = actor_and_time(request)
-    if metric.pk is None:
-        return create_metric(values, actor, now)
-    changes = {name: value for name, value in values.items() if value != seen[name]}
-    return edit_metric(metric.pk, changes, actor, now, version=metric.version)

@@ -12,8 +12,8 @@ from django.db import transaction
 
 from experiments.audit import record_activity
 from experiments.database.change_signal import announce_change
-from experiments.edits import differs
-from experiments.errors import Refused, Stale
+from experiments.edits import changes_between, check_version, differs
+from experiments.errors import Refused
 from experiments.models import Experiment
 
 from .definitions import ARM_DEFAULTS, describe_experiment, write_definition
@@ -42,25 +42,14 @@ def edit_experiment(
     seen: Mapping[str, Any] | None = None,
     version: int | None = None,
 ) -> Experiment:
-    """Apply an edit, or raise ValidationError, Refused or Stale and change nothing.
-
-    `seen` is the definition that the editor started from. With it, two people's edits to
-    different fields both stand, and a clash on one field is refused. `version` instead
-    refuses the edit if anyone has edited since.
-    """
+    """Apply an edit, or raise ValidationError, Refused or Stale and change nothing."""
     with locked(experiment_id) as experiment:
-        if version is not None and version != experiment.version:
-            raise Stale(f"Someone edited this experiment, now at version {experiment.version}.")
+        check_version(experiment, version)
         before = describe_experiment(experiment)
         values = dict(values)
         if "arms" in values:
             values["arms"] = [ARM_DEFAULTS | dict(arm) for arm in values["arms"]]
-        changes = {name: new for name, new in values.items() if differs(new, before[name])}
-        if seen is not None:
-            changes = {name: new for name, new in changes.items() if differs(new, seen[name])}
-            if clashes := [_label(name) for name in changes if differs(before[name], seen[name])]:
-                raise Stale(f"Someone else changed {', '.join(clashes)} while you were editing.")
-        _apply(experiment, before, changes, actor, now)
+        _apply(experiment, before, changes_between(before, values, seen), actor, now)
     return experiment
 
 

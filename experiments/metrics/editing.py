@@ -10,8 +10,8 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from experiments.audit import Kind, record_activity
-from experiments.edits import check_storable, differs, find_named
-from experiments.errors import Refused, Stale
+from experiments.edits import changes_between, check_storable, check_version, find_named
+from experiments.errors import Refused
 from experiments.models import Experiment, Metric
 
 from .kinds import KINDS, kind_of
@@ -51,16 +51,15 @@ def edit_metric(
     actor: str,
     now: datetime,
     *,
+    seen: Mapping[str, Any] | None = None,
     version: int | None = None,
 ) -> Metric:
     with transaction.atomic():
         metric = Metric.objects.select_for_update(no_key=True).get(pk=metric_id)
-        if version is not None and version != metric.version:
-            raise Stale("Someone else changed this metric while you were editing.")
+        check_version(metric, version)
         before = describe_metric(metric)
-        changed = {
-            name: [before[name], new] for name, new in values.items() if differs(new, before[name])
-        }
+        values = changes_between(before, values, seen)
+        changed = {name: [before[name], new] for name, new in values.items()}
         if not changed:
             return metric
         started = experiments_using(metric).exclude(status=Experiment.Status.DRAFT)

@@ -77,7 +77,7 @@ def test_two_people_editing_one_schedule_lose_no_address(admin_client):
     page = url("experiments_schedule_change", Schedule.objects.get().pk)
 
     def save(shown, addresses):
-        seen = shown.context["form"]["seen"].value()
+        seen = shown.context["form"].seal()
         return admin_client.post(page, FORM | {"addresses": addresses, "seen": seen})
 
     opened = admin_client.get(page)

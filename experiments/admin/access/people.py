@@ -3,14 +3,14 @@
 from django import forms
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 
 from experiments.access import people
 from experiments.access.roles import PRODUCT_MANAGER, ROLES, role_of
+from experiments.admin.forms.editing import EditingForm
 from experiments.admin.forms.fields import Text
 from experiments.admin.forms.refusals import errors_shown_on
-from experiments.admin.forms.seen import seal, unseal
 from experiments.admin.lists import Section, confirm, finish_in, page_of, render_list, search
 from experiments.admin.pages import actor_and_time, render_page
 from experiments.audit import record_activity
@@ -40,6 +40,13 @@ class PersonForm(forms.Form):
         raise forms.ValidationError("Give a user name or an email address.")
 
 
+class EditPersonForm(PersonForm, EditingForm):
+    def __init__(self, data: QueryDict | None, person: User) -> None:
+        super().__init__(data)
+        self.recall(f"person {person.pk}", people.describe_person(person))
+        self.initial = dict(self.seen)
+
+
 def list_people(request: HttpRequest) -> HttpResponse:
     rows = User.objects.prefetch_related("groups").order_by("-is_active", "username")
     fields = ["username", "first_name", "last_name", "email"]
@@ -63,23 +70,17 @@ def add_person(request: HttpRequest) -> HttpResponse:
 
 def edit_person(request: HttpRequest, pk: int) -> HttpResponse:
     person = get_object_or_404(User, pk=pk)
-    seen = unseal(request) if request.method == "POST" else people.describe_person(person)
-    form = PersonForm(request.POST or None, initial=seen)
+    form = EditPersonForm(request.POST if request.method == "POST" else None, person)
     if form.is_valid():
         with errors_shown_on(form):
             changes = {name: form.cleaned_data[name] for name in form.changed_data}
-            person = people.edit_person(pk, changes, *actor_and_time(request))
+            person = people.edit_person(pk, changes, *actor_and_time(request), seen=form.seen)
             if person == request.user and not person.has_perm("auth.view_user"):
                 return redirect("admin:index")
             return finish_in(request, PEOPLE, f"Saved {person}.")
-    context = {"form": form, "roles": ROLES, "person": person, "seen": seal(request, seen)}
-    return render_page(
-        request,
-        "access/person.html",
-        person.get_full_name() or str(person),
-        section=PEOPLE,
-        **context,
-    )
+    context = {"section": PEOPLE, "form": form, "roles": ROLES, "person": person}
+    title = person.get_full_name() or str(person)
+    return render_page(request, "access/person.html", title, **context)
 
 
 def make_password_link(request: HttpRequest, pk: int) -> HttpResponse:

@@ -1,12 +1,12 @@
 """What an action asks before it is confirmed. Each form calls one service."""
 
-import json
 from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
 
+from experiments.admin.forms.editing import EditingForm
 from experiments.admin.forms.fields import free_key, read_payload
 from experiments.design import editing, lifecycle
 from experiments.errors import Stale
@@ -105,33 +105,27 @@ class AddArmForm(ActionForm):
         lifecycle.request_update(self.experiment.pk, now)
 
 
-class LearningsForm(ActionForm):
+class LearningsForm(ActionForm, EditingForm):
     learnings = forms.CharField(
         label="What did you learn?",
         required=False,
         max_length=10_000,
         widget=forms.Textarea({"rows": 7}),
     )
-    # The text that the writer started from. As JSON, its line ends survive the browser.
-    seen = forms.JSONField(required=False, widget=forms.HiddenInput)
+    needs_seal = False
 
     def prepare(self) -> None:
-        self.initial = dict.fromkeys(("learnings", "seen"), self.experiment.learnings)
+        self.initial = {"learnings": self.experiment.learnings}
+        self.recall(f"learnings of {self.experiment.pk}", self.initial)
 
     def save(self, user: User, now: datetime) -> None:
-        text = self.cleaned_data["learnings"].replace("\r\n", "\n")
-        seen = {"learnings": self.cleaned_data["seen"] or ""}
-        try:
-            editing.edit_experiment(
-                self.experiment.pk, {"learnings": text}, user.get_username(), now, seen=seen
-            )
-        except Stale as clash:
-            self.experiment.refresh_from_db()
-            theirs = self.experiment.learnings
-            self.data = {"learnings": text, "seen": json.dumps(theirs)}
-            raise Stale(
-                f"{clash} Add theirs to yours and save again. They wrote: {theirs}"
-            ) from None
+        values = {"learnings": self.cleaned_data["learnings"].replace("\r\n", "\n")}
+        actor = user.get_username()
+        editing.edit_experiment(self.experiment.pk, values, actor, now, seen=self.seen)
+
+    def describe_clash(self, clash: Stale) -> str:
+        theirs = clash.theirs["learnings"]
+        return f"{clash} Add theirs to yours and save again. They wrote: {theirs}"
 
 
 class DismissForm(ActionForm):

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.http import QueryDict
 
+from experiments.admin.forms.editing import EditingForm
 from experiments.admin.forms.fields import clean_conditions, fix, free_key, from_percent
-from experiments.admin.forms.refusals import add_errors
-from experiments.design.definitions import ARM_DEFAULTS, InvalidPlan
+from experiments.design.definitions import ARM_DEFAULTS
 from experiments.design.editing import why_fixed
 from experiments.design.fields import FIELDS
 from experiments.models import Experiment, Metric
@@ -19,16 +18,21 @@ from .questions import NEW_METRIC, Questions
 from .rows import ArmRow, GuardrailRow, Rows, is_rate
 
 NEW_METRIC_FIELDS = ("event", "kind", "direction", "window_hours")
+QUESTIONS = {"practical_difference": "change"}  # where a field is asked under another name
 PERCENTS = [name for name, field in FIELDS.items() if field.percent]
 
 
-class DefinitionForm(Questions):
-    """Shows the definition `seen`, as it stood under `status`, and gives back the edited one."""
+class DefinitionForm(Questions, EditingForm):
+    """Shows a definition, as it stood under `status`, and gives back the edited one."""
 
-    def __init__(self, data: QueryDict | None, seen: Mapping[str, Any], status: str) -> None:
-        super().__init__(data, seen["owner"])
-        self.seen, self.as_opened = seen, Experiment(status=status)
-        self.started = status != Experiment.Status.DRAFT
+    def __init__(
+        self, data: QueryDict | None, subject: str, stored: Mapping[str, Any], status: str
+    ) -> None:
+        super().__init__(data)
+        self.recall(subject, stored, status)
+        seen, self.as_opened = self.seen, Experiment(status=self.state)
+        self.offer_choices(seen["owner"])
+        self.started = self.state != Experiment.Status.DRAFT
         self.initial = self._shown()
         self.arms_fixed = bool(self.why_fixed("arms"))
         for name, field in self.fields.items():
@@ -117,11 +121,6 @@ class DefinitionForm(Questions):
             edits["key"] = free_key(values["name"], "experiment", others)
         edits["guardrails"] = [row.item() for row in self.guardrails]
         return {**self.seen, **edits, **self._arms_and_testers()}
-
-    def reject(self, error: ValidationError) -> None:
-        if isinstance(error, InvalidPlan) and error.setting.field in self.fields:
-            error = ValidationError({error.setting.field: f"This {error.setting.on_a_page}"})
-        add_errors(self, error, {"practical_difference": "change"})
 
     @cached_property
     def _is_rate(self) -> bool:

@@ -13,13 +13,12 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 
 from experiments.admin.forms.fields import free_key
-from experiments.admin.forms.seen import as_text, clashes_between, seal, unseal
+from experiments.admin.forms.refusals import errors_shown_on
 from experiments.admin.pages import CHANGE, VIEW, render_page, require
 from experiments.design import editing
 from experiments.design.baselines import estimate_baseline
 from experiments.design.definitions import blank_definition, describe_experiment
 from experiments.design.fields import FIELDS
-from experiments.errors import Refused, Stale
 from experiments.limits import MAX_ARMS
 from experiments.metrics.editing import create_metric
 from experiments.models import Experiment, Metric
@@ -28,7 +27,7 @@ from experiments.results.launch_checks import event_names
 from experiments.stats import METHODS
 from manyarm_rules import OPERATORS
 
-from .definition_form import DefinitionForm
+from .definition_form import QUESTIONS, DefinitionForm
 from .questions import KINDS, NEW_METRIC, Questions
 
 ADD = "experiments.add_experiment"
@@ -56,39 +55,22 @@ def create(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         messages.success(request, "The draft is saved. Nobody sees it until you start it.")
         return redirect("admin:experiment_launch", experiment.pk)
     title = f"Duplicate {original}" if original else "New experiment"
-    return _page(request, "design/create.html", title, form, form.seen)
+    return _page(request, "design/create.html", title, form)
 
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     """A viewer gets the same page, to read."""
     require(request, CHANGE if request.method == "POST" else VIEW)
     experiment = _find(pk)
-    current = describe_experiment(experiment)
-    form = _form(request, current, experiment.status)
+    form = _form(request, describe_experiment(experiment), experiment.status)
     if read_only := not request.user.has_perm(CHANGE):
         form.fix_everything()
-    clashes = {}
-    try:
-        if form.is_valid() and _save(request, form, experiment):
-            messages.success(request, "Your changes are saved.")
-            is_draft = experiment.status == DRAFT
-            return redirect("admin:experiment_launch" if is_draft else "admin:experiment_edit", pk)
-    except Stale as error:
-        # Only the clashing values count as seen now. Any other would be undone by the next save.
-        theirs = describe_experiment(Experiment.objects.get(pk=pk))
-        clashes = clashes_between(form.seen, form.definition(), theirs)
-        form.add_error(None, f"{error} Save again to replace their version with yours.")
-    return _page(
-        request,
-        "design/edit.html",
-        "Settings",
-        form,
-        {**form.seen, **clashes},
-        experiment=experiment,
-        tab="edit",
-        read_only=read_only,
-        clashes=as_text(clashes),
-    )
+    if form.is_valid() and _save(request, form, experiment):
+        messages.success(request, "Your changes are saved.")
+        is_draft = experiment.status == DRAFT
+        return redirect("admin:experiment_launch" if is_draft else "admin:experiment_edit", pk)
+    context = {"experiment": experiment, "tab": "edit", "read_only": read_only}
+    return _page(request, "design/edit.html", "Settings", form, **context)
 
 
 def baseline(request: HttpRequest) -> JsonResponse:
@@ -114,11 +96,8 @@ def _find(pk: int) -> Experiment:
 
 
 def _form(request: HttpRequest, definition: Mapping[str, Any], status: str) -> DefinitionForm:
-    """A posted form is read against what its page showed, not against what is stored now."""
-    if request.method != "POST":
-        return DefinitionForm(None, definition, status)
-    seen, status = unseal(request)
-    return DefinitionForm(request.POST, seen, status)
+    data = request.POST if request.method == "POST" else None
+    return DefinitionForm(data, request.path, definition, status)
 
 
 def _save(
@@ -126,19 +105,12 @@ def _save(
 ) -> Experiment | None:
     actor, now = request.user.get_username(), timezone.now()
     values = form.definition()
-    try:
-        with transaction.atomic():
-            if measurement := form.new_metric():
-                values["metric"] = _metric_like(measurement, request).key
-            if experiment is None:
-                return editing.create_experiment(values, actor, now)
-            return editing.edit_experiment(experiment.pk, values, actor, now, seen=form.seen)
-    except ValidationError as error:
-        form.reject(error)
-    except Stale:
-        raise
-    except Refused as error:
-        form.add_error(None, str(error))
+    with errors_shown_on(form, QUESTIONS), transaction.atomic():
+        if measurement := form.new_metric():
+            values["metric"] = _metric_like(measurement, request).key
+        if experiment is None:
+            return editing.create_experiment(values, actor, now)
+        return editing.edit_experiment(experiment.pk, values, actor, now, seen=form.seen)
     return None
 
 
@@ -157,20 +129,15 @@ def _metric_like(measurement: dict[str, Any], request: HttpRequest) -> Metric:
 
 
 def _page(
-    request: HttpRequest,
-    template: str,
-    title: str,
-    form: DefinitionForm,
-    seen: Mapping[str, Any],
-    **context: Any,
+    request: HttpRequest, template: str, title: str, form: DefinitionForm, **context: Any
 ) -> HttpResponse:
+    seen = {**form.seen, **form.theirs}
     is_set = {name for name, value in blank_definition().items() if value != seen[name]}
     return render_page(
         request,
         template,
         title,
         form=form,
-        seen=seal(request, [seen, form.as_opened.status]),
         is_set=is_set,
         folds_set={FIELDS[name].fold for name in is_set},
         colours=" ".join(map(arm_colour, range(MAX_ARMS))),

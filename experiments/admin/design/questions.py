@@ -142,10 +142,9 @@ class Questions(forms.Form):
     description = Text("Notes", rows=3)
     learnings = Text("What we learned", rows=3)
 
-    def __init__(self, data: QueryDict | None, owner: str | None) -> None:
+    def __init__(self, data: QueryDict | None) -> None:
         super().__init__(data, use_required_attribute=False)
         self.metrics = {metric.key: metric for metric in Metric.objects.all()}
-        self._offer_choices(owner)
         self._add_parameters()
 
     def parameters(self) -> dict[str, list[forms.BoundField]]:
@@ -154,7 +153,7 @@ class Questions(forms.Form):
             for name, method in METHODS.items()
         }
 
-    def _offer_choices(self, owner: str | None) -> None:
+    def offer_choices(self, owner: str | None) -> None:
         people = User.objects.filter(Q(is_active=True) | Q(username=owner))
         owners = [
             (user.username, user.get_full_name() or user.username)

@@ -1,22 +1,23 @@
 """Pages for schedules."""
 
-import json
 from copy import copy
 from datetime import datetime
-from typing import Any, cast
+from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.db.models import Q
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from experiments.admin.forms.editing import EditingForm
 from experiments.admin.forms.refusals import errors_shown_on
 from experiments.admin.lists import Section, confirm, finish_in
 from experiments.admin.pages import actor_and_time
+from experiments.edits import refuse_clashes
+from experiments.errors import Stale
 from experiments.models import Experiment
 from experiments.models.reports import Delivery, Schedule, zone_names
 from experiments.reports import schedules, sending, timing
@@ -40,14 +41,14 @@ class AddressesField(forms.CharField):
         return parse_addresses([super().clean(value)])
 
 
-class ScheduleForm(forms.ModelForm):
+class ScheduleForm(forms.ModelForm, EditingForm):
     addresses = AddressesField(
         label="Email addresses",
         required=False,
         help_text="They need no account. Each gets an email of their own.",
     )
     time_zone = forms.ChoiceField(choices=lambda: [(name, name) for name in zone_names()])
-    seen = forms.JSONField(required=False, widget=forms.HiddenInput)
+    needs_seal = False
 
     class Meta:
         model = Schedule
@@ -65,19 +66,20 @@ class ScheduleForm(forms.ModelForm):
         ).only("name", "key")
         fields["experiment"].label_from_instance = lambda one: f"{one.name} ({one.key})"
         fields["experiment"].empty_label = fields["tag"].empty_label = "Any"
-        self.initial["seen"] = _in_words(self.instance) if self.instance.pk else {}
+        self.stored = _in_words(self.instance) if self.instance.pk else {}
+        self.recall(f"schedule {self.instance.pk}", self.stored)
 
     def clean(self) -> None:
-        """Saving replaces everything, so it must not undo another's changes unannounced."""
-        seen, stored = self.cleaned_data.get("seen"), self.initial["seen"]
-        if isinstance(seen, dict) and seen != stored:
-            theirs = [f"{name}: {text}." for name, text in stored.items() if text != seen.get(name)]
-            self.data = data = cast(QueryDict, self.data).copy()
-            data["seen"] = json.dumps(stored)
-            raise ValidationError(
-                f"Someone else has just changed this schedule. {' '.join(theirs)} "
-                "Add what you want to keep, and save again."
-            )
+        """Saving writes every field, so any change by another is a clash."""
+        with errors_shown_on(self):
+            refuse_clashes(self.stored.keys(), self.stored, self.seen)
+
+    def describe_clash(self, clash: Stale) -> str:
+        theirs = " ".join(f"{name}: {text}." for name, text in clash.theirs.items())
+        return (
+            f"Someone else has just changed this schedule. {theirs} "
+            "Add what you want to keep, and save again."
+        )
 
 
 def _in_words(schedule: Schedule) -> dict[str, str]:
