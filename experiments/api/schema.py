@@ -1,11 +1,13 @@
 """Teaches drf-spectacular the msgspec shapes, the key scheme and the common errors."""
 
+from dataclasses import is_dataclass
 from typing import Any
 
 import msgspec
 from drf_spectacular import openapi
-from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from drf_spectacular.plumbing import ResolvedComponent
+from drf_spectacular.extensions import OpenApiAuthenticationExtension, OpenApiSerializerExtension
+from drf_spectacular.plumbing import ComponentIdentity, ResolvedComponent
+from drf_spectacular.utils import extend_schema_serializer
 
 ERRORS = {
     "400": "The request is malformed.",
@@ -27,51 +29,53 @@ class KeyScheme(OpenApiAuthenticationExtension):
         return {"type": "http", "scheme": "bearer"}
 
 
-class Schema(openapi.AutoSchema):
-    """In `extend_schema`, a request or response may be any class that msgspec can describe."""
+class _MatchingShapes(type):
+    def __subclasscheck__(cls, other: type) -> bool:
+        return issubclass(other, msgspec.Struct) or is_dataclass(other)
 
-    def _get_serializer(self) -> None:
+
+class Shape(metaclass=_MatchingShapes):
+    """Any struct or dataclass. An extension must name a base class, and they share none."""
+
+
+class ShapeExtension(OpenApiSerializerExtension):
+    target_class = Shape
+    match_subclasses = True
+
+    def get_name(self, auto_schema: Any, direction: Any) -> str:
+        # Or the reply to a GET on a collection would be described as an array of pages.
+        extend_schema_serializer(many=False)(self.target)
+        return self.target.__name__
+
+    def get_identity(self, auto_schema: Any, direction: Any) -> ComponentIdentity:
+        return ComponentIdentity(self.target.__name__)
+
+    def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
+        _, components = msgspec.json.schema_components(
+            [self.target], ref_template="#/components/schemas/{name}"
+        )
+        for name, schema in components.items():
+            part = ResolvedComponent(
+                name, ResolvedComponent.SCHEMA, schema, ComponentIdentity(name)
+            )
+            auto_schema.registry.register_on_missing(part)
+        return components[self.target.__name__]
+
+
+class Schema(openapi.AutoSchema):
+    def get_request_serializer(self) -> None:
         return None
 
-    def _get_request_body(self, direction: Any = "request") -> Any:
-        shape = self.get_request_serializer()
-        if not isinstance(shape, type):
-            return super()._get_request_body(direction) if shape else None
-        content = self._content(shape)
-        needed = any(field.required for field in msgspec.structs.fields(shape))  # type: ignore[arg-type]
-        return {"required": needed, "content": content}
+    def map_parsers(self) -> list[str]:
+        return ["application/json"]
 
-    def _get_response_for_code(
-        self,
-        serializer: Any,
-        status_code: Any,
-        media_types: Any = None,
-        direction: Any = "response",
-    ) -> Any:
-        if isinstance(serializer, type):
-            return {"description": "", "content": self._content(serializer)}
-        return super()._get_response_for_code(serializer, status_code, media_types, direction)
-
-    def _get_response_bodies(self, direction: Any = "response") -> Any:
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         from .base import Error, KeyedView
 
-        shapes = self.get_response_serializers()
-        if isinstance(shapes, type):
-            responses = {"200": self._get_response_for_code(shapes, "200")}
-        else:
-            responses = super()._get_response_bodies(direction)
-        if isinstance(self.view, KeyedView):
-            content = self._content(getattr(self.view, "error_shape", Error))
-            for status, description in ERRORS.items():
-                responses.setdefault(status, {"description": description, "content": content})
-        return responses
-
-    def _content(self, shape: type) -> dict[str, Any]:
-        (schema,), components = msgspec.json.schema_components(
-            [shape], ref_template="#/components/schemas/{name}"
-        )
-        for name, component in components.items():
-            self.registry.register_on_missing(
-                ResolvedComponent(name, ResolvedComponent.SCHEMA, component, name)
-            )
-        return {"application/json": {"schema": schema}}
+        operation = super().get_operation(*args, **kwargs)
+        if operation and isinstance(self.view, KeyedView):
+            error = self.resolve_serializer(getattr(self.view, "error_shape", Error), "response")
+            content = {"application/json": {"schema": error.ref}}
+            for status, text in ERRORS.items():
+                operation["responses"].setdefault(status, {"description": text, "content": content})
+        return operation
