@@ -18,7 +18,7 @@ from django.utils.http import urlsafe_base64_encode
 from experiments.audit import Kind, record_activity
 from experiments.edits import changes_between
 from experiments.errors import Refused
-from experiments.models import Activity
+from experiments.models import PasswordRequest
 
 from .roles import ROLES, administrators, give_role, role_of
 
@@ -102,9 +102,10 @@ def request_reset(email: str, now: datetime) -> None:
 
     An account without a password logs in by single sign-on, which a link must not get around.
     """
-    asked = Activity.objects.filter(kind="reset_requested", at__gt=now - RESET_INTERVAL)
+    recent = PasswordRequest.objects.filter(requested_at__gt=now - RESET_INTERVAL)
     for user in User.objects.filter(email__iexact=email, is_active=True):
-        if user.has_usable_password() and not asked.filter(actor=user.username).exists():
+        if user.has_usable_password() and not recent.filter(user=user).exists():
+            PasswordRequest.objects.update_or_create(user=user, defaults={"requested_at": now})
             text = f"A password link was requested for {user}."
             record_activity(None, Kind.RESET_REQUESTED, text, user.username, now)
             email_password_link(user)

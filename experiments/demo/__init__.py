@@ -12,7 +12,7 @@ from experiments.design import lifecycle
 from experiments.design.editing import create_experiment
 from experiments.events import ingest
 from experiments.metrics.editing import create_metric, experiments_using
-from experiments.models import Activity, Event, Experiment, Metric, Observation
+from experiments.models import Event, Experiment, Installation, Metric, Observation
 from experiments.models.fields import to_microseconds
 from experiments.models.traffic import SIMULATED_PREFIX
 from experiments.results.updates import update_experiment
@@ -29,8 +29,9 @@ ATTRIBUTES = ({"device": "phone"}, {"device": "phone"}, {"device": "desktop"})
 @transaction.atomic
 def add_demo(now: datetime) -> None:
     """Only once, so that a demo that was removed stays away."""
-    if Activity.objects.filter(kind="demo_added").exists():
+    if Installation.objects.exclude(demo_added_at=None).exists():
         return
+    Installation.objects.update_or_create(defaults={"demo_added_at": now})
     record_activity(None, Kind.DEMO_ADDED, "Added the simulated experiments.", ACTOR, now)
     for values in METRICS:
         if not Metric.objects.filter(key=values["key"]).exists():

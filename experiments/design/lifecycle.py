@@ -62,16 +62,25 @@ def retire_arm(experiment: Experiment, arm: Arm, reason: str, actor: str, now: d
     """The caller opens the next period, in which the arm must have no weight."""
     arm.retired_at, arm.retired_reason = now, reason
     arm.save(update_fields=["retired_at", "retired_reason"])
-    text = f"Retired {arm}, whose units now get the control. {reason}".strip()
-    record_activity(experiment, Kind.ARM_RETIRED, text, actor, now, {"arm": [arm.key, None]})
+    changes = {"arm": [arm.key, None]}
+    record_activity(experiment, Kind.ARM_RETIRED, describe_retirement(arm), actor, now, changes)
+
+
+def describe_retirement(arm: Arm) -> str:
+    return f"Retired {arm}, whose units now get the control. {arm.retired_reason}".strip()
 
 
 def conclude(experiment: Experiment, arm: Arm, actor: str, now: datetime) -> None:
     _end_pause(experiment, now)
     experiment.status, experiment.chosen_arm = Status.CONCLUDED, arm
     experiment.concluded_at = experiment.concluded_at or now
-    text = f"Shipped {arm}" if arm.index else f"Went back to the control, {arm},"
-    record_activity(experiment, Kind.CONCLUDED, f"{text} for everyone.", actor, now)
+    record_activity(experiment, Kind.CONCLUDED, describe_shipping(arm), actor, now)
+
+
+def describe_shipping(arm: Arm) -> str:
+    if arm.index == 0:
+        return f"Went back to the control, {arm}, for everyone."
+    return f"Shipped {arm} for everyone."
 
 
 def take_slice(experiment: Experiment) -> None:
@@ -108,6 +117,7 @@ def pause(experiment_id: int, actor: str, now: datetime) -> Experiment:
     with locked(experiment_id) as experiment:
         require_allowed(experiment, "pause")
         experiment.status, experiment.paused_at = Status.PAUSED, now
+        experiment.pauses.create(started_at=now)
         record_activity(experiment, Kind.PAUSED, "Paused: everyone gets the control.", actor, now)
     return experiment
 
@@ -218,6 +228,7 @@ def _end_pause(experiment: Experiment, now: datetime) -> None:
     if experiment.paused_at:
         experiment.paused_for += now - experiment.paused_at
         experiment.paused_at = None
+        experiment.pauses.filter(ended_at=None).update(ended_at=now)
 
 
 def _find_arm(experiment: Experiment, key: str) -> Arm:

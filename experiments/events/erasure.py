@@ -98,6 +98,7 @@ def erase(unit: str, actor: str, now: datetime) -> Erasure:
                     f"erased-{secrets.token_hex(6)}" if member in ids else member
                     for member in experiment.members
                 ]
+                experiment.erasures += 1
                 experiment.tallies.all().delete()
                 record_activity(experiment, Kind.ERASED, "Erased one unit's data.", actor, now)
         for model in (Assignment, Conflict, Tester):

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.sessions.models import Session
+from django.db import transaction
 from django.db.models import F, Min, QuerySet
 
 from experiments.audit import Kind, record_activity
@@ -47,9 +48,11 @@ def _needs_from_us(experiment_id: int, started_at: datetime | None, now: datetim
 
 def _expire_assignments(experiment: Experiment, days: int, now: datetime) -> None:
     assignments = Assignment.objects.filter(experiment=experiment)
-    if assignments.exists() and not experiment.activities.filter(kind="expired").exists():
+    if experiment.expired_at is None and assignments.exists():
         text = f"Deleted the raw rows, {days} days after the end. The results stay as they are."
-        record_activity(experiment, Kind.EXPIRED, text, ACTOR, now)
+        with transaction.atomic():
+            Experiment.objects.filter(pk=experiment.pk).update(expired_at=now)
+            record_activity(experiment, Kind.EXPIRED, text, ACTOR, now)
     experiment.tallies.all().delete()
     for rows in (assignments, Conflict.objects.filter(experiment=experiment)):
         while _delete_some(rows):

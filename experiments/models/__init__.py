@@ -2,9 +2,10 @@
 
 from . import imports, reports
 from .activity import Activity
-from .arms import Arm, Period, Tester
+from .arms import Arm, Pause, Period, Tester
 from .experiments import ExclusionGroup, Experiment, Tag
-from .identities import Identity
+from .identities import Identity, PasswordRequest
+from .installation import Installation
 from .keys import ApiKey
 from .metrics import Guardrail, Metric
 from .runs import Run
@@ -24,8 +25,11 @@ __all__ = [
     "Experiment",
     "Guardrail",
     "Identity",
+    "Installation",
     "Metric",
     "Observation",
+    "PasswordRequest",
+    "Pause",
     "Period",
     "Run",
     "Snapshot",

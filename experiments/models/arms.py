@@ -1,3 +1,5 @@
+from datetime import datetime, timedelta
+
 from django.core.validators import MaxValueValidator, RegexValidator
 from django.db import models
 
@@ -25,6 +27,13 @@ class Arm(models.Model):
     added_at = models.DateTimeField(null=True, editable=False)
     retired_at = models.DateTimeField(null=True, editable=False)
     retired_reason = models.TextField(blank=True, editable=False)
+    # The update that did it, where no person did.
+    retired_by = models.ForeignKey(
+        "Snapshot", models.SET_NULL, null=True, editable=False, related_name="retired_arms"
+    )
+    shipped_by = models.ForeignKey(
+        "Snapshot", models.SET_NULL, null=True, editable=False, related_name="shipped_arms"
+    )
 
     class Meta:
         ordering = ["index"]
@@ -51,6 +60,24 @@ class Period(models.Model):
 
     def __str__(self) -> str:
         return f"Period {self.number}"
+
+
+class Pause(models.Model):
+    """A span in which everyone got the control. Resuming or concluding ends it."""
+
+    experiment = models.ForeignKey("Experiment", models.CASCADE, related_name="pauses")
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        ordering = ["started_at", "id"]
+
+    def __str__(self) -> str:
+        return f"Pause from {self.started_at:%Y-%m-%d %H:%M}"
+
+    def overlap(self, start: datetime, end: datetime) -> timedelta:
+        return max(timedelta(), min(end, self.ended_at or end) - max(start, self.started_at))
 
 
 class Tester(models.Model):

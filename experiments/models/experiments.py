@@ -140,11 +140,14 @@ class Experiment(models.Model):
     status = models.CharField(max_length=10, choices=Status, default=Status.DRAFT, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     started_at = models.DateTimeField(null=True, editable=False)
+    # These two sum up `pauses` for lists, and hold all that a bundle tells of its pauses.
     paused_at = models.DateTimeField(null=True, editable=False)
     paused_for = models.DurationField(default=timedelta, editable=False)
     closed_at = models.DateTimeField(null=True, editable=False)
     concluded_at = models.DateTimeField(null=True, editable=False)
     archived_at = models.DateTimeField(null=True, editable=False)
+    expired_at = models.DateTimeField(null=True, editable=False)  # when its raw rows were deleted
+    erasures = models.PositiveIntegerField(default=0, editable=False)
     chosen_arm = models.ForeignKey(
         Arm, models.SET_NULL, null=True, editable=False, related_name="+"
     )

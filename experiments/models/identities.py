@@ -15,3 +15,16 @@ class Identity(models.Model):
 
     def __str__(self) -> str:
         return f"Identity {self.pk}"
+
+
+class PasswordRequest(models.Model):
+    """When a user's "forgot my password" last sent a link."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    requested_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Password request {self.pk}"

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
-from experiments.audit import NIGHTLY_JOB
+from experiments.design.lifecycle import describe_retirement, describe_shipping
 from experiments.jobs import runs
 from experiments.models import Experiment, Run, Snapshot
 from experiments.models.reports import Channel, Schedule
@@ -62,10 +62,10 @@ def after_failure(run: Run, now: datetime) -> None:
 def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
     experiment, results = snapshot.experiment, for_outsiders(snapshot.results)
     before = experiment.snapshots.filter(pk__lt=snapshot.pk).last()
-    done = experiment.activities.filter(at=snapshot.taken_at, actor=NIGHTLY_JOB)
 
-    for retirement in done.filter(kind="arm_retired"):
-        yield "arm_retired", str(retirement.pk), "Arm retired by a guardrail", retirement.text
+    for arm in snapshot.retired_arms.all():
+        which = f"arm-{arm.index}"
+        yield "arm_retired", which, "Arm retired by a guardrail", describe_retirement(arm)
 
     known = before.results.health if before else ()
     for problem in results.health:
@@ -81,7 +81,7 @@ def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
     if verdict.kind != "collecting" and not (
         old and (old.kind, old.arm) == (verdict.kind, verdict.arm)
     ):
-        outcome = [activity.text for activity in done.filter(kind="concluded")]
+        outcome = [describe_shipping(arm) for arm in snapshot.shipped_arms.all()]
         if snapshot.needs_decision:
             outcome = ["Nothing changes until someone decides."]
         summary = " ".join([verdict.text, *outcome])

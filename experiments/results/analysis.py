@@ -3,7 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 
@@ -138,18 +138,12 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
 
 
 def _arm_days(experiment: Experiment, arm: Arm, days: float, now: datetime) -> float:
-    """An added arm's days in the test, less the pauses that began after it was added."""
+    """An added arm's days in the test, less the time paused since it was added."""
     if arm.added_at is None or arm.added_at == experiment.started_at:
         return days
-    seconds, since = 0.0, arm.added_at
-    running = True
-    changes = experiment.activities.filter(kind__in=["paused", "resumed"], at__lte=now)
-    for kind, at in changes.order_by("at", "id").values_list("kind", "at"):
-        if at > since:
-            seconds, since = seconds + running * (at - since).total_seconds(), at
-        running = kind == "resumed"
-    seconds += running * (now - since).total_seconds()
-    return min(days, max(seconds, 0) / 86_400)
+    overlaps = (pause.overlap(arm.added_at, now) for pause in experiment.pauses.all())
+    running = now - arm.added_at - sum(overlaps, timedelta())
+    return min(days, max(0.0, running / timedelta(days=1)))
 
 
 def _with_sample_size(plan: Plan, experiment: Experiment, primary: Measurement) -> Plan:

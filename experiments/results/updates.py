@@ -76,11 +76,13 @@ def _apply(analysis: Analysis, now: datetime) -> Snapshot:
         )
         for arm in retiring:
             lifecycle.retire_arm(experiment, arm, _harm(analysis, arm), NIGHTLY_JOB, now)
+            snapshot.retired_arms.add(arm)
         reshuffles = experiment.is_pool and experiment.status == Status.RUNNING and not chosen
         if new != old or reshuffles:
             lifecycle.open_period(experiment, new, now)
         if chosen:
             lifecycle.conclude(experiment, chosen, NIGHTLY_JOB, now)
+            snapshot.shipped_arms.add(chosen)
         if experiment.status == Status.CONCLUDED:
             experiment.tallies.all().delete()
     return snapshot

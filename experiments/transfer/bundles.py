@@ -158,6 +158,8 @@ def finish(experiment_id: int, manifest: Manifest) -> None:
             return
         for name, value in msgspec.structs.asdict(manifest.state).items():
             setattr(experiment, name, value)
+        if experiment.paused_at:
+            experiment.pauses.create(started_at=experiment.paused_at)
         for arm in manifest.arms:
             experiment.arms.filter(key=arm.key).update(**msgspec.structs.asdict(arm))
         Period.objects.bulk_create(

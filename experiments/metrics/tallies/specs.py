@@ -94,7 +94,7 @@ def specify_tally(
         testers=tuple(sorted({*testers, *linked})),
         retired_us=retired,
         splits=splits,
-        erasures=experiment.activities.filter(kind="erased").count(),
+        erasures=experiment.erasures,
     )
 
 
