@@ -102,7 +102,7 @@ class LocalClient(Client):
             unknown = key not in experiments
             return fallback(key, unit, default, "unknown_experiment") if unknown else None
         choice = experiment.regardless(name, attributes) or self._choose(
-            experiment, key, unit, name, attributes, enrol, period
+            experiment, unit, name, attributes, enrol, period
         )
         if choice is None:
             return None
@@ -114,7 +114,6 @@ class LocalClient(Client):
     def _choose(
         self,
         experiment: Experiment,
-        key: str,
         unit: Unit,
         name: str,
         attributes: Attributes | None,
@@ -129,7 +128,7 @@ class LocalClient(Client):
                 token.remember(experiment.salt, arm_key)
             known = experiment.arms_by_key.get(arm_key)  # It may be newer than the last poll.
             return experiment.returning(known) if known else None
-        if experiment.pool or period not in (None, experiment.period):
+        if experiment.pool or (period is not None and period != experiment.period):
             return None
         is_new = experiment.store_is_complete or (token and token.complete)
         if not is_new or self._store.get(LINKED + name):
@@ -138,7 +137,8 @@ class LocalClient(Client):
         if choice[1] != "assigned":
             return choice
         arm = choice[0].key
-        exposure = key, name, arm, experiment.period, attributes and dict(attributes), monotonic()
+        copied = attributes and dict(attributes)
+        exposure = experiment.key, name, arm, experiment.period, copied, monotonic()
         if not self._exposures.offer(exposure):
             return None
         self._remember(experiment, token, entry, arm)

@@ -47,6 +47,7 @@ class Evaluator:
     def __init__(self, spec: Spec) -> None:
         self.key, self.salt, self.status = spec["key"], spec["salt"], spec["status"]
         self.period, self.pool = spec["period"] or 0, spec["pool"]
+        self._serves_assignments = self.status in ("running", "closed")
         self.arms = [
             ServedArm(index, arm["key"], arm["payload"], arm["retired"])
             for index, arm in enumerate(spec["arms"])
@@ -67,7 +68,7 @@ class Evaluator:
         """What is served whether or not the unit is enrolled, if that is so of anything."""
         if unit in self._testers and self.status != "concluded":
             return self._testers[unit], "tester"
-        if self.status in ("running", "closed"):
+        if self._serves_assignments:
             return None
         if self.status != "concluded":
             return self._control, self.status
