@@ -1,21 +1,22 @@
 """Routes for metrics."""
 
-from typing import Any, Literal
+from typing import Annotated, Any
 
 from django.http import HttpResponse
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 from rest_framework.request import Request
 
 from experiments.metrics.editing import create_metric, describe_metric, edit_metric
+from experiments.metrics.kinds import KINDS
 from experiments.models import Metric
 from experiments.shapes import Input, Key, Name, Positive, Version, given
 
 from .base import KeyedView, reply
 from .listing import by_key, page, paged
 
-MetricKind = Literal["conversion", "sum", "count", "ratio"]
+MetricKind = Annotated[str, Meta(extra_json_schema={"enum": sorted(KINDS)})]
 
 
 class MetricFields(Input, kw_only=True):

@@ -112,7 +112,7 @@ def _daily_rate(units: QuerySet[Assignment], first_us: int, last_us: int) -> flo
 
 
 def _from_observations(metric: Metric, now: datetime) -> Baseline | None:
-    latest = newest_observations(RECENT_OBSERVATIONS, with_demo=metric.simulated)
+    latest = newest_observations(RECENT_OBSERVATIONS, with_simulated=metric.simulated)
     latest = latest.filter(occurred_us__gte=to_microseconds(now) - 28 * DAY_US)
     rows = list(latest.values_list("occurred_us", "unit", "event", "value"))
     measure = Measure.of(metric)

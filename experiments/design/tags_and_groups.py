@@ -1,20 +1,18 @@
-"""Saving and deleting tags and exclusion groups, and deleting a metric that is not in use."""
+"""Saving and deleting tags and exclusion groups."""
 
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Q
 
 from experiments.audit import Kind, record_activity
 from experiments.errors import Refused
-from experiments.metrics.editing import experiments_using
-from experiments.models import ExclusionGroup, Metric, Tag
+from experiments.models import ExclusionGroup, Tag
 
-Item = ExclusionGroup | Metric | Tag
+Item = ExclusionGroup | Tag
 
 
 @transaction.atomic
-def save_item(item: ExclusionGroup | Tag, actor: str, now: datetime) -> None:
+def save_item(item: Item, actor: str, now: datetime) -> None:
     kind, verb = (Kind.ITEM_CHANGED, "Changed") if item.pk else (Kind.ITEM_CREATED, "Created")
     item.full_clean()
     item.save()
@@ -27,11 +25,6 @@ def why_kept(item: Item) -> str | None:
         return f"The schedule {schedule} reports on it."
     if isinstance(item, ExclusionGroup) and (member := item.experiments.first()):
         return f"The experiment {member} belongs to it."
-    if isinstance(item, Metric):
-        if user := experiments_using(item).first():
-            return f"The experiment {user} measures it."
-        if ratio := Metric.objects.filter(Q(numerator=item) | Q(denominator=item)).first():
-            return f"The ratio {ratio} is made from it."
     return None
 
 

@@ -1,4 +1,4 @@
-"""Creating and changing metrics. Values are plain JSON, with related metrics named by key."""
+"""Creating, changing and deleting metrics. Values are plain JSON, with parts named by key."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -29,9 +29,13 @@ def describe_metric(metric: Metric) -> dict[str, Any]:
     return {name: getattr(metric, name) for name in (*LABELS, *MEASUREMENT)} | parts
 
 
+def _ratios_using(metric: Metric) -> QuerySet[Metric]:
+    return Metric.objects.filter(Q(numerator=metric) | Q(denominator=metric))
+
+
 def experiments_using(metric: Metric) -> QuerySet[Experiment]:
     """Those that measure it in any role, or measure a ratio made from it."""
-    metrics = Metric.objects.filter(Q(pk=metric.pk) | Q(numerator=metric) | Q(denominator=metric))
+    metrics = Metric.objects.filter(pk=metric.pk) | _ratios_using(metric)
     return Experiment.objects.filter(
         Q(metric__in=metrics) | Q(secondary_metrics__in=metrics) | Q(guardrails__metric__in=metrics)
     ).distinct()
@@ -68,8 +72,8 @@ def edit_metric(
                 f"{experiment} has measured this metric, so only its name and description can "
                 "change. Make a new metric instead."
             )
-        is_part = Metric.objects.filter(Q(numerator=metric) | Q(denominator=metric)).exists()
-        if is_part and (kind := KINDS.get(values.get("kind", ""))) and kind.parts:
+        kind = KINDS.get(values.get("kind", ""))
+        if kind and kind.parts and _ratios_using(metric).exists():
             raise Refused("This metric is part of a ratio, so it cannot become one.")
         metric.version += 1
         _write(metric, values)
@@ -77,6 +81,23 @@ def edit_metric(
             None, Kind.METRIC_EDITED, f"Changed the metric {metric}.", actor, now, changed
         )
     return metric
+
+
+def why_metric_kept(metric: Metric) -> str | None:
+    """Why it cannot be deleted, if it cannot."""
+    if experiment := experiments_using(metric).first():
+        return f"The experiment {experiment} measures it."
+    if ratio := _ratios_using(metric).first():
+        return f"The ratio {ratio} is made from it."
+    return None
+
+
+@transaction.atomic
+def delete_metric(metric: Metric, actor: str, now: datetime) -> None:
+    if reason := why_metric_kept(metric):
+        raise Refused(f"The metric {metric} cannot be deleted. {reason}")
+    record_activity(None, Kind.ITEM_DELETED, f"Deleted the metric {metric}.", actor, now)
+    metric.delete()
 
 
 def _write(metric: Metric, values: Mapping[str, Any]) -> None:

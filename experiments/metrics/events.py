@@ -21,8 +21,8 @@ def event_names() -> list[str]:
     return list(real.order_by("name").values_list("name", flat=True)[:EVENT_NAMES])
 
 
-def newest_observations(count: int, *, with_demo: bool) -> QuerySet[Observation]:
+def newest_observations(count: int, *, with_simulated: bool) -> QuerySet[Observation]:
     """The last `count` to be stored, newest first."""
     rows = Observation.objects.order_by("-id")
     rows = rows.filter(id__gt=rows.values_list("id", flat=True)[count:].first() or 0)
-    return rows if with_demo else rows.exclude(unit__startswith=SIMULATED_PREFIX)
+    return rows if with_simulated else rows.exclude(unit__startswith=SIMULATED_PREFIX)

@@ -43,7 +43,7 @@ def check_launch(experiment: Experiment, now: datetime) -> LaunchFindings:
     missing = [event for event in events if event not in known]
     enrolled = Assignment.objects.filter(experiment=experiment).defer("attributes")
     assignments = list(enrolled.filter(exposed_us__gt=0).order_by("-exposed_us")[:RECENT_UNITS])
-    recent = newest_observations(RECENT_OBSERVATIONS, with_demo=experiment.simulated)
+    recent = newest_observations(RECENT_OBSERVATIONS, with_simulated=experiment.simulated)
     recent = recent.defer("properties")
     wanted = list(recent.filter(event=events[0])[:RECENT_UNITS])
 

@@ -11,11 +11,12 @@ from experiments.admin.forms.fields import clean_conditions, fix, free_key, from
 from experiments.design.definitions import ARM_DEFAULTS
 from experiments.design.editing import why_fixed
 from experiments.design.fields import FIELDS
+from experiments.metrics.kinds import DEFAULT_KIND, KINDS, is_rate
 from experiments.models import Experiment, Metric
 from experiments.stats import METHODS
 
 from .questions import NEW_METRIC, Questions
-from .rows import ArmRow, GuardrailRow, Rows, is_rate
+from .rows import ArmRow, GuardrailRow, Rows
 
 NEW_METRIC_FIELDS = ("event", "kind", "direction", "window_hours")
 QUESTIONS = {"practical_difference": "change"}  # where a field is asked under another name
@@ -94,7 +95,7 @@ class DefinitionForm(Questions, EditingForm):
             return None
         return {
             "event": values["event"],
-            "kind": values["kind"] or "conversion",
+            "kind": values["kind"] or DEFAULT_KIND,
             "higher_is_better": values["direction"] != "lower",
             "window_hours": values["window_hours"] or self.initial["window_hours"],
         }
@@ -125,7 +126,7 @@ class DefinitionForm(Questions, EditingForm):
     @cached_property
     def _is_rate(self) -> bool:
         if self.cleaned_data["metric"] == NEW_METRIC:
-            return self.cleaned_data.get("kind") in ("conversion", "")
+            return KINDS[self.cleaned_data.get("kind") or DEFAULT_KIND].is_rate
         return is_rate(self.metrics[self.cleaned_data["metric"]])
 
     def _in_units(self, typed: float | None) -> float | None:
@@ -161,13 +162,13 @@ class DefinitionForm(Questions, EditingForm):
             change = (
                 (percent, "relative") if percent and is_round else (difference * scale, "absolute")
             )
-        only_demo = all(metric.simulated for metric in self.metrics.values())
+        only_simulated = all(metric.simulated for metric in self.metrics.values())
         return {
             **seen,
             **{name: seen[name] * 100.0 for name in PERCENTS},
             **{f"{seen['method']}.{name}": value for name, value in seen["parameters"].items()},
-            "metric": seen["metric"] or (NEW_METRIC if only_demo else ""),
-            "kind": "conversion",
+            "metric": seen["metric"] or (NEW_METRIC if only_simulated else ""),
+            "kind": DEFAULT_KIND,
             "direction": "higher",
             "window_hours": Metric().window_hours,
             "baseline": None if baseline is None else baseline * scale,

@@ -21,14 +21,15 @@ from experiments.design.definitions import blank_definition, describe_experiment
 from experiments.design.fields import FIELDS
 from experiments.limits import MAX_ARMS
 from experiments.metrics.editing import create_metric
+from experiments.metrics.events import event_names
+from experiments.metrics.kinds import KINDS, event_kinds, is_rate
 from experiments.models import Experiment, Metric
 from experiments.results.display import arm_colour
-from experiments.results.launch_checks import event_names
 from experiments.stats import METHODS
 from manyarm_rules import OPERATORS
 
 from .definition_form import QUESTIONS, DefinitionForm
-from .questions import KINDS, NEW_METRIC, Questions
+from .questions import NEW_METRIC, Questions
 
 ADD = "experiments.add_experiment"
 DRAFT = Experiment.Status.DRAFT
@@ -42,7 +43,6 @@ GOALS = {
         "Traffic goes where evidence is missing. It takes longer, and you get a proved answer.",
     ),
 }
-NAME_ENDINGS = {"conversion": "rate", "sum": "total", "count": "count"}
 
 
 def create(request: HttpRequest, pk: int | None = None) -> HttpResponse:
@@ -77,7 +77,7 @@ def baseline(request: HttpRequest) -> JsonResponse:
     """What history says about a metric, or about one that is being made in place."""
     require(request, CHANGE)
     query = {name: value.replace("\0", "") for name, value in request.GET.dict().items()}
-    if query.get("metric") == NEW_METRIC and query.get("kind") in dict(KINDS):
+    if query.get("metric") == NEW_METRIC and query.get("kind") in event_kinds():
         metric = Metric(event=query.get("event", ""), kind=query["kind"])
         try:
             field = Questions.base_fields["window_hours"]
@@ -120,7 +120,7 @@ def _metric_like(measurement: dict[str, Any], request: HttpRequest) -> Metric:
         return same
     require(request, "experiments.add_metric")
     words = measurement["event"].replace("_", " ")[:180]
-    name = f"{words[0].upper()}{words[1:]} {NAME_ENDINGS[measurement['kind']]}"
+    name = f"{words[0].upper()}{words[1:]} {KINDS[measurement['kind']].after_event}"
     if Metric.objects.filter(name=name).exists():
         name += f" in {measurement['window_hours']:.4g} h"
     key = free_key(name, "metric", Metric.objects.values_list("key", flat=True))
@@ -145,7 +145,8 @@ def _page(
         methods={name: method for name, method in METHODS.items() if name not in GOALS},
         events=event_names(),
         operators=json.dumps(OPERATORS),
-        metric_kinds=json.dumps({key: metric.kind for key, metric in form.metrics.items()}),
+        rate_metrics=json.dumps([key for key, metric in form.metrics.items() if is_rate(metric)]),
+        rate_kinds=json.dumps([name for name, kind in KINDS.items() if kind.is_rate]),
         max_arms=MAX_ARMS,
         **context,
     )

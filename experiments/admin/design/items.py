@@ -1,5 +1,7 @@
 """Editing a tag or an exclusion group, and deleting one of them or a metric."""
 
+from functools import partial
+
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
@@ -8,6 +10,8 @@ from experiments.admin.lists import Section, confirm, finish_in
 from experiments.admin.pages import actor_and_time, render_page
 from experiments.design.tags_and_groups import Item, delete_item, save_item, why_kept
 from experiments.errors import Refused
+from experiments.metrics.editing import delete_metric, why_metric_kept
+from experiments.models import Metric
 
 
 def edit_item(request: HttpRequest, section: Section, form: forms.ModelForm) -> HttpResponse:
@@ -23,11 +27,14 @@ def edit_item(request: HttpRequest, section: Section, form: forms.ModelForm) -> 
     )
 
 
-def confirm_and_delete(request: HttpRequest, section: Section, item: Item) -> HttpResponse:
-    refusal = why_kept(item)
+def confirm_and_delete(request: HttpRequest, section: Section, item: Item | Metric) -> HttpResponse:
+    if isinstance(item, Metric):
+        refusal, delete = why_metric_kept(item), partial(delete_metric, item)
+    else:
+        refusal, delete = why_kept(item), partial(delete_item, item)
     if request.method == "POST":
         try:
-            delete_item(item, *actor_and_time(request))
+            delete(*actor_and_time(request))
             return finish_in(request, section, f"Deleted {item}.")
         except Refused as error:
             refusal = str(error)

@@ -8,6 +8,7 @@ from django.http import QueryDict
 from experiments.admin.forms.fields import Conditions, Items, Number, Text
 from experiments.admin.forms.widgets import Checkboxes, Select
 from experiments.limits import MAX_EVENT_LENGTH, MAX_SEGMENT_ATTRIBUTES
+from experiments.metrics.kinds import event_kinds
 from experiments.models import ExclusionGroup, Experiment, Metric
 from experiments.models.fields import validate_positive
 from experiments.models.metrics import MAX_WINDOW_HOURS
@@ -15,11 +16,6 @@ from experiments.stats import METHODS
 
 NEW_METRIC = "+"
 DIRECTIONS = [("higher", "Higher is better"), ("lower", "Lower is better")]
-KINDS = [
-    ("conversion", "The share of units that do it"),
-    ("sum", "The total of its values, such as revenue"),
-    ("count", "How many times it happens"),
-]
 
 
 class Questions(forms.Form):
@@ -45,7 +41,11 @@ class Questions(forms.Form):
         hint="Such as purchase",
         attrs={"list": "events"},
     )
-    kind = forms.ChoiceField(label="Measure", choices=KINDS, required=False)
+    kind = forms.ChoiceField(
+        label="Measure",
+        choices=lambda: [(name, kind.label) for name, kind in event_kinds().items()],
+        required=False,
+    )
     direction = forms.ChoiceField(label="Direction", choices=DIRECTIONS, required=False)
     window_hours = Number(
         "Counts within",

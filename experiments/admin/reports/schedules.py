@@ -24,6 +24,7 @@ from experiments.reports import schedules, sending, timing
 from experiments.reports.addresses import parse_addresses, unsubscribed
 from experiments.reports.cards import local
 from experiments.reports.digests import digest_for
+from experiments.wording import plural
 
 from .frame import find_deliveries, render_report_page, show_message
 
@@ -146,10 +147,12 @@ def preview_report(request: HttpRequest, pk: int) -> HttpResponse:
 def send_report(request: HttpRequest, pk: int) -> HttpResponse:
     deliveries = sending.send_report(get_object_or_404(Schedule, pk=pk), timezone.now())
     if queued := sum(delivery.state == Delivery.State.WAITING for delivery in deliveries):
-        messages.success(request, f"Sending to {_recipients(queued)}.")
+        messages.success(request, f"Sending to {plural(queued, 'recipient')}.")
     if reasons := {delivery.error for delivery in deliveries if delivery.error}:
         count = len(deliveries) - queued
-        messages.warning(request, f"Not sent to {_recipients(count)}. {' '.join(sorted(reasons))}")
+        messages.warning(
+            request, f"Not sent to {plural(count, 'recipient')}. {' '.join(sorted(reasons))}"
+        )
     return redirect(CHANGE_PAGE, pk)
 
 
@@ -168,10 +171,6 @@ def delete_schedule(request: HttpRequest, pk: int) -> HttpResponse:
         return confirm(request, f"Delete {schedule}?", effect, "Delete", section=SCHEDULES)
     schedules.delete(schedule, *actor_and_time(request))
     return finish_in(request, SCHEDULES, f"Deleted {schedule}.")
-
-
-def _recipients(count: int) -> str:
-    return f"{count} recipient{'s' * (count != 1)}"
 
 
 def _next(schedule: Schedule, now: datetime) -> str:

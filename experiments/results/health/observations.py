@@ -26,7 +26,7 @@ def missing(checkup: Checkup) -> Iterator[HealthProblem]:
     """
     experiment, primary = checkup.experiment, checkup.primary
     metric = parts_of(experiment.metric)[0]
-    newest = newest_observations(RECENT_ROWS, with_demo=True).filter(event=metric.event)
+    newest = newest_observations(RECENT_ROWS, with_simulated=True).filter(event=metric.event)
     recent = set(newest.values_list("unit", flat=True)[:SAMPLE])
     enrolled, _ = match_units(experiment, recent)
     if misspelt := _misspelt(experiment, recent - enrolled, len(enrolled)):

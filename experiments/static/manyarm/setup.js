@@ -157,16 +157,17 @@
   }
 
   function guideDefinition(form) {
-    const kinds = JSON.parse(form.dataset.metricKinds);
+    const rateMetrics = JSON.parse(form.dataset.rateMetrics);
+    const rateKinds = JSON.parse(form.dataset.rateKinds);
     const colours = form.dataset.colours.split(" ");
-    const isRate = () => (valueOf("metric") === "+" ? valueOf("kind") : (kinds[valueOf("metric")] ?? "conversion")) === "conversion";
+    const isRate = () => (valueOf("metric") === "+" ? rateKinds.includes(valueOf("kind")) : !valueOf("metric") || rateMetrics.includes(valueOf("metric")));
     const filled = {};
     let asked = "";
 
     function explain() {
       all("[data-mark]", form).forEach((mark, index) => mark.style.setProperty("--arm", colours[index]));
       for (const row of all(".ma-guardrail-row", form)) {
-        const rate = kinds[row.querySelector("select").value] === "conversion";
+        const rate = rateMetrics.includes(row.querySelector("select").value);
         row.querySelector(".ma-with-unit span").textContent = rate ? "% points" : "per unit";
       }
       const sign = isRate() ? "%" : "";
