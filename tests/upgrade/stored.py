@@ -1,0 +1,122 @@
+"""Opening a folder of stored data with one version's code, each step in a process of its own.
+
+A folder holds `backup.zip`, some bundles, `known.json` (the keys, links and ids that its users
+would have) and `answers.json.xz` (what the release said). `xzcat` reads the last.
+"""
+
+import json
+import lzma
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import time_machine
+
+from tests.postgres import Postgres
+from tests.servers import ROOT, scratch_database
+
+from . import questions, story
+from .installation import HOST, UPGRADE, manyarm
+
+DATA = Path(__file__).parent / "data"
+DATABASES = ("sqlite", "postgresql")
+
+
+class Place:
+    """An empty data directory and database, and the checkout whose code runs there."""
+
+    def __init__(self, code, home, database_url):
+        self.code, self.home, self.database_url = code, home, database_url
+
+    def run(self, step, folder):
+        """One of `STEPS`, and what it gave."""
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("MANYARM_", "CELERY_"))
+        }
+        environment = inherited | {
+            "PYTHONPATH": os.pathsep.join(map(str, [self.code, self.code / "platform", ROOT])),
+            "DJANGO_SETTINGS_MODULE": "manyarm.settings",
+            "DATABASE_URL": self.database_url,
+            "EMAIL_URL": "smtp://mail.example",
+            "MANYARM_DATA_DIR": str(self.home),
+            "MANYARM_LOG_LEVEL": "error",
+            "MANYARM_RETENTION_DAYS": "30",
+            "MANYARM_URL": f"http://{HOST}",
+        }
+        command = [sys.executable, "-P", "-m", __name__, step, folder]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def lay_out(self, folder):
+        """Put the data where the release left them, with no help from Manyarm."""
+        with zipfile.ZipFile(folder / "backup.zip") as backup:
+            backup.extract("secret_key", self.home)
+            database = Path(backup.extract("database", self.home))
+        if self.database_url:
+            options = ["--no-owner", "--no-privileges", "--dbname", self.database_url]
+            subprocess.run(["pg_restore", *options, database], check=True)
+        else:
+            database.rename(self.home / "manyarm.sqlite3")
+
+
+@contextmanager
+def empty_place(code, database):
+    with ExitStack() as stack:
+        url = ""
+        if database == "postgresql":
+            server = os.environ.get("DATABASE_URL") or stack.enter_context(Postgres()).url
+            url = stack.enter_context(scratch_database(server))
+        yield Place(code, Path(stack.enter_context(tempfile.TemporaryDirectory())), url)
+
+
+def open_in_place(code, folder):
+    with empty_place(code, folder.name) as place:
+        place.lay_out(folder)
+        return place.run("ask", folder)
+
+
+def open_backup(code, folder):
+    with empty_place(code, folder.name) as place:
+        place.run("restore", folder)
+        return place.run("ask", folder)
+
+
+def open_bundles(code, folder):
+    with empty_place(code, folder.name) as place:
+        return place.run("ask bundles", folder)
+
+
+def read_answers(folder):
+    return json.loads(lzma.decompress((folder / "answers.json.xz").read_bytes()))
+
+
+def write_answers(folder, answers):
+    text = json.dumps(answers, ensure_ascii=False, indent=1)
+    (folder / "answers.json.xz").write_bytes(lzma.compress(text.encode()))
+
+
+def _known(folder):
+    return json.loads((folder / "known.json").read_text())
+
+
+def _restore(folder):
+    with time_machine.travel(UPGRADE, tick=False):
+        return manyarm("restore", folder / "backup.zip")
+
+
+STEPS = {
+    "store": story.store,
+    "restore": _restore,
+    "ask": lambda folder: questions.ask_installation(_known(folder)),
+    "ask bundles": lambda folder: questions.ask_bundles(_known(folder), folder),
+}
+
+if __name__ == "__main__":
+    print(json.dumps(STEPS[sys.argv[1]](Path(sys.argv[2]))))
