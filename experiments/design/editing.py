@@ -77,6 +77,7 @@ def why_fixed(experiment: Experiment, name: str) -> str | None:
     """Why this field can no longer change at all, if it cannot."""
     if experiment.status == Experiment.Status.DRAFT:
         return None
+    # The form also asks of its questions that are no field, such as a new metric's event.
     lock = FIELDS[name].lock if name in FIELDS else OPEN_UNTIL_CONCLUDED
     if experiment.status == Experiment.Status.CONCLUDED and not lock.open_once_concluded:
         return "The experiment has concluded, and its results are final."

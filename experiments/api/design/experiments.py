@@ -22,8 +22,6 @@ STATE = (
     *("status", "version", "simulated"),
     *("created_at", "started_at", "concluded_at", "archived_at"),
 )
-
-
 _OPTIONAL = [(name, field.api_type | UnsetType, UNSET) for name, field in FIELDS.items()]
 _REQUIRED = [(name, field.api_type) for name, field in FIELDS.items() if field.required]
 ExperimentFields: Any = defstruct("ExperimentFields", _OPTIONAL, bases=(Input,), kw_only=True)
@@ -34,7 +32,7 @@ class ExperimentChanges(ExperimentFields, kw_only=True):  # type: ignore[call-ar
     version: Version | UnsetType = UNSET
 
 
-class ExperimentDetail(NewExperiment, kw_only=True):
+class ExperimentDetail(NewExperiment, kw_only=True):  # type: ignore[call-arg]
     status: str
     version: int
     weights: dict[str, float]
