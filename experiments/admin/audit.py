@@ -7,6 +7,7 @@ from django import forms
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
+from experiments.audit import Kind
 from experiments.models import Activity
 
 from .lists import page_of, search, search_text
@@ -32,7 +33,7 @@ def show_all_history(request: HttpRequest) -> HttpResponse:
 def _listing(request: HttpRequest, activities: QuerySet[Activity]) -> dict[str, Any]:
     with_updates = forms.BooleanField(required=False).clean(request.GET.get("updates"))
     if not with_updates:
-        activities = activities.exclude(kind="updated")
+        activities = activities.exclude(kind=Kind.UPDATED)
     found = search(request, activities, ["text", "actor", "experiment__name"])
     page = page_of(request, found, PAGE_SIZE)
     entries = [

@@ -60,7 +60,7 @@ def card_for(entry: Entry, time_zone: str) -> Card:
         facts += [results.metric.name] if results.metric else []
         facts.append(f"as of {local(entry.updated_at, time_zone):%-d %b %H:%M}")
     problems = [f"{one.title}. {one.text}" for one in results.health if not one.dismissed]
-    notes = [f"Everyone now gets {entry.chosen_arm}."] if entry.chosen_arm else []
+    notes = [entry.headline.serving] if entry.chosen_arm else []
     notes += [entry.shift] if entry.shift else []
     if hidden := len(results.arms) - len(arms):
         notes.append(f"Not shown: {plural(hidden, 'less likely arm')}.")

@@ -7,6 +7,7 @@ from datetime import datetime
 import msgspec
 
 from experiments.models.reports import Message
+from experiments.results.headlines import Headline, headline_for, results_state
 from experiments.stats.results import Results
 
 REPORT = "report"
@@ -38,6 +39,11 @@ class Entry:
     changes: tuple[str, ...] = ()
     shift: str | None = None
     new_units: int = 0
+
+    @property
+    def headline(self) -> Headline:
+        state = replace(results_state(self.results), status=self.status, chosen_arm=self.chosen_arm)
+        return headline_for(state)
 
     def line(self, sentences: Iterable[str]) -> str:
         return f"{self.name}{' (simulated)' * self.simulated}: {' '.join(sentences)}"

@@ -9,11 +9,13 @@ from django.conf import settings
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.urls import reverse
 
+from experiments.audit import Kind
 from experiments.metrics.kinds import KINDS
 from experiments.models import Activity, Experiment, Snapshot
 from experiments.models.reports import Schedule
 from experiments.results import display
 from experiments.results.cadence import overdue_updates
+from experiments.results.headlines import VERDICT_LABELS, experiment_state, headline_for
 from experiments.results.latest import current_results
 from experiments.wording import plural
 
@@ -21,8 +23,8 @@ from .content import REPORT, Content, Entry, Saving, content_of, for_outsiders
 from .timing import span
 
 NEWS = (
-    *("started", "paused", "resumed", "closed", "concluded"),
-    *("arm_added", "arm_retired", "dismissed"),
+    *(Kind.STARTED, Kind.PAUSED, Kind.RESUMED, Kind.CLOSED, Kind.CONCLUDED),
+    *(Kind.ARM_ADDED, Kind.ARM_RETIRED, Kind.DISMISSED),
 )
 MAX_NEWS = 5
 NOTABLE_SHIFT = 0.01
@@ -57,14 +59,7 @@ def current_digest(experiment: Experiment | None, now: datetime) -> Content:
 
 def entry_for(experiment: Experiment) -> Entry:
     results = replace(for_outsiders(current_results(experiment)), secondary=())
-    snapshot, to_decide = experiment.snapshot, []
-    if snapshot and experiment.status in Experiment.LIVE:
-        to_decide = [results.verdict.text] if snapshot.needs_decision else []
-        to_decide += [
-            f"{problem.title}. Fix or dismiss this to get a verdict."
-            for problem in results.health
-            if problem.holds
-        ]
+    snapshot, state = experiment.snapshot, experiment_state(experiment, results)
     page = reverse("admin:experiments_experiment_change", args=[experiment.pk])
     return Entry(
         key=experiment.key,
@@ -73,11 +68,11 @@ def entry_for(experiment: Experiment) -> Entry:
         url=settings.MANYARM_URL + page,
         status=experiment.status,
         simulated=experiment.simulated,
-        chosen_arm=str(experiment.chosen_arm) if experiment.chosen_arm else None,
+        chosen_arm=state.chosen_arm,
         update=experiment.snapshot_id,
         updated_at=snapshot.taken_at if snapshot else None,
         results=results,
-        to_decide=tuple(to_decide),
+        to_decide=headline_for(state).to_decide,
     )
 
 
@@ -147,7 +142,7 @@ def _digest(
     return Content(
         kind=REPORT,
         title=title,
-        summary=entries[0].results.verdict.text if only else _summary(entries),
+        summary=entries[0].headline.sentence if only else _summary(entries),
         at=now,
         since=since,
         time_zone=time_zone,
@@ -160,7 +155,7 @@ def _changes(entry: Entry, before: Snapshot | None) -> Iterator[str]:
     results, old = entry.results, before.results if before else None
     verdict, old_verdict = results.verdict, (old.verdict.kind, old.verdict.arm) if old else None
     if verdict.kind != "collecting" and (verdict.kind, verdict.arm) != old_verdict:
-        yield f"New verdict: {display.VERDICT_LABELS[verdict.kind].lower()}."
+        yield f"New verdict: {VERDICT_LABELS[verdict.kind].lower()}."
 
     problems = {problem.title for problem in results.health}
     old_problems = {problem.title for problem in old.health} if old else set()

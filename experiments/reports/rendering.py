@@ -30,7 +30,7 @@ def as_html(content: Content, unsubscribe_url: str = "", *, whole: bool = False)
     changes = _fitting((_line(entry, entry.changes) for entry in context["changed"]), room / 6)
     room -= _size(decisions) + _size(changes) + _size(context["saved"])
 
-    lines = [_line(entry, [entry.results.verdict.text]) for entry in entries]
+    lines = [_line(entry, [entry.headline.sentence]) for entry in entries]
     # Each card replaces its line, while the lines keep up to half of the room.
     full: list[str] = []
     for index, entry in enumerate(entries):
@@ -71,7 +71,7 @@ def as_text(content: Content, unsubscribe_url: str = "") -> str:
         blocks.append(
             [
                 *(entry.name, card.facts, *card.description.splitlines()),
-                entry.results.verdict.text,
+                entry.headline.sentence,
                 *(f"- {cards.row_line(row)}" for row in card.rows),
                 *(*card.problems, *card.notes, entry.url),
             ]
@@ -133,7 +133,7 @@ def _card(content: Content, entry: Entry) -> str:
     for row in card.rows:  # percentages of the bar's track, which has zero in the middle
         length = math.ceil(abs(row.bar) * 48)
         rows.append((row, 50 - length * (row.bar < 0), length))
-    repeated = entry.results.verdict.text in content.summary and len(content.experiments) == 1
+    repeated = entry.headline.sentence in content.summary and len(content.experiments) == 1
     return _render("email_card.html", {"card": card, "rows": rows, "repeated": repeated})
 
 

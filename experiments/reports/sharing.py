@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.urls import reverse
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.models import Experiment
 from experiments.models.reports import ShareLink
 from experiments.wording import whole_days
@@ -30,14 +30,16 @@ def share(experiment: Experiment, days: int, label: str, actor: str, now: dateti
     link.full_clean()
     link.save()
     text = f"Shared the results by a link that lasts {whole_days(days)} ({link})."
-    record_activity(experiment, "shared", text, actor, now)
+    record_activity(experiment, Kind.SHARED, text, actor, now)
     return link
 
 
 @transaction.atomic
 def revoke(link: ShareLink, actor: str, now: datetime) -> None:
     if ShareLink.objects.filter(pk=link.pk, revoked_at=None).update(revoked_at=now):
-        record_activity(link.experiment, "unshared", f"Revoked a shared link ({link}).", actor, now)
+        record_activity(
+            link.experiment, Kind.UNSHARED, f"Revoked a shared link ({link}).", actor, now
+        )
     link.refresh_from_db()
 
 

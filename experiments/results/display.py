@@ -15,13 +15,6 @@ PALETTE = (
     *("#8a5cf0", "#a88700", "#1595c4", "#dd4b5c", "#5c9a1b"),
 )
 GOLDEN_ANGLE = 0.381966
-VERDICT_LABELS = {
-    "collecting": "Collecting",
-    "winner": "Winner",
-    "best_bet": "Best bet",
-    "keep_control": "Keep the control",
-    "inconclusive": "Inconclusive",
-}
 
 
 def arm_colour(index: int) -> str:

@@ -7,6 +7,7 @@ from experiments.stats import initial_weights
 from experiments.stats.results import ArmResult, MetricSummary, Results, Verdict
 
 from . import health
+from .headlines import AWAITING_UPDATE
 
 
 def current_results(experiment: Experiment) -> Results:
@@ -17,7 +18,7 @@ def current_results(experiment: Experiment) -> Results:
     arms, metric = list(experiment.arms.all()), experiment.metric
     if experiment.period:
         weights = experiment.period.weights
-        text = "Collecting: the first results come with the next update."
+        text = AWAITING_UPDATE
     else:
         weights = initial_weights(experiment.plan(arms), len(arms)).tolist()
         text = "This is a draft: start it to collect results."

@@ -15,12 +15,11 @@ from experiments.stats.results import (
 )
 
 from . import display
+from .headlines import Headline
 
 # Past this many arms, the best come first and the lesser tables show only the leaders.
 MANY_ARMS = 8
 LEADERS = 4
-VERDICT_LABELS = display.VERDICT_LABELS | {"collecting": "No verdict"}
-VERDICT_TONES = {"collecting": "info", "winner": "good", "best_bet": "good"}
 
 
 @dataclass(frozen=True)
@@ -62,17 +61,15 @@ class Axis:
         return f"--low:{low}%;--point:{point}%;--high:{high}%"
 
 
-def lay_out(results: Results, all_arms: bool = False) -> dict[str, Any]:
+def lay_out(results: Results, headline: Headline, all_arms: bool = False) -> dict[str, Any]:
     order = list(range(len(results.arms)))
     if len(order) > MANY_ARMS:
         order[1:] = sorted(order[1:], key=lambda index: _standing(results, index))
     shown = order if all_arms or len(order) <= MANY_ARMS else order[: LEADERS + 1]
-    held = any(problem.holds for problem in results.health)
     axis = Axis.fitting(results.arms, results.metric)
     return {
         "results": results,
-        "tone": "warn" if held else VERDICT_TONES.get(results.verdict.kind, "plain"),
-        "label": "On hold" if held else VERDICT_LABELS[results.verdict.kind],
+        "headline": headline,
         "units": sum(arm.units for arm in results.arms),
         "leader": max(results.arms, key=lambda arm: arm.chance_best),
         "compared": any(arm.lift_interval for arm in results.arms),

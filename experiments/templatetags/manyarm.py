@@ -10,6 +10,7 @@ from django.utils.html import format_html
 
 from experiments.metrics import kinds
 from experiments.results import display
+from experiments.results.headlines import Headline, headline_for, results_state
 from experiments.results.layout import lay_out
 from experiments.stats.results import Results
 
@@ -41,7 +42,11 @@ def icon(name: str) -> dict[str, str]:
 
 @register.inclusion_tag("results/body.html", takes_context=True)
 def results_body(
-    context: template.Context, results: Results, weights: bool = True, plain: bool = False
+    context: template.Context,
+    results: Results,
+    headline: Headline | None = None,
+    weights: bool = True,
+    plain: bool = False,
 ) -> dict[str, Any]:
     """The verdict and its evidence.
 
@@ -50,7 +55,8 @@ def results_body(
     """
     request = context.get("request")
     all_arms = request is None or request.GET.get("arms") == "all"
-    return lay_out(results, all_arms) | {"weights": weights, "plain": plain}
+    headline = headline or headline_for(results_state(results))
+    return lay_out(results, headline, all_arms) | {"weights": weights, "plain": plain}
 
 
 @register.simple_tag

@@ -13,7 +13,7 @@ from experiments.admin.forms.fields import Text
 from experiments.admin.forms.refusals import errors_shown_on
 from experiments.admin.lists import Section, confirm, finish_in, page_of, render_list, search
 from experiments.admin.pages import actor_and_time, render_page
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 
 PEOPLE = Section("People", "admin:auth_user_changelist")
 
@@ -87,7 +87,7 @@ def make_password_link(request: HttpRequest, pk: int) -> HttpResponse:
     person = get_object_or_404(User, pk=pk)
     if request.method == "POST":
         text = f"Made a password link for {person}."
-        record_activity(None, "password_link", text, *actor_and_time(request))
+        record_activity(None, Kind.PASSWORD_LINK, text, *actor_and_time(request))
         return _show_link(request, person, f"A password link for {person}")
     consequence = "Whoever opens it can set their password. Until then the old one still works."
     question = f"Make a password link for {person}?"

@@ -16,10 +16,10 @@ from experiments import demo
 from experiments.admin.pages import VIEW, front_page, render_page, require
 from experiments.models import Experiment, Tag
 from experiments.results import cadence
+from experiments.results.headlines import headline_for, listed_state, section_for
 
 from . import update_status
 
-Status = Experiment.Status
 PAGE_SIZE = 25
 # In the order shown: each section's heading, and the tone of its count.
 SECTIONS = {
@@ -74,6 +74,7 @@ def home(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
         "rows": [
             {
                 "experiment": experiment,
+                "headline": headline_for(listed_state(experiment)),
                 "section": SECTIONS[sections[pk]][0],
                 "url": front_page(experiment),
                 "days": experiment.days_running(now),
@@ -114,14 +115,8 @@ def _sort_into_sections(experiments: QuerySet[Experiment], behind: set[int]) -> 
     for pk, status, archived, decided, problems in experiments.values_list(
         "pk", "status", "archived_at", "snapshot__needs_decision", "snapshot__problems"
     ):
-        if archived:
-            sections[pk] = "archived"
-        elif status not in Experiment.LIVE:
-            sections[pk] = status
-        elif decided:
-            sections[pk] = "decision"
-        else:
-            sections[pk] = "unhealthy" if problems or pk in behind else "running"
+        troubled = bool(problems) or pk in behind
+        sections[pk] = section_for(status, bool(archived), bool(decided), troubled)
     return sections
 
 

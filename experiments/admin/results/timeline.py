@@ -7,6 +7,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 
 from experiments.admin.pages import VIEW, find_experiment, render_page, require
+from experiments.audit import Kind
 from experiments.models import Arm, Snapshot
 from experiments.results.display import arm_colour
 
@@ -18,7 +19,7 @@ def show_timeline(request: HttpRequest, pk: int) -> HttpResponse:
     require(request, VIEW)
     experiment = find_experiment(pk)
     snapshots = experiment.snapshots.defer("results_json")
-    activities = experiment.activities.exclude(kind="updated").defer("changes")
+    activities = experiment.activities.exclude(kind=Kind.UPDATED).defer("changes")
     # At one moment, an update comes before the retirement or shipping that it caused.
     moments = [(at, False, pk) for at, pk in snapshots.values_list("taken_at", "pk")]
     moments += [(at, True, pk) for at, pk in activities.values_list("at", "pk")]

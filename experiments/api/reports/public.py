@@ -12,6 +12,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from experiments.models.reports import Schedule, ShareLink
 from experiments.reports import addresses
 from experiments.reports.content import for_outsiders
+from experiments.results.headlines import experiment_state, headline_for
 from experiments.results.latest import current_results
 
 HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex"}
@@ -25,9 +26,9 @@ def shared_results(request: HttpRequest, token: str) -> HttpResponse:
         return _page(request, "public", "This link does not work", 404, text=text)
     experiment = link.experiment
     results = for_outsiders(current_results(experiment))
-    return _page(
-        request, "shared", experiment.name, link=link, experiment=experiment, results=results
-    )
+    headline = headline_for(experiment_state(experiment, results))
+    context = {"link": link, "experiment": experiment, "results": results, "headline": headline}
+    return _page(request, "shared", experiment.name, 200, **context)
 
 
 @csrf_exempt  # a mail client's one-click POST (RFC 8058) has no cookie

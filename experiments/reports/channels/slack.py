@@ -71,7 +71,7 @@ def compose(content: Content, url: str, delivery_id: str) -> dict[str, Any]:
 
 def _card(entry: Entry, time_zone: str) -> Iterator[Block]:
     card = cards.card_for(entry, time_zone)
-    lines = [entry.results.verdict.text]
+    lines = [entry.headline.sentence]
     for row in card.rows:
         filled = math.ceil(abs(row.bar) * BAR)
         sign = "▼" if row.bar < 0 else "▲" if row.bar else "●"
