@@ -108,7 +108,7 @@ def test_row_numbers_called_id_do_not_swallow_a_second_file(load):
 
 
 def test_an_import_that_is_cut_short_says_so_and_is_finished_by_another(load, monkeypatch):
-    write = ObservationLoader.write
+    write = ObservationLoader.store_rows
 
     def write_once(self, rows):
         if Observation.objects.exists():
@@ -117,7 +117,7 @@ def test_an_import_that_is_cut_short_says_so_and_is_finished_by_another(load, mo
 
     with monkeypatch.context() as patch:
         patch.setattr(ObservationLoader, "batch_rows", 1)
-        patch.setattr(ObservationLoader, "write", write_once)
+        patch.setattr(ObservationLoader, "store_rows", write_once)
         with pytest.raises(ConnectionError):
             load(EVENTS)
     assert "1 of 2 new rows went in" in Import.objects.get(state="failed").message

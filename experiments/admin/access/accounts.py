@@ -60,6 +60,6 @@ urlpatterns = [
     path("admin/login/", log_in),
     path("admin/password/", ask_for_link, name="admin_password_reset"),
     path("admin/password/<uidb64>/<token>/", SetPassword.as_view(), name="password_reset_confirm"),
-    path("sso/begin", sign_on.begin, name="sign_on"),
-    path("sso/callback", sign_on.finish, name="sign_on_done"),
+    path("sso/begin", sign_on.begin_sign_on, name="sign_on"),
+    path("sso/callback", sign_on.finish_sign_on, name="sign_on_done"),
 ]

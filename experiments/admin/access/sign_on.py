@@ -72,7 +72,7 @@ def _explaining_failures(view: View) -> View:
 
 
 @_explaining_failures
-def begin(request: HttpRequest) -> HttpResponse:
+def begin_sign_on(request: HttpRequest) -> HttpResponse:
     wanted = request.GET.get("next", "")
     is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)
     request.session["after_sign_on"] = wanted if is_ours else reverse("admin:index")
@@ -80,7 +80,7 @@ def begin(request: HttpRequest) -> HttpResponse:
 
 
 @_explaining_failures
-def finish(request: HttpRequest) -> HttpResponse:
+def finish_sign_on(request: HttpRequest) -> HttpResponse:
     token = _provider().authorize_access_token(request)
     if "id_token" not in token:
         raise Refused("The provider did not say who you are. It must allow the openid scope.")

@@ -17,7 +17,6 @@ from experiments.transfer import uploads
 from experiments.transfer.reading.errors import FileError
 from experiments.transfer.reading.options import Reading
 
-UPLOAD = "experiments.add_import"
 LIMIT = {"max_bytes": uploads.MAX_UPLOAD_BYTES, "too_large": uploads.TOO_LARGE}
 FORM_BYTES = 4_096  # what a form sends around its file
 PREVIEW_ROWS = 5

@@ -3,7 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import starmap
 from typing import Any
+
+import msgspec
 
 from experiments.design import lifecycle
 from experiments.durations import DAY_US
@@ -21,6 +24,18 @@ from experiments.wording import listed, quoted
 from .loader import Loader
 
 MAX_PERIODS = 100_000
+
+
+class FileRow(msgspec.Struct, gc=False):
+    """Rows wait on disk as plain tuples in this order, which pickle faster."""
+
+    line: int
+    unit: str
+    round: int
+    arm: int
+    period: int  # 0 if the file names none
+    exposed_us: int
+    attributes: dict[str, Any] | None
 
 
 class AssignmentLoader(Loader):
@@ -59,49 +74,53 @@ class AssignmentLoader(Loader):
         firsts, span = (self.named, period) if period else (self.days, exposed_us // DAY_US)
         if exposed_us <= firsts.get(span, exposed_us):
             firsts[span] = exposed_us
-        row = (unit, period * self.pool, arm, period, exposed_us, attributes)
-        return f"{unit}\x01{row[1]}", exposed_us, (record.line, *row)
+        round = period if self.pool else 0  # a pool gives its members new arms each period
+        row = (record.line, unit, round, arm, period, exposed_us, attributes)
+        return f"{unit}\x01{round}", exposed_us, row
 
     def sift(self, items: Iterator[Any]) -> Iterator[list[tuple]]:
-        for batch in in_batches(self._first_exposures(items), self.batch_rows):
+        for batch in in_batches(self._first_exposures(starmap(FileRow, items)), self.batch_rows):
             stored = assignment_store.store_assignments(
                 [
-                    AssignmentRow(self.experiment_id, row[1], row[2], LOOK_ONLY, 0, 0, None)
+                    AssignmentRow(self.experiment_id, row.unit, row.round, LOOK_ONLY, 0, 0, None)
                     for row in batch
                 ]
             )
+            new = []
             for row, found in zip(batch, stored, strict=True):
-                if found and found.arm != row[3]:
+                if not found:
+                    new.append(msgspec.structs.astuple(row))
+                elif found.arm != row.arm:
                     self._two_arms(row, found.arm, "as already stored")
-            yield [row[1:] for row, found in zip(batch, stored, strict=True) if not found]
+            yield new
 
-    def _first_exposures(self, items: Iterator[Any]) -> Iterator[Any]:
-        first: Any = ()
-        for row in items:
-            if row[1:3] != first[1:3]:
+    def _first_exposures(self, rows: Iterator[FileRow]) -> Iterator[FileRow]:
+        first = None
+        for row in rows:
+            if first is None or row.unit != first.unit or row.round != first.round:
                 first = row
                 yield row
-            elif row[3] != first[3]:
-                self._two_arms(row, first[3], f"on line {first[0]}")
+            elif row.arm != first.arm:
+                self._two_arms(row, first.arm, f"on line {first.line}")
 
-    def _two_arms(self, row: Any, other: int, where: str) -> None:
+    def _two_arms(self, row: FileRow, other: int, where: str) -> None:
         self.bad.note(
-            row[0],
-            f"unit {quoted(row[1])} is in two arms: {quoted(self.arms[row[3]])} here, and "
+            row.line,
+            f"unit {quoted(row.unit)} is in two arms: {quoted(self.arms[row.arm])} here, and "
             f"{quoted(self.arms[other])} {where}.",
         )
 
-    def write(self, rows: list[Any]) -> None:
+    def store_rows(self, rows: list[Any]) -> None:
         assignment_store.store_assignments(
             [
                 AssignmentRow(
-                    self.experiment_id, unit, round, arm, period or self._at(us), us, more
+                    self.experiment_id, unit, round, arm, period or self._period_at(us), us, more
                 )
-                for unit, round, arm, period, us, more in rows
+                for _, unit, round, arm, period, us, more in rows
             ]
         )
 
-    def _at(self, exposed_us: int) -> int:
+    def _period_at(self, exposed_us: int) -> int:
         return max(1, bisect_right(self.starts_us, exposed_us))
 
 

@@ -52,7 +52,8 @@ class LinkLoader(Loader):
         last = ("", "")
         with closing(_Joined()) as joined:
             for batch in in_batches(items, self.batch_rows):
-                stored = Alias.objects.filter(unit__in=[one for row in batch for one in row[1:]])
+                named = [one for _, anonymous, unit in batch for one in (anonymous, unit)]
+                stored = Alias.objects.filter(unit__in=named)
                 known = set(stored.values_list("unit", "other"))
                 taken = dict([last, *stored.filter(signed_in=True).values_list("unit", "other")])
                 new: list[tuple] = []
@@ -72,6 +73,6 @@ class LinkLoader(Loader):
                 yield new
 
     @transaction.atomic
-    def write(self, rows: list[Any]) -> None:
+    def store_rows(self, rows: list[Any]) -> None:
         for anonymous, unit in rows:
             link(anonymous, unit)

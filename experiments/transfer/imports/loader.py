@@ -26,7 +26,7 @@ class Loader(ABC):
         """Batches of the rows that are new, noting any that clash in `bad`. Writes nothing."""
 
     @abstractmethod
-    def write(self, rows: list[Any]) -> None: ...
+    def store_rows(self, rows: list[Any]) -> None: ...
 
     def notes(self) -> Iterable[str]:
         """What a person should know before the rows are written."""

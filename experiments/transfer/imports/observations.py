@@ -7,6 +7,7 @@ is new.
 
 from collections.abc import Iterator
 from hashlib import blake2b
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -43,6 +44,17 @@ _LOOK_UP = over_rows(
 MAX_EVENTS = 1_000
 
 
+class FileRow(msgspec.Struct, gc=False):
+    """Rows wait on disk as plain tuples in this order, which pickle faster."""
+
+    line: int
+    has_id: bool
+    key: str
+    content: tuple[str, str, float | None, int]  # unit, event, value, occurred_us
+    properties: dict[str, Any] | None
+    place: int = 0  # among equal rows with no id, from 1
+
+
 class ObservationLoader(Loader):
     kind = "observations"
 
@@ -61,41 +73,44 @@ class ObservationLoader(Loader):
         known = self._find(record.label)
         event = record.label if known is None else self.measured[known]
         item = ObservationItem(record.unit, event, record.id, record.value, None, details)
-        key, *row = ingest.to_row(item, check_time(record.time_us, self.now_us, "the time"))
+        row = ingest.to_row(item, check_time(record.time_us, self.now_us, "the time"))
+        key, content = row.key, (row.unit, row.event, row.value, row.occurred_us)
         if key is None:
-            digest = blake2b(repr(row[:4]).encode(), digest_size=10).hexdigest()
+            # Stored keys depend on this exact text.
+            digest = blake2b(repr(list(content)).encode(), digest_size=10).hexdigest()
             # With the unit in front, key order is unit order, and both indexes fill in sequence.
             key = f"file:{record.unit[:40]}:{digest}"
-        return key, record.line, (record.line, record.id is None, key, *row)
+        return key, record.line, (record.line, record.id is not None, key, content, row.properties)
 
     def sift(self, items: Iterator[Any]) -> Iterator[list[tuple]]:
-        for batch in in_batches(self._keyed(items), self.batch_rows):
-            _, (found,) = _LOOK_UP.run([row[:5] for _, _, row in batch])
+        for batch in in_batches(self._keyed(starmap(FileRow, items)), self.batch_rows):
+            _, (found,) = _LOOK_UP.run([(row.key, *row.content) for row in batch])
             new = []
-            for (line, place, row), stored in zip(batch, msgspec.json.decode(found), strict=True):
+            for row, stored in zip(batch, msgspec.json.decode(found), strict=True):
                 if stored == TAKEN:
-                    self._clash(line, row[0], "a stored observation")
-                elif stored != STORED and not 0 < place <= stored:
-                    new.append(row)
+                    self._clash(row.line, row.key, "a stored observation")
+                elif stored != STORED and (row.has_id or row.place > stored):
+                    new.append((row.key, *row.content, row.properties))
             if len(self.events) < MAX_EVENTS:
-                self.events.update(row[2] for row in new)
-            self.has_values = self.has_values or any(row[3] is not None for row in new)
+                self.events.update(event for _, _, event, _, _, _ in new)
+            if not self.has_values:
+                self.has_values = any(value is not None for _, _, _, value, _, _ in new)
             yield new
 
-    def _keyed(self, items: Iterator[Any]) -> Iterator[tuple[int, int, tuple]]:
-        """Each row with its line and its place among equal rows, which is 0 if it has an id."""
-        first, place = (0, False, None), 0
-        for item in items:
-            line, keyless, key = item[:3]
-            if key != first[2]:
-                first, place = item, 0
+    def _keyed(self, rows: Iterator[FileRow]) -> Iterator[FileRow]:
+        """The first row with each id, and every row with none, its place added to its key."""
+        key, place = None, 0
+        for row in rows:
+            if row.key != key:
+                first, key, place = row, row.key, 0
             place += 1
-            if keyless:
-                yield line, place, (f"{key}:{place}", *item[3:])
+            if not row.has_id:
+                row.key, row.place = f"{key}:{place}", place
+                yield row
             elif place == 1:
-                yield line, 0, item[2:]
-            elif item[3:7] != first[3:7]:
-                self._clash(line, key, f"line {first[0]}")
+                yield row
+            elif row.content != first.content:
+                self._clash(row.line, row.key, f"line {first.line}")
 
     def _clash(self, line: int, key: str, other: str) -> None:
         self.bad.note(
@@ -104,7 +119,7 @@ class ObservationLoader(Loader):
             "the rows, set --no-id.",
         )
 
-    def write(self, rows: list[Any]) -> None:
+    def store_rows(self, rows: list[Any]) -> None:
         ingest.store_observations(list(map(Row._make, rows)))
 
     def notes(self) -> Iterator[str]:

@@ -63,10 +63,10 @@ def _import_table(job: Import, path: Path, folder: Path, report: Report) -> None
     elif job.kind == Import.Kind.OBSERVATIONS:
         loader = ObservationLoader(to_microseconds(now))
     parts = [Part(loader, path, folder / "spool")]
-    if _check(job, parts, report) and job.new_rows:
+    if _check_parts(job, parts, report) and job.new_rows:
         if isinstance(loader, assignments.AssignmentLoader):
             assignments.make_ready(loader, timezone.now())
-        _write(job, parts, report)
+        _write_parts(job, parts, report)
         if experiment:
             job.notes.append("Results follow with the next update. Import observations before it.")
 
@@ -84,15 +84,15 @@ def _import_bundle(job: Import, path: Path, folder: Path, report: Report) -> Non
     # Links come last: a unit that is already linked to an enrolled one is not enrolled itself.
     loaders = [units, ObservationLoader(now_us, exact=True), LinkLoader()]
     parts = [Part(each, folder / f"{each.kind}.csv", folder / each.kind) for each in loaders]
-    if _check(job, parts, report):
+    if _check_parts(job, parts, report):
         job.experiment = known or bundles.begin(manifest, job.actor, now)
         units.experiment_id = job.experiment.pk
-        _write(job, parts, report)
+        _write_parts(job, parts, report)
         bundles.finish(job.experiment.pk, manifest)
         runs.request(runs.UPDATE, job.experiment.pk, timezone.now())
 
 
-def _check(job: Import, parts: list[Part], report: Report) -> bool:
+def _check_parts(job: Import, parts: list[Part], report: Report) -> bool:
     """Fills the spools and the job's counts. Returns whether to go on and write."""
     for done, part in enumerate(parts):
 
@@ -144,7 +144,7 @@ def _check_part(job: Import, part: Part, advance: Callable[[float], None]) -> No
         job.notes += [f"Read the {', '.join(used)}.", *table.notes(), *loader.notes()]
 
 
-def _write(job: Import, parts: list[Part], report: Report) -> None:
+def _write_parts(job: Import, parts: list[Part], report: Report) -> None:
     checked = READING + SIFTING
     report(Import.State.WRITING, checked)
     for part in parts:
@@ -152,7 +152,7 @@ def _write(job: Import, parts: list[Part], report: Report) -> None:
             while spool.peek(1):
                 rows = pickle.load(spool)
                 with taking_turns():
-                    part.loader.write(rows)
+                    part.loader.store_rows(rows)
                 job.written_rows += len(rows)
                 share = job.written_rows / job.new_rows
                 report(Import.State.WRITING, checked + (1 - checked) * share)
