@@ -11,7 +11,7 @@ from experiments.database.change_signal import announce_change
 from experiments.design import lifecycle
 from experiments.design.editing import create_experiment
 from experiments.events import ingest
-from experiments.metrics.editing import create_metric, experiments_using
+from experiments.metrics.editing import create_metric, why_metric_kept
 from experiments.models import Event, Experiment, Installation, Metric, Observation
 from experiments.models.fields import to_microseconds
 from experiments.models.traffic import SIMULATED_PREFIX
@@ -75,8 +75,7 @@ def remove_demo(actor: str, now: datetime) -> int:
     # A range rather than a prefix match, which would not use the index.
     Observation.objects.filter(unit__gte=SIMULATED_PREFIX, unit__lt=f"{SIMULATED_PREFIX}~").delete()
     for metric in Metric.objects.filter(simulated=True):
-        parts = Metric.objects.filter(numerator=metric) | Metric.objects.filter(denominator=metric)
-        if not parts.exists() and not experiments_using(metric).exists():
+        if not why_metric_kept(metric):
             Event.objects.filter(name=metric.event).delete()
             metric.delete()
     record_activity(None, Kind.DEMO_REMOVED, "Removed the simulated experiments.", actor, now)
