@@ -57,7 +57,7 @@ class Kind(StrEnum):
 
 def record_activity(
     experiment: Experiment | None,
-    kind: str,
+    kind: Kind,
     text: str,
     actor: str,
     now: datetime,

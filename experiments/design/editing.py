@@ -10,7 +10,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from experiments.audit import record_activity
+from experiments.audit import Kind, record_activity
 from experiments.database.change_signal import announce_change
 from experiments.edits import changes_between, check_version, differs
 from experiments.errors import Refused
@@ -28,7 +28,7 @@ def create_experiment(values: Mapping[str, Any], actor: str, now: datetime) -> E
     with transaction.atomic():
         experiment = Experiment(created_at=now)
         write_definition(experiment, values)
-        record_activity(experiment, "created", "Created the draft.", actor, now)
+        record_activity(experiment, Kind.CREATED, "Created the draft.", actor, now)
         announce_change()
     return experiment
 
@@ -112,9 +112,11 @@ def _apply(
         reweigh(experiment, now)
     text = f"Changed {', '.join(map(_label, changed))}."
     if started and added:
-        record_activity(experiment, "arm_added", f"Added {', '.join(added)}.", actor, now, changed)
+        record_activity(
+            experiment, Kind.ARM_ADDED, f"Added {', '.join(added)}.", actor, now, changed
+        )
     else:
-        record_activity(experiment, "edited", text, actor, now, changed)
+        record_activity(experiment, Kind.EDITED, text, actor, now, changed)
 
 
 def _label(name: str) -> str:

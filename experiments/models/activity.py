@@ -9,7 +9,7 @@ class Activity(models.Model):
     )
     at = models.DateTimeField(db_index=True)
     actor = models.CharField(max_length=255)
-    kind = models.CharField(max_length=30)
+    kind = models.CharField(max_length=30)  # one of `audit.Kind`
     text = models.TextField()
     changes = models.JSONField(default=dict, help_text="Field name to [before, after].")
 

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import zipfile
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from pathlib import Path
 
 import time_machine
@@ -20,7 +21,7 @@ from tests.postgres import Postgres
 from tests.servers import ROOT, scratch_database
 
 from . import questions, story
-from .installation import HOST, UPGRADE, manyarm
+from .installation import HOST, UPGRADE, manyarm, started
 
 DATA = Path(__file__).parent / "data"
 DATABASES = ("sqlite", "postgresql")
@@ -111,12 +112,32 @@ def _restore(folder):
         return manyarm("restore", folder / "backup.zip")
 
 
+def _read_state(folder):
+    """Only today's code can answer: these are columns and rows that migrations fill."""
+    with started(UPGRADE):
+        from experiments.models import Arm, Experiment, Installation, PasswordRequest, Pause
+
+        pauses = Pause.objects.order_by("experiment__key")
+        expired = Experiment.objects.exclude(expired_at=None)
+        requests = PasswordRequest.objects.values_list("user__username", "requested_at")
+        automatic = Arm.objects.exclude(retired_by=None, shipped_by=None)
+        return {
+            "pauses": list(pauses.values_list("experiment__key", "started_at", "ended_at")),
+            "erasures": dict(Experiment.objects.exclude(erasures=0).values_list("key", "erasures")),
+            "expired": list(expired.values_list("key", "expired_at")),
+            "password requests": list(requests),
+            "demo added": list(Installation.objects.values_list("demo_added_at", flat=True)),
+            "arms that an update retired or shipped": list(automatic.values_list("key")),
+        }
+
+
 STEPS = {
     "store": story.store,
     "restore": _restore,
+    "read state": _read_state,
     "ask": lambda folder: questions.ask_installation(_known(folder)),
     "ask bundles": lambda folder: questions.ask_bundles(_known(folder), folder),
 }
 
 if __name__ == "__main__":
-    print(json.dumps(STEPS[sys.argv[1]](Path(sys.argv[2]))))
+    print(json.dumps(STEPS[sys.argv[1]](Path(sys.argv[2])), default=datetime.isoformat))

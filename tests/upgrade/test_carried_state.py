@@ -1,0 +1,30 @@
+"""What 0.1.0 kept only in its log is in columns and rows after the upgrade."""
+
+import pytest
+
+from tests.servers import ROOT
+from tests.upgrade import stored
+from tests.upgrade.installation import moment
+
+
+@pytest.mark.parametrize(
+    "database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.postgres)]
+)
+def test_state_is_filled_from_the_releases_log(database):
+    folder = stored.DATA / "0.1.0" / database
+    with stored.empty_place(ROOT, database) as place:
+        place.lay_out(folder)
+        state = place.run("read state", folder)
+    three_days = [moment(6, 10).isoformat(), moment(9, 10).isoformat()]
+    assert state == {
+        "pauses": [
+            ["checkout", *three_days],
+            ["late-arm", *three_days],
+            ["paused", moment(5, 10).isoformat(), None],
+        ],
+        "erasures": {"checkout": 1, "sibling": 1},
+        "expired": [["expired", moment(-1, 12).isoformat()]],
+        "password requests": [["vic", moment(12, 10, 59).isoformat()]],
+        "demo added": [moment(-60).isoformat()],
+        "arms that an update retired or shipped": [],
+    }
