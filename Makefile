@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy sdk/python/manyarm_sdk
+	$(BIN)/mypy --config-file sdk/python/pyproject.toml sdk/python/manyarm_sdk
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev

@@ -78,7 +78,7 @@ export class LocalClient extends Client {
     if (this.poller.starting) await until(deadline, this.poller.starting);
     const { experiments } = this.poller;
     const token = unit instanceof Token ? unit : undefined;
-    // An enrolment made now could not be remembered, and the unit would later seem new.
+    // An assignment made now could not be remembered, and the unit would later seem new.
     if (!experiments && (this.hasStore || token))
       return fallback(key, unit, options, "unavailable");
     const experiment = experiments?.get(key);

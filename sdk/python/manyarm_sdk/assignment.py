@@ -1,11 +1,9 @@
 """The answer to `assign` and `preview`."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from .shared.manyarm_rules.evaluator import Attributes
 from .units import Unit
-
-Attributes = Mapping[str, Any]
 
 
 class Assignment(NamedTuple):

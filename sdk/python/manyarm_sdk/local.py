@@ -94,7 +94,7 @@ class LocalClient(Client):
         """The answer, or None if only the server knows it."""
         experiments, name = self._poller.experiments, unit_id(unit)
         if experiments is None:
-            # An enrolment made now could not be remembered, and the unit would later seem new.
+            # An assignment made now could not be remembered, and the unit would later seem new.
             remembers = self._has_store or isinstance(unit, Token)
             return fallback(key, unit, default, "unavailable") if remembers else None
         experiment = experiments.get(key)

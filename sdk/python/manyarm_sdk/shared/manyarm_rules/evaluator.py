@@ -33,7 +33,7 @@ class ServedArm:
     retired: bool
 
 
-Attributes = Mapping[str, Any] | None
+Attributes = Mapping[str, Any]
 Choice = tuple[ServedArm, str]  # An arm, and one of REASONS.
 Picker = Callable[[str], int | None]  # A unit's arm index, or None if it is outside the pool.
 
@@ -64,7 +64,7 @@ class Evaluator:
         self._traffic_draw = drawer(self.salt, "traffic") if self._traffic < 1 else None
         self._pick = arm_picker(self.salt, spec["weights"] or [1])  # A draft has no weights.
 
-    def regardless(self, unit: str, attributes: Attributes) -> Choice | None:
+    def regardless(self, unit: str, attributes: Attributes | None) -> Choice | None:
         """What is served whether or not the unit is enrolled, if that is so of anything."""
         if unit in self._testers and self.status != "concluded":
             return self._testers[unit], "tester"
@@ -81,7 +81,7 @@ class Evaluator:
         return (self._control, "arm_retired") if arm.retired else (arm, "assigned")
 
     def newcomer(
-        self, unit: str, attributes: Attributes, enrol: bool, pick: Picker | None = None
+        self, unit: str, attributes: Attributes | None, enrol: bool, pick: Picker | None = None
     ) -> Choice:
         """What a unit that is not enrolled is served. On "assigned", the caller must enrol it.
 
