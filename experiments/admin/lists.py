@@ -30,12 +30,21 @@ def search_text(request: HttpRequest) -> str:
 
 
 def search(request: HttpRequest, rows: QuerySet[Any], fields: Sequence[str]) -> QuerySet[Any]:
-    """The rows that hold each word, or phrase in quotes, in one of these fields."""
-    for word in smart_split(search_text(request)):
-        if word[0] in "\"'" and word[0] == word[-1]:
-            word = unescape_string_literal(word)
-        rows = rows.filter(Q(*((f"{name}__icontains", word) for name in fields), _connector=Q.OR))
+    for term in search_terms(search_text(request)):
+        rows = rows.filter(holding(term, fields))
     return rows
+
+
+def search_terms(text: str) -> list[str]:
+    """Words, and phrases in quotes. A row must hold them all."""
+    return [
+        unescape_string_literal(term) if term[0] == term[-1] and term[0] in "\"'" else term
+        for term in smart_split(text)
+    ]
+
+
+def holding(term: str, fields: Sequence[str]) -> Q:
+    return Q(*((f"{field}__icontains", term) for field in fields), _connector=Q.OR)
 
 
 def page_of(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page:

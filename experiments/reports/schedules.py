@@ -95,7 +95,7 @@ def replace_secret(channel: Channel, actor: str, now: datetime) -> None:
 
 
 @transaction.atomic
-def delete(row: Schedule | Channel, actor: str, now: datetime) -> None:
+def delete_schedule_or_channel(row: Schedule | Channel, actor: str, now: datetime) -> None:
     """What it has sent stays in the history."""
     kind = Kind.SCHEDULE_DELETED if isinstance(row, Schedule) else Kind.CHANNEL_DELETED
     record_activity(None, kind, f"Deleted the {row._meta.verbose_name} {row}.", actor, now)

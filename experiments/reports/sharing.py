@@ -17,7 +17,9 @@ MAX_DAYS = 365
 
 
 @transaction.atomic
-def share(experiment: Experiment, days: int, label: str, actor: str, now: datetime) -> ShareLink:
+def create_share_link(
+    experiment: Experiment, days: int, label: str, actor: str, now: datetime
+) -> ShareLink:
     if not 1 <= days <= MAX_DAYS:
         raise ValidationError({"days": f"A link lasts from 1 to {MAX_DAYS} days."})
     link = ShareLink(
@@ -35,7 +37,7 @@ def share(experiment: Experiment, days: int, label: str, actor: str, now: dateti
 
 
 @transaction.atomic
-def revoke(link: ShareLink, actor: str, now: datetime) -> None:
+def revoke_share_link(link: ShareLink, actor: str, now: datetime) -> None:
     if ShareLink.objects.filter(pk=link.pk, revoked_at=None).update(revoked_at=now):
         record_activity(
             link.experiment, Kind.UNSHARED, f"Revoked a shared link ({link}).", actor, now

@@ -100,13 +100,13 @@ def read_manifest(path: Path) -> Manifest:
     return manifest
 
 
-def check(manifest: Manifest, now: datetime) -> Experiment | None:
+def check_bundle(manifest: Manifest, now: datetime) -> Experiment | None:
     """Changes nothing. Returns the experiment if this installation has it already."""
     key = str(manifest.definition.get("key"))
     known = Experiment.objects.filter(key=key).first()
     if known is None:
         with transaction.atomic():
-            begin(manifest, "", now)
+            begin_bundle(manifest, "", now)
             transaction.set_rollback(True)
     elif known.salt != manifest.salt:
         raise FileError(f"Another experiment here has the key {quoted(key)}.")
@@ -125,8 +125,8 @@ def _is_unfinished(experiment: Experiment) -> bool:
 
 
 @transaction.atomic
-def begin(manifest: Manifest, actor: str, now: datetime) -> Experiment:
-    """An archived draft, which is neither listed nor served until `finish`."""
+def begin_bundle(manifest: Manifest, actor: str, now: datetime) -> Experiment:
+    """An archived draft, which is neither listed nor served until `finish_bundle`."""
     try:
         for values in manifest.metrics:
             _ensure_metric(values, actor, now)
@@ -152,7 +152,7 @@ def _ensure_metric(values: dict[str, Any], actor: str, now: datetime) -> None:
         raise FileError(f"The metric {quoted(existing.key)} here measures something else.")
 
 
-def finish(experiment_id: int, manifest: Manifest) -> None:
+def finish_bundle(experiment_id: int, manifest: Manifest) -> None:
     with lifecycle.locked(experiment_id) as experiment:
         if not _is_unfinished(experiment):
             return

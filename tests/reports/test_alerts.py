@@ -96,7 +96,7 @@ def test_no_unit_id_leaves_in_an_alert_a_report_or_a_shared_page(mailoutbox, cli
     update(experiment, 48)
     sending.send_report(make_schedule(at(48)), at(48))
     work(at(48))
-    link = sharing.url_of(sharing.share(experiment, 1, "", "ana", timezone.now()))
+    link = sharing.url_of(sharing.create_share_link(experiment, 1, "", "ana", timezone.now()))
     texts = [client.get(link).text, *(email.body for email in mailoutbox)]
     assert len(texts) == 3
     for text in texts:

@@ -109,7 +109,7 @@ def test_a_stopped_experiment_reads_the_same_from_tokyo_and_los_angeles(
     lifecycle.ship(experiment.pk, "green", "ana", at(60))
     observe(named("h49a1", 30), hours=61)
     update(experiment, 80)
-    link = sharing.url_of(sharing.share(experiment, 1, "", "ana", timezone.now()))
+    link = sharing.url_of(sharing.create_share_link(experiment, 1, "", "ana", timezone.now()))
     for zone in ("Asia/Tokyo", "America/Los_Angeles"):
         settings.TIME_ZONE = zone
         content = digest_for(make_schedule(experiment=experiment, time_zone=zone), at(90))

@@ -157,7 +157,7 @@ def test_deleting_a_channel_stops_its_retries_and_keeps_its_history(receiver):
     receiver.answers.append((500, {}, b""))
     channel = make_channel(receiver.url)
     send(channel)
-    schedules.delete(channel, "test", LAUNCH)
+    schedules.delete_schedule_or_channel(channel, "test", LAUNCH)
     work(LAUNCH + MINUTE)
     assert (len(receiver.requests), states()) == (1, {"Team webhook": "not_sent"})
 

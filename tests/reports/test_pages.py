@@ -126,7 +126,7 @@ def test_only_an_administrator_opens_the_way_to_private_addresses(sign_in, role,
 
 def test_a_viewer_reads_but_changes_nothing_and_gets_no_link(sign_in):
     client, now, experiment = sign_in(roles.VIEWER), timezone.now(), make_draft()
-    schedule, link = make_schedule(), sharing.share(experiment, 1, "Board", "ana", now)
+    schedule, link = make_schedule(), sharing.create_share_link(experiment, 1, "Board", "ana", now)
     (delivery,) = sending.send_report(schedule, now)
     assert "Digest" in client.get(url("experiments_schedule_change", schedule.pk)).text
     page = client.get(url("experiment_share", experiment.pk)).text

@@ -184,7 +184,7 @@ def test_collapsing_equal_rows_changes_no_figure_and_loses_no_bad_row(run, monke
     monkeypatch.setattr("experiments.transfer.finished_tests.rows.COLLAPSE_FROM", 1)
     collapsed = run(text, blank="zero", skip_bad_rows=True)
     assert (collapsed.results, collapsed.notes) == (plain.results, plain.notes)
-    assert collapsed.skipped.describe().endswith("not a number. It recurs in 29 later rows.")
+    assert collapsed.skipped.describe_rows().endswith("not a number. It recurs in 29 later rows.")
 
 
 def test_repeated_ids_point_to_the_option_for_event_logs(run):

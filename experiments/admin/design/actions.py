@@ -13,13 +13,7 @@ from django.shortcuts import redirect
 from django.utils import timezone
 
 from experiments.admin.forms.refusals import errors_shown_on
-from experiments.admin.pages import (
-    CHANGE,
-    find_experiment,
-    front_page,
-    render_page,
-    require,
-)
+from experiments.admin.pages import CHANGE, find_experiment, front_page, render_page, require
 from experiments.design import lifecycle
 from experiments.design.transitions import is_offered
 from experiments.models import Experiment

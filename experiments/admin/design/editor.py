@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from experiments.admin.forms.fields import free_key
 from experiments.admin.forms.refusals import errors_shown_on
-from experiments.admin.pages import CHANGE, VIEW, render_page, require
+from experiments.admin.pages import CHANGE, actor_and_time, render_page, require
 from experiments.design import editing
 from experiments.design.baselines import estimate_baseline
 from experiments.design.definitions import blank_definition, describe_experiment
@@ -31,7 +31,6 @@ from manyarm_rules import OPERATORS
 from .definition_form import QUESTIONS, DefinitionForm
 from .questions import NEW_METRIC, Questions
 
-ADD = "experiments.add_experiment"
 DRAFT = Experiment.Status.DRAFT
 GOALS = {
     "earn": (
@@ -47,7 +46,6 @@ GOALS = {
 
 def create(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     """A new experiment, or a copy of the one with this id."""
-    require(request, ADD)
     original = _find(pk) if pk is not None else None
     start = editing.copy_of(original) if original else blank_definition()
     form = _form(request, start | {"owner": request.user.get_username()}, DRAFT)
@@ -60,7 +58,6 @@ def create(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     """A viewer gets the same page, to read."""
-    require(request, CHANGE if request.method == "POST" else VIEW)
     experiment = _find(pk)
     form = _form(request, describe_experiment(experiment), experiment.status)
     if read_only := not request.user.has_perm(CHANGE):
@@ -75,7 +72,6 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
 
 def baseline(request: HttpRequest) -> JsonResponse:
     """What history says about a metric, or about one that is being made in place."""
-    require(request, CHANGE)
     query = {name: value.replace("\0", "") for name, value in request.GET.dict().items()}
     if query.get("metric") == NEW_METRIC and query.get("kind") in event_kinds():
         metric = Metric(event=query.get("event", ""), kind=query["kind"])
@@ -103,7 +99,7 @@ def _form(request: HttpRequest, definition: Mapping[str, Any], status: str) -> D
 def _save(
     request: HttpRequest, form: DefinitionForm, experiment: Experiment | None
 ) -> Experiment | None:
-    actor, now = request.user.get_username(), timezone.now()
+    actor, now = actor_and_time(request)
     values = form.definition()
     with errors_shown_on(form, QUESTIONS), transaction.atomic():
         if measurement := form.new_metric():
@@ -125,7 +121,7 @@ def _metric_like(measurement: dict[str, Any], request: HttpRequest) -> Metric:
         name += f" in {measurement['window_hours']:.4g} h"
     key = free_key(name, "metric", Metric.objects.values_list("key", flat=True))
     values = measurement | {"key": key, "name": name}
-    return create_metric(values, request.user.get_username(), timezone.now())
+    return create_metric(values, *actor_and_time(request))
 
 
 def _page(

@@ -94,7 +94,7 @@ def delete_channel(request: HttpRequest, pk: int) -> HttpResponse:
         effect = f"These schedules will stop sending to it: {users}. " if users else ""
         effect += "What it has sent stays under Deliveries."
         return confirm(request, f"Delete {channel}?", effect, "Delete", section=CHANNELS)
-    schedules.delete(channel, *actor_and_time(request))
+    schedules.delete_schedule_or_channel(channel, *actor_and_time(request))
     return finish_in(request, CHANNELS, f"Deleted {channel}.")
 
 

@@ -169,7 +169,7 @@ def delete_schedule(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method != "POST":
         effect = "It will send no more reports or alerts. What it has sent stays under Deliveries."
         return confirm(request, f"Delete {schedule}?", effect, "Delete", section=SCHEDULES)
-    schedules.delete(schedule, *actor_and_time(request))
+    schedules.delete_schedule_or_channel(schedule, *actor_and_time(request))
     return finish_in(request, SCHEDULES, f"Deleted {schedule}.")
 
 

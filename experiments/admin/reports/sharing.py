@@ -35,7 +35,7 @@ def share_experiment(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method == "POST":
         form = LinkForm(request.POST)
         if form.is_valid():
-            sharing.share(experiment, **form.cleaned_data, actor=actor, now=now)
+            sharing.create_share_link(experiment, **form.cleaned_data, actor=actor, now=now)
             messages.success(request, "Made a link. Copy it from the list below.")
             return redirect("admin:experiment_share", pk)
     links = [
@@ -55,6 +55,6 @@ def share_experiment(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def revoke_link(request: HttpRequest, pk: int) -> HttpResponse:
     link = get_object_or_404(ShareLink, pk=pk)
-    sharing.revoke(link, *actor_and_time(request))
+    sharing.revoke_share_link(link, *actor_and_time(request))
     messages.success(request, "Revoked the link. It no longer opens.")
     return redirect("admin:experiment_share", link.experiment_id)

@@ -6,14 +6,14 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import User
-from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
 from experiments import demo
-from experiments.admin.pages import VIEW, front_page, render_page, require
+from experiments.admin.lists import confirm, holding, page_of, search_terms
+from experiments.admin.pages import VIEW, actor_and_time, front_page
 from experiments.models import Experiment, Tag
 from experiments.results import cadence
 from experiments.results.headlines import headline_for, listed_state, section_for
@@ -55,7 +55,7 @@ def home(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
     hidden = None if filters.cleaned_data.get("q") else "archived"
     wanted = [show] if show else [name for name in SECTIONS if name != hidden]
     listed = [pk for name in wanted for pk, section in sections.items() if section == name]
-    page = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, listed, PAGE_SIZE)
     experiments = _with_details().in_bulk(page.object_list)
     return context | {
         "filters": filters,
@@ -86,23 +86,25 @@ def home(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
 
 
 def remove_demo(request: HttpRequest) -> HttpResponse:
-    require(request, "experiments.delete_experiment")
     if request.method != "POST":
-        simulated = Experiment.objects.filter(simulated=True)
-        template = "demo/remove.html"
-        return render_page(request, template, "Remove the demo?", simulated=simulated)
-    demo.remove_demo(request.user.get_username(), timezone.now())
+        names = Experiment.objects.filter(simulated=True).values_list("name", flat=True)
+        effect = (
+            "These simulated experiments are deleted, with their made-up traffic. "
+            "Your own are left as they are."
+        )
+        effect = effect if names else "The demo is already gone."
+        return confirm(request, "Remove the demo?", effect, "Remove the demo", items=names)
+    demo.remove_demo(*actor_and_time(request))
     messages.success(request, "Removed the demo.")
     return redirect("admin:index")
 
 
 def _matching(filters: dict[str, Any]) -> QuerySet[Experiment]:
     experiments = Experiment.objects.all()
-    for word in filters.get("q", "").split():
+    for word in search_terms(filters.get("q", "")):
         fields = ("name", "key", "hypothesis", "learnings", "metric__name", "owner__username")
-        found = Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR)
         tagged = Tag.objects.filter(name__icontains=word).values("experiments")
-        experiments = experiments.filter(found | Q(pk__in=tagged))
+        experiments = experiments.filter(holding(word, fields) | Q(pk__in=tagged))
     if filters.get("owner"):
         experiments = experiments.filter(owner__username=filters["owner"])
     if filters.get("tag"):

@@ -4,7 +4,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 
-from experiments.admin.pages import VIEW, find_experiment, front_page, render_page, require
+from experiments.admin.pages import (
+    find_experiment,
+    front_page,
+    render_page,
+)
 from experiments.models import Experiment
 from experiments.results import display
 from experiments.results.headlines import experiment_state, headline_for, results_state
@@ -20,7 +24,6 @@ Status = Experiment.Status
 
 def show_results(request: HttpRequest, pk: int, update: int | None = None) -> HttpResponse:
     """The latest results or, from the timeline, those of an earlier update."""
-    require(request, VIEW)
     experiment, now = find_experiment(pk), timezone.now()
     if experiment.status == Status.DRAFT:
         return redirect(front_page(experiment))

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 
-from experiments.admin.pages import VIEW, find_experiment, render_page, require
+from experiments.admin.lists import page_of
+from experiments.admin.pages import find_experiment, render_page
 from experiments.audit import Kind
 from experiments.models import Arm, Snapshot
 from experiments.results.display import arm_colour
@@ -16,14 +16,13 @@ MOST_ARMS = 6
 
 
 def show_timeline(request: HttpRequest, pk: int) -> HttpResponse:
-    require(request, VIEW)
     experiment = find_experiment(pk)
     snapshots = experiment.snapshots.defer("results_json")
     activities = experiment.activities.exclude(kind=Kind.UPDATED).defer("changes")
     # At one moment, an update comes before the retirement or shipping that it caused.
     moments = [(at, False, pk) for at, pk in snapshots.values_list("taken_at", "pk")]
     moments += [(at, True, pk) for at, pk in activities.values_list("at", "pk")]
-    page = Paginator(sorted(moments, reverse=True), PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(request, sorted(moments, reverse=True), PAGE_SIZE)
     updates = snapshots.in_bulk([pk for _, is_activity, pk in page if not is_activity])
     acts = activities.in_bulk([pk for _, is_activity, pk in page if is_activity])
     arms = list(experiment.arms.all())

@@ -115,7 +115,9 @@ class ScheduleView(KeyedView):
 
     @extend_schema(operation_id="delete_schedule", responses={204: None})
     def delete(self, request: Request, id: int) -> HttpResponse:
-        schedules.delete(get_object_or_404(Schedule, pk=id), self.actor, timezone.now())
+        schedules.delete_schedule_or_channel(
+            get_object_or_404(Schedule, pk=id), self.actor, timezone.now()
+        )
         return HttpResponse(status=204)
 
 

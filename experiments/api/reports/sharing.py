@@ -45,7 +45,9 @@ class SharesView(KeyedView):
         """Make a link at which anyone can read the latest results."""
         experiment, body = by_key(Experiment, key), self.read(NewShare)
         check_storable(given(body))
-        link = sharing.share(experiment, body.days, body.label, self.actor, timezone.now())
+        link = sharing.create_share_link(
+            experiment, body.days, body.label, self.actor, timezone.now()
+        )
         return reply(_detail(link), 201)
 
 
@@ -53,5 +55,5 @@ class ShareView(KeyedView):
     @extend_schema(operation_id="revoke_share", responses={204: None})
     def delete(self, request: Request, key: str, id: int) -> HttpResponse:
         link = get_object_or_404(by_key(Experiment, key).share_links, pk=id)
-        sharing.revoke(link, self.actor, timezone.now())
+        sharing.revoke_share_link(link, self.actor, timezone.now())
         return HttpResponse(status=204)

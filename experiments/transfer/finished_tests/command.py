@@ -58,7 +58,7 @@ def _lines(analysis: Analysis) -> list[str]:
         *("  ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in table),
         "",
         *analysis.notes,
-        *analysis.skipped.describe().splitlines(),
+        *analysis.skipped.describe_rows().splitlines(),
         *["P-values and intervals allow for the number of arms."] * (len(results.arms) > 2),
     ]
 

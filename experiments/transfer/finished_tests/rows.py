@@ -66,7 +66,7 @@ class Rows:
 
     def nothing_left(self) -> FileError:
         if self.bad.count:
-            return FileError(f"No row can be used.\n{self.bad.describe(5)}")
+            return FileError(f"No row can be used.\n{self.bad.describe_rows(5)}")
         if self.question.where:
             return FileError(f"No row has {quoted(self.question.where)}. Check --where.")
         return self.table.no_rows()

@@ -75,7 +75,7 @@ def _import_bundle(job: Import, path: Path, folder: Path, report: Report) -> Non
     now = timezone.now()
     extract(path, folder, [bundles.MANIFEST, *(f"{kind}.csv" for kind in bundles.TABLES)])
     manifest = bundles.read_manifest(folder / bundles.MANIFEST)
-    known = bundles.check(manifest, now)
+    known = bundles.check_bundle(manifest, now)
     arms, now_us = [arm.key for arm in manifest.arms], to_microseconds(now)
     pool = bool(manifest.definition.get("members"))
     units = assignments.AssignmentLoader(
@@ -85,10 +85,10 @@ def _import_bundle(job: Import, path: Path, folder: Path, report: Report) -> Non
     loaders = [units, ObservationLoader(now_us, exact=True), LinkLoader()]
     parts = [Part(each, folder / f"{each.kind}.csv", folder / each.kind) for each in loaders]
     if _check_parts(job, parts, report):
-        job.experiment = known or bundles.begin(manifest, job.actor, now)
+        job.experiment = known or bundles.begin_bundle(manifest, job.actor, now)
         units.experiment_id = job.experiment.pk
         _write_parts(job, parts, report)
-        bundles.finish(job.experiment.pk, manifest)
+        bundles.finish_bundle(job.experiment.pk, manifest)
         runs.request(runs.UPDATE, job.experiment.pk, timezone.now())
 
 

@@ -38,7 +38,7 @@ class BadRows:
         insort(self.listed, BadRow(line, cause))
         del self.listed[MAX_LISTED:]
 
-    def describe(self, limit: int = 20) -> str:
+    def describe_rows(self, limit: int = 20) -> str:
         lines = [str(row) for row in self.listed[:limit]]
         if len(self.listed) > limit:
             lines.append(f"... and more: {self.count:,} in all.")
@@ -48,7 +48,7 @@ class BadRows:
 class BadRowsError(FileError):
     def __init__(self, rows: BadRows) -> None:
         self.rows = rows
-        super().__init__(f"{bad_rows_advice(rows.count)}\n{rows.describe()}")
+        super().__init__(f"{bad_rows_advice(rows.count)}\n{rows.describe_rows()}")
 
 
 def bad_rows_advice(count: int) -> str:
