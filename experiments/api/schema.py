@@ -74,7 +74,8 @@ class Schema(openapi.AutoSchema):
 
         operation = super().get_operation(*args, **kwargs)
         if operation and isinstance(self.view, KeyedView):
-            error = self.resolve_serializer(getattr(self.view, "error_shape", Error), "response")
+            shape: Any = getattr(self.view, "error_shape", Error)
+            error = self.resolve_serializer(shape, "response")
             content = {"application/json": {"schema": error.ref}}
             for status, text in ERRORS.items():
                 operation["responses"].setdefault(status, {"description": text, "content": content})
