@@ -5,46 +5,36 @@ from typing import Any, NamedTuple
 from django.http import HttpRequest
 from django.urls import reverse
 
-from .pages import VIEW
+from .routes import PERMISSIONS
 
 
 class Link(NamedTuple):
     title: str
     icon: str
     route: str
-    permission: str
-
-
-def _to_list(title: str, icon: str, model: str, app: str = "experiments") -> Link:
-    return Link(title, icon, f"admin:{app}_{model}_changelist", f"{app}.view_{model}")
 
 
 SECTIONS = {
     "": [
-        Link("Home", "home", "admin:index", VIEW),
-        Link(
-            "New experiment",
-            "add_circle",
-            "admin:experiments_experiment_add",
-            "experiments.add_experiment",
-        ),
-        _to_list("Metrics", "straighten", "metric"),
-        Link("Analyse a file", "upload_file", "admin:analyze_file", "experiments.add_import"),
-        Link("Look up a unit", "person_search", "admin:unit_lookup", VIEW),
-        _to_list("History", "history", "activity"),
+        Link("Home", "home", "admin:index"),
+        Link("New experiment", "add_circle", "admin:experiments_experiment_add"),
+        Link("Metrics", "straighten", "admin:experiments_metric_changelist"),
+        Link("Analyse a file", "upload_file", "admin:analyze_file"),
+        Link("Look up a unit", "person_search", "admin:unit_lookup"),
+        Link("History", "history", "admin:experiments_activity_changelist"),
     ],
     "Reporting": [
-        _to_list("Reports", "schedule_send", "schedule"),
-        _to_list("Channels", "forum", "channel"),
-        _to_list("Deliveries", "outbox", "delivery"),
+        Link("Reports", "schedule_send", "admin:experiments_schedule_changelist"),
+        Link("Channels", "forum", "admin:experiments_channel_changelist"),
+        Link("Deliveries", "outbox", "admin:experiments_delivery_changelist"),
     ],
     "Manage": [
-        _to_list("Imports", "download", "import"),
-        _to_list("Exclusion groups", "call_split", "exclusiongroup"),
-        _to_list("Tags", "label", "tag"),
-        _to_list("API keys", "key", "apikey"),
-        _to_list("People", "group", "user", app="auth"),
-        Link("Erase a unit", "person_remove", "erase_unit", "auth.delete_user"),
+        Link("Imports", "download", "admin:experiments_import_changelist"),
+        Link("Exclusion groups", "call_split", "admin:experiments_exclusiongroup_changelist"),
+        Link("Tags", "label", "admin:experiments_tag_changelist"),
+        Link("API keys", "key", "admin:experiments_apikey_changelist"),
+        Link("People", "group", "admin:auth_user_changelist"),
+        Link("Erase a unit", "person_remove", "erase_unit"),
     ],
 }
 
@@ -54,7 +44,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         section: [
             {"title": link.title, "icon": link.icon, "link": reverse(link.route), "active": False}
             for link in links
-            if request.user.has_perm(link.permission)
+            if request.user.has_perm(PERMISSIONS[link.route])
         ]
         for section, links in SECTIONS.items()
     }

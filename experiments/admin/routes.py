@@ -158,20 +158,21 @@ ROUTES: dict[type[Model], list[Route]] = {
         Route("<int:pk>/password/", people.make_password_link, "auth_user_password", "change"),
     ],
 }
+ERASE = Route("admin/erase/", events.erase_unit, "erase_unit", "auth.delete_user")  # administrators
+
+
+def _in_full(permission: str, model: type[Model]) -> str:
+    app, name = model._meta.app_label, model._meta.model_name
+    return permission if "." in permission else f"{app}.{permission}_{name}"
 
 
 def _guarded(route: Route, model: type[Model]) -> URLPattern:
-    def require_for_model(request: HttpRequest, permission: str) -> None:
-        if "." not in permission:
-            permission = f"{model._meta.app_label}.{permission}_{model._meta.model_name}"
-        require(request, permission)
-
     @wraps(route.view)
     def checked(request: HttpRequest, **arguments: Any) -> Any:
         if route.permission:
-            require_for_model(request, route.permission)
+            require(request, _in_full(route.permission, model))
         if route.post and request.method == "POST":
-            require_for_model(request, route.post)
+            require(request, _in_full(route.post, model))
         return route.view(request, **arguments)
 
     view = admin.site.admin_view(checked)
@@ -186,5 +187,12 @@ class RoutedAdmin(admin.ModelAdmin):
 admin.site.unregister([Group, User])
 admin.site.register(list(ROUTES), RoutedAdmin)
 
-# Under no model's address. Only those who may delete people, the administrators, may erase.
-urlpatterns = [_guarded(Route("admin/erase/", events.erase_unit, "erase_unit", "delete"), User)]
+urlpatterns = [_guarded(ERASE, User)]
+
+# What opens each page, by the name that `reverse` takes. Home is empty without VIEW.
+PERMISSIONS = {"admin:index": VIEW, ERASE.name: str(ERASE.permission)} | {
+    f"admin:{route.name}": _in_full(route.permission, model)
+    for model, routes in ROUTES.items()
+    for route in routes
+    if route.permission
+}
