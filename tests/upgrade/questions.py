@@ -220,6 +220,12 @@ def pending_jobs(site, known):
         "updated at": site.listed("experiments/checkout/updates")[-1]["taken_at"],
         "deliveries": [site.get(f"deliveries/{id}")["state"] for id in known["pending_deliveries"]],
         "reached": sorted({request.path for request in received}),
+        # The alerts of one experiment had gone out, and those of the other had not.
+        "alerts": sorted(
+            [alert["title"], "Shipped green" in alert["summary"]]
+            for alert in (one.json["data"] for one in signed)
+            if alert["title"].endswith((": Announced", ": Unannounced"))
+        ),
         "signed reports": [one.json["type"] for one in signed].count("report"),
         "emailed": [email.to for email in mail.outbox if "Weekly report" in email.subject],
     }
@@ -237,10 +243,13 @@ def repeats(site, known):
 def next_update(site, known):
     site.clock.shift(timedelta(hours=1))
     manyarm("recompute")
-    problems = site.get("experiments/checkout/results")["health"]
+    health = {key: site.get(f"experiments/{key}/results")["health"] for key in _experiments(site)}
     return {
         "counts": _counts(site),
-        "dismissed": [problem["check"] for problem in problems if problem["dismissed"]],
+        "dismissed": {
+            key: [problem["check"] for problem in problems if problem["dismissed"]]
+            for key, problems in health.items()
+        },
         # Its added arm is far ahead, and is too young to win only if the pause is remembered.
         "late arm": site.get("experiments/late-arm/results")["verdict"]["kind"],
     }

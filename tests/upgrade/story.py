@@ -137,6 +137,9 @@ class Story:
         define("came-back", "conversion", event="purchase", delay_hours=24, window_hours=24)
         define("refunds", "count", event="refund", higher_is_better=False)
         define("clicked", "conversion", event="click", window_hours=2)
+        define(
+            "complained", "conversion", event="complaint", window_hours=2, higher_is_better=False
+        )
         define("profit", "sum", event="profit")
         for key, filters in FILTERS.items():
             names = ("property", "operator", "value")
@@ -144,7 +147,7 @@ class Story:
             define(key, "sum", event="purchase", filters=filters)
 
     def create(self, key, metric, arms=("control", "green"), start=True, **values):
-        """Each waits for a person, so that no change in the statistics can end it."""
+        """It waits for a person, so that no change in the statistics can end it."""
         definition = {
             "key": key,
             "name": key.title(),
@@ -229,7 +232,7 @@ class Story:
         self.known["units"].append("tester")
 
     def live_through(self, day):
-        self.site.clock.move_to(moment(day, 10))
+        self.site.clock.move_to(moment(day, 8))
         events = {
             1: self.link_ids,
             2: self.dismiss_a_problem,
@@ -237,6 +240,7 @@ class Story:
             4: self.add_arms,
             5: self.ship_close_and_retire,
             6: lambda: self.for_both("pause"),
+            7: lambda: self.let_an_update_decide("announced"),
             9: lambda: self.for_both("resume"),
             10: self.import_and_erase,
             11: self.share_results,
@@ -320,8 +324,11 @@ class Story:
 
     def send_clicks(self, key, how_many, rates):
         arms = self.enrol(key, self.new_ids(how_many))
-        clicking = [unit for unit, arm in arms.items() if self.random.random() < rates[arm]]
-        self.observe([{"unit": unit, "event": "click"} for unit in clicking])
+        self.send_events("click", arms, rates)
+
+    def send_events(self, event, arms, rates):
+        senders = [unit for unit, arm in arms.items() if self.random.random() < rates[arm]]
+        self.observe([{"unit": unit, "event": event} for unit in senders])
 
     def deal_the_pool(self):
         profits = {unit: round(self.random.gauss(0, 5), 2) for unit in self.enrol("pool", MEMBERS)}
@@ -353,6 +360,7 @@ class Story:
             self.link(*(earlier, later)[::order])
 
         self.link(self.enrol_one("checkout", "both"), self.enrol_one("sibling", "both"))
+        self.link(*(self.enrol_one("sibling", "two-arms", arm) for arm in ("green", "control")))
 
         # It is left out of results with the tester. Which arm it should see is no promise.
         device = self.enrol_one("checkout", "testers-device")
@@ -383,6 +391,19 @@ class Story:
         self.step("closed", "close")
         self.step("paused", "pause")
         self.step("checkout", "retire", arm="red", reason="It looked like an error.")
+
+    def let_an_update_decide(self, key):
+        """With no person's help, a guardrail retires one arm and another is shipped."""
+        guardrails = [{"metric": "complained", "tolerance": 0.4}]
+        arms = ("control", "green", "red")
+        self.create(key, "clicked", arms, ask_first=False, min_days=0.1, guardrails=guardrails)
+        arms = self.enrol(key, self.new_ids(120))
+        self.send_events("click", arms, {"control": 0.1, "green": 0.97, "red": 0.1})
+        self.send_events("complaint", arms, {"control": 0.03, "green": 0.03, "red": 0.97})
+        self.site.clock.shift(timedelta(hours=3))
+        manyarm("recompute", key)
+        state = self.site.get(f"experiments/{key}")
+        assert (state["chosen_arm"], state["retired_arms"]) == ("green", ["red"]), state
 
     def for_both(self, action):
         self.step("checkout", action)
@@ -426,7 +447,9 @@ class Story:
 
     def leave_work_undone(self):
         """All this comes after the last update, so the stored tallies know nothing of it."""
-        self.site.clock.move_to(moment(12, 9))
+        self.site.clock.move_to(moment(12, 5))
+        self.let_an_update_decide("unannounced")
+        self.step("sibling", "dismiss", check="two_arms", note="It is one person.")
         self.send_shoppers("checkout", 10)
         self.link(self.to_link, "late-link-signed-in")
         self.observe([self.purchase("chain-end", hours=-11 * 24 + 3)])
