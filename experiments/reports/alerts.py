@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
 from experiments.design.lifecycle import describe_retirement, describe_shipping
@@ -100,8 +99,7 @@ def _raise(alert: Alert, experiment: Experiment, snapshot: Snapshot | None, now:
         experiments=(entry_for(experiment),),
     )
     key = f"{kind}:{experiment.pk}:{which}"
-    with transaction.atomic():
-        deliveries.queue(deliveries.keep_message(content, *_audience(experiment), now=now, key=key))
+    deliveries.keep_message(content, *_audience(experiment), now=now, key=key)
 
 
 def _audience(experiment: Experiment) -> tuple[list[str], list[Channel]]:

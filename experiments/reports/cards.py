@@ -12,7 +12,7 @@ from experiments.results import display
 from experiments.stats.results import ArmResult
 from experiments.wording import plural
 
-from .content import Content, Entry, Saving
+from .content import REPORT, Content, Entry, Saving
 
 MAX_ROWS = 8
 MAX_DESCRIPTION = 300
@@ -83,6 +83,20 @@ def local(moment: datetime, time_zone: str) -> datetime:
 
 def dateline(content: Content) -> str:
     return f"{local(content.at, content.time_zone):%A %-d %B %Y, %H:%M} ({content.time_zone})"
+
+
+def lists(content: Content) -> dict[str, list[str]]:
+    """The lines that open a report, under their headings. An alert has none."""
+    if content.kind != REPORT:
+        return {}
+    entries = content.experiments
+    changes = [entry.line(entry.changes) for entry in entries if entry.changes]
+    found = {
+        "Needs a decision": [entry.line(entry.to_decide) for entry in entries if entry.to_decide],
+        changes_heading(content): [*changes, new_units_line(content)] if entries else [],
+        "Against even splits": [saving_line(saving) for saving in content.saved],
+    }
+    return {heading: lines for heading, lines in found.items() if lines}
 
 
 def changes_heading(content: Content) -> str:

@@ -41,8 +41,12 @@ def keep_message(
     now: datetime,
     key: str | None = None,
     schedule: Schedule | None = None,
+    queue: bool = True,
 ) -> list[Delivery]:
-    """Store the message and its deliveries, unless one with this key is stored already."""
+    """Store the message and its deliveries, unless one with this key is stored already.
+
+    They are queued for a worker in the same transaction, so that no crash comes between.
+    """
     message, new = Message.objects.get_or_create(
         key=key or str(uuid.uuid4()),
         defaults={
@@ -61,16 +65,11 @@ def keep_message(
         deliveries = [Delivery()]
     for delivery in deliveries:
         delivery.message, delivery.queued_at = message, now
+    for delivery in Delivery.objects.bulk_create(deliveries):
         if obstacle := _obstacle(delivery):
             _note(delivery, State.NOT_SENT, obstacle, now)
-    return Delivery.objects.bulk_create(deliveries)
-
-
-def queue(deliveries: list[Delivery]) -> list[Delivery]:
-    """Call this in the transaction that stored them, so that no crash comes between."""
-    for delivery in deliveries:
-        if delivery.state == State.WAITING:
-            runs.request(DELIVER, delivery.pk, delivery.queued_at)
+        elif queue:
+            runs.request(DELIVER, delivery.pk, now)
     return deliveries
 
 
@@ -82,7 +81,7 @@ def send_again(delivery: Delivery, now: datetime) -> None:
     if not unsent.update(state=State.WAITING, queued_at=now):
         raise Refused("Only a delivery that failed or was not sent can be sent again.")
     delivery.refresh_from_db()
-    queue([delivery])
+    runs.request(DELIVER, delivery.pk, delivery.queued_at)
 
 
 def deliver(run: Run, now: datetime) -> None:
@@ -95,7 +94,6 @@ def attempt(delivery: Delivery, now: datetime, *, last: bool) -> None:
     """Try once and record the outcome. A failure is raised again, for the run to record."""
     if obstacle := _obstacle(delivery):
         _note(delivery, State.NOT_SENT, obstacle, now)
-        delivery.save(update_fields=["state", "errors"])
         return
     delivery.attempts += 1
     delivery.save(update_fields=["attempts"])  # first, so that one cut short by a crash counts
@@ -104,7 +102,6 @@ def attempt(delivery: Delivery, now: datetime, *, last: bool) -> None:
     except (runs.TryAgain, runs.GiveUp) as error:
         over = last or isinstance(error, runs.GiveUp)
         _note(delivery, State.FAILED if over else State.WAITING, str(error), now)
-        delivery.save(update_fields=["state", "errors"])
         raise
     delivery.state, delivery.sent_at = State.SENT, now
     delivery.save(update_fields=["state", "sent_at"])
@@ -119,7 +116,6 @@ def tidy(run: Run, now: datetime) -> None:
     with transaction.atomic():
         for delivery in _stranded(now).select_for_update():
             _note(delivery, State.FAILED, "The process that was sending this was stopped.", now)
-            delivery.save(update_fields=["state", "errors"])
     _expired(now).only("pk").delete()
 
 
@@ -163,3 +159,4 @@ def _send(delivery: Delivery) -> None:
 def _note(delivery: Delivery, state: str, text: str, now: datetime) -> None:
     delivery.state = state
     delivery.errors = [*delivery.errors, {"at": now.isoformat(), "text": text}][-KEEP_ERRORS:]
+    delivery.save(update_fields=["state", "errors"])

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.conf import settings
 from django.db.models import OuterRef, Q, QuerySet, Subquery
@@ -32,78 +32,13 @@ OVERDUE = "Its update is overdue, so these figures are old. Check that the worke
 
 
 def digest_for(schedule: Schedule, now: datetime) -> Content:
-    last = schedule.messages.order_by("created_at", "pk").last()
-    return _digest(
-        schedule.name,
-        schedule.experiment,
-        schedule.tag.experiments.all() if schedule.tag else Experiment.objects.all(),
-        since=last.created_at if last else now - span(schedule),
-        told=content_of(last).experiments if last else (),
-        time_zone=schedule.time_zone,
-        now=now,
-    )
-
-
-def current_digest(experiment: Experiment | None, now: datetime) -> Content:
-    """A report that belongs to no schedule. Its changes are those of the last week."""
-    return _digest(
-        experiment.name if experiment else "Experiments",
-        experiment,
-        Experiment.objects.all(),
-        since=now - timedelta(days=7),
-        told=(),
-        time_zone=settings.TIME_ZONE,
-        now=now,
-    )
-
-
-def entry_for(experiment: Experiment) -> Entry:
-    results = replace(for_outsiders(current_results(experiment)), secondary=())
-    snapshot, state = experiment.snapshot, experiment_state(experiment, results)
-    page = reverse("admin:experiments_experiment_change", args=[experiment.pk])
-    return Entry(
-        key=experiment.key,
-        name=experiment.name,
-        description=experiment.description,
-        url=settings.MANYARM_URL + page,
-        status=experiment.status,
-        simulated=experiment.simulated,
-        chosen_arm=state.chosen_arm,
-        update=experiment.snapshot_id,
-        updated_at=snapshot.taken_at if snapshot else None,
-        results=results,
-        to_decide=headline_for(state).to_decide,
-    )
-
-
-def savings(experiments: QuerySet[Experiment]) -> tuple[Saving, ...]:
-    """One total a metric, since their units differ. A ratio has no total; simulations add none."""
-    real = experiments.filter(simulated=False, snapshot__isnull=False)
-    amounts = defaultdict(list)
-    for key, name, kind, saved in real.order_by("metric__name").values_list(
-        "metric__key", "metric__name", "metric__kind", "snapshot__results_json__saved"
-    ):
-        if saved is not None and not KINDS[kind].is_ratio:
-            amounts[key, name, kind].append(saved)
-    return tuple(
-        Saving(metric=key, name=name, kind=kind, amount=sum(each), experiments=len(each))
-        for (key, name, kind), each in amounts.items()
-    )
-
-
-def _digest(
-    title: str,
-    only: Experiment | None,
-    scope: QuerySet[Experiment],
-    *,
-    since: datetime,
-    told: Sequence[Entry],
-    time_zone: str,
-    now: datetime,
-) -> Content:
-    """`told` is the last report's entries: an update may have committed just after it was built."""
-    if only:
-        scope = shown = scope.filter(pk=only.pk)
+    last = schedule.messages.order_by("created_at", "pk").last() if schedule.pk else None
+    since = last.created_at if last else now - span(schedule)
+    # What the last report said, since an update may have committed just after it was built.
+    told = content_of(last).experiments if last else ()
+    scope = schedule.tag.experiments.all() if schedule.tag else Experiment.objects.all()
+    if schedule.experiment:
+        scope = shown = scope.filter(pk=schedule.experiment.pk)
     else:
         was_live = [entry.key for entry in told if entry.status in Experiment.LIVE]
         shown = scope.filter(
@@ -141,13 +76,53 @@ def _digest(
     entries.sort(key=lambda e: (not e.to_decide, e.simulated, not e.chosen_arm, e.name.casefold()))
     return Content(
         kind=REPORT,
-        title=title,
-        summary=entries[0].headline.sentence if only else _summary(entries),
+        title=schedule.name,
+        summary=entries[0].headline.sentence if schedule.experiment else _summary(entries),
         at=now,
         since=since,
-        time_zone=time_zone,
+        time_zone=schedule.time_zone,
         experiments=tuple(entries),
         saved=savings(scope),
+    )
+
+
+def current_digest(experiment: Experiment | None, now: datetime) -> Content:
+    """A report that belongs to no stored schedule. Its changes are those of the last week."""
+    name = experiment.name if experiment else "Experiments"
+    return digest_for(Schedule(name=name, experiment=experiment, frequency="weekly"), now)
+
+
+def entry_for(experiment: Experiment) -> Entry:
+    results = replace(for_outsiders(current_results(experiment)), secondary=())
+    snapshot, state = experiment.snapshot, experiment_state(experiment, results)
+    page = reverse("admin:experiments_experiment_change", args=[experiment.pk])
+    return Entry(
+        key=experiment.key,
+        name=experiment.name,
+        description=experiment.description,
+        url=settings.MANYARM_URL + page,
+        status=experiment.status,
+        simulated=experiment.simulated,
+        chosen_arm=state.chosen_arm,
+        update=experiment.snapshot_id,
+        updated_at=snapshot.taken_at if snapshot else None,
+        results=results,
+        to_decide=headline_for(state).to_decide,
+    )
+
+
+def savings(experiments: QuerySet[Experiment]) -> tuple[Saving, ...]:
+    """One total a metric, since their units differ. A ratio has no total; simulations add none."""
+    real = experiments.filter(simulated=False, snapshot__isnull=False)
+    amounts = defaultdict(list)
+    for key, name, kind, saved in real.order_by("metric__name").values_list(
+        "metric__key", "metric__name", "metric__kind", "snapshot__results_json__saved"
+    ):
+        if saved is not None and not KINDS[kind].is_ratio:
+            amounts[key, name, kind].append(saved)
+    return tuple(
+        Saving(metric=key, name=name, kind=kind, amount=sum(each), experiments=len(each))
+        for (key, name, kind), each in amounts.items()
     )
 
 

@@ -25,10 +25,14 @@ COLUMNS = (
 def as_html(content: Content, unsubscribe_url: str = "", *, whole: bool = False) -> str:
     """Unless `whole`, experiments that do not fit shrink to a line, and then to a count."""
     room = float("inf") if whole else MAX_HTML_BYTES - FRAME_BYTES
-    entries, context = content.experiments, _context(content, unsubscribe_url)
-    decisions = _fitting((_line(entry, entry.to_decide) for entry in context["deciding"]), room / 6)
-    changes = _fitting((_line(entry, entry.changes) for entry in context["changed"]), room / 6)
-    room -= _size(decisions) + _size(changes) + _size(context["saved"])
+    entries = content.experiments
+    reported = entries if content.kind == REPORT else ()
+    deciding = [entry for entry in reported if entry.to_decide]
+    changed = [entry for entry in reported if entry.changes]
+    decisions = _fitting((_line(entry, entry.to_decide) for entry in deciding), room / 6)
+    changes = _fitting((_line(entry, entry.changes) for entry in changed), room / 6)
+    saved = [cards.saving_line(saving) for saving in content.saved]
+    room -= _size(decisions) + _size(changes) + _size(saved)
 
     lines = [_line(entry, [entry.headline.sentence]) for entry in entries]
     # Each card replaces its line, while the lines keep up to half of the room.
@@ -40,11 +44,17 @@ def as_html(content: Content, unsubscribe_url: str = "", *, whole: bool = False)
         full.append(card)
         room -= _size([card])
     brief = _fitting(lines[len(full) :], room)
-    context |= {
+    context = {
+        "content": content,
+        "dateline": cards.dateline(content),
         "decisions": decisions,
-        "more_decisions": len(context["deciding"]) - len(decisions),
+        "more_decisions": len(deciding) - len(decisions),
+        "changes_heading": cards.changes_heading(content),
         "changes": changes,
-        "more_changes": len(context["changed"]) - len(changes),
+        "more_changes": len(changed) - len(changes),
+        "new_units": [cards.new_units_line(content)] if reported else [],
+        "saved": saved,
+        "unsubscribe_url": unsubscribe_url,
         "cards": full,
         "brief": brief,
         "left_out": len(entries) - len(full) - len(brief),
@@ -53,19 +63,9 @@ def as_html(content: Content, unsubscribe_url: str = "", *, whole: bool = False)
 
 
 def as_text(content: Content, unsubscribe_url: str = "") -> str:
-    context = _context(content, unsubscribe_url)
-    sections = {
-        "Needs a decision": [one.line(one.to_decide) for one in context["deciding"]],
-        context["changes_heading"]: [
-            *(one.line(one.changes) for one in context["changed"]),
-            *context["new_units"],
-        ],
-        "Against even splits": context["saved"],
-    }
-    blocks = [[content.title, context["dateline"]], [content.summary]]
-    blocks += [
-        [heading, *(f"- {item}" for item in items)] for heading, items in sections.items() if items
-    ]
+    blocks = [[content.title, cards.dateline(content)], [content.summary]]
+    for heading, items in cards.lists(content).items():
+        blocks.append([heading, *(f"- {item}" for item in items)])
     for entry in content.experiments:
         card = cards.card_for(entry, content.time_zone)
         blocks.append(
@@ -107,20 +107,6 @@ def _csv_rows(content: Content) -> Iterator[tuple[object, ...]]:
                 *(arm.lift_interval or (None, None)),
                 *(arm.relative_lift, arm.chance_best, arm.weight, arm.retired),
             )
-
-
-def _context(content: Content, unsubscribe_url: str) -> dict[str, Any]:
-    entries = content.experiments if content.kind == REPORT else ()
-    return {
-        "content": content,
-        "dateline": cards.dateline(content),
-        "deciding": [entry for entry in entries if entry.to_decide],
-        "changes_heading": cards.changes_heading(content),
-        "changed": [entry for entry in entries if entry.changes],
-        "new_units": [cards.new_units_line(content)] if entries else [],
-        "saved": [cards.saving_line(saving) for saving in content.saved],
-        "unsubscribe_url": unsubscribe_url,
-    }
 
 
 def _line(entry: Entry, sentences: Iterable[str]) -> str:

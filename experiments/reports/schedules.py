@@ -89,9 +89,8 @@ def save_channel(channel: Channel, actor: str, now: datetime) -> None:
 def replace_secret(channel: Channel, actor: str, now: datetime) -> None:
     channel.secret = new_signing_secret()
     channel.save(update_fields=["secret"])
-    record_activity(
-        None, Kind.CHANNEL_SAVED, f"Replaced the signing secret of {channel}.", actor, now
-    )
+    text = f"Replaced the signing secret of {channel}."
+    record_activity(None, Kind.CHANNEL_SAVED, text, actor, now)
 
 
 @transaction.atomic

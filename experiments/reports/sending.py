@@ -3,26 +3,19 @@
 from datetime import datetime
 
 from django.conf import settings
-from django.db import transaction
 
 from experiments.models import Run
 from experiments.models.reports import Channel, Delivery, Schedule
 
-from . import deliveries
 from .content import Content
+from .deliveries import keep_message
 from .digests import digest_for
 from .timing import last_report_due
 
 
 def send_report(schedule: Schedule, now: datetime, key: str | None = None) -> list[Delivery]:
-    content = digest_for(schedule, now)
-    with transaction.atomic():
-        channels = schedule.channels.all()
-        return deliveries.queue(
-            deliveries.keep_message(
-                content, schedule.addresses, channels, now=now, key=key, schedule=schedule
-            )
-        )
+    content, channels = digest_for(schedule, now), schedule.channels.all()
+    return keep_message(content, schedule.addresses, channels, now=now, key=key, schedule=schedule)
 
 
 def send_due_report(run: Run, now: datetime) -> None:
@@ -32,7 +25,6 @@ def send_due_report(run: Run, now: datetime) -> None:
         send_report(schedule, now, f"report:{schedule.pk}:{run.due_at.timestamp():.0f}")
 
 
-@transaction.atomic
 def send_test(channel: Channel, now: datetime) -> list[Delivery]:
     content = Content(
         kind="test",
@@ -41,4 +33,4 @@ def send_test(channel: Channel, now: datetime) -> list[Delivery]:
         at=now,
         time_zone=settings.TIME_ZONE,
     )
-    return deliveries.queue(deliveries.keep_message(content, channels=[channel], now=now))
+    return keep_message(content, channels=[channel], now=now)

@@ -39,9 +39,8 @@ def create_share_link(
 @transaction.atomic
 def revoke_share_link(link: ShareLink, actor: str, now: datetime) -> None:
     if ShareLink.objects.filter(pk=link.pk, revoked_at=None).update(revoked_at=now):
-        record_activity(
-            link.experiment, Kind.UNSHARED, f"Revoked a shared link ({link}).", actor, now
-        )
+        text = f"Revoked a shared link ({link})."
+        record_activity(link.experiment, Kind.UNSHARED, text, actor, now)
     link.refresh_from_db()
 
 

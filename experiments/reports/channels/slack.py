@@ -16,7 +16,7 @@ from django.urls import reverse
 from experiments.jobs.runs import GiveUp, TryAgain
 from experiments.models.reports import Channel, Delivery
 from experiments.reports import cards, outbound
-from experiments.reports.content import REPORT, Content, Entry, one_line
+from experiments.reports.content import Content, Entry, one_line
 
 LABEL = "Slack"
 MAX_BLOCKS = 50
@@ -45,15 +45,8 @@ def send(channel: Channel, content: Content, delivery: Delivery) -> None:
 
 def compose(content: Content, url: str, delivery_id: str) -> dict[str, Any]:
     blocks = [_header(content.title), _section([content.summary, cards.dateline(content)])]
-    if content.kind == REPORT:
-        entries = content.experiments
-        blocks += _list("Needs a decision", [e.line(e.to_decide) for e in entries if e.to_decide])
-        if entries:
-            changes = [e.line(e.changes) for e in entries if e.changes]
-            blocks += _list(
-                cards.changes_heading(content), [*changes, cards.new_units_line(content)]
-            )
-        blocks += _list("Against even splits", list(map(cards.saving_line, content.saved)))
+    for heading, items in cards.lists(content).items():
+        blocks += _list(heading, items)
     message = {"text": _clip(content.subject, 300), "mrkdwn": False, "blocks": blocks}
 
     left_out = len(content.experiments)
@@ -92,7 +85,7 @@ def _list(heading: str, items: list[str]) -> list[Block]:
             break
         lines.append(line)
     title = {"type": "section", "text": {"type": "mrkdwn", "text": f"*{heading}*"}}
-    return [title, _section(lines)] if lines else []
+    return [title, _section(lines)]
 
 
 def _header(text: str) -> Block:

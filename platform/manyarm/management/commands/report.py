@@ -38,9 +38,8 @@ class Command(BaseCommand):
             raise CommandError(f"There is no experiment with the key {key!r}.")
 
         now, failures = timezone.now(), []
-        for delivery in deliveries.keep_message(
-            current_digest(experiment, now), addresses, now=now
-        ):
+        content = current_digest(experiment, now)
+        for delivery in deliveries.keep_message(content, addresses, now=now, queue=False):
             if delivery.state == Delivery.State.WAITING:
                 with suppress(runs.TryAgain, runs.GiveUp):  # the delivery has recorded it
                     deliveries.attempt(delivery, now, last=True)
