@@ -44,9 +44,8 @@ def set_origins(key: ApiKey, origins: Sequence[str], actor: str, now: datetime) 
     changes = {"origins": [key.origins, [_origin(address) for address in origins]]}
     key.origins = changes["origins"][1]
     key.save(update_fields=["origins"])
-    record_activity(
-        None, Kind.KEY_EDITED, f"Changed the origins of the key {key}.", actor, now, changes
-    )
+    text = f"Changed the origins of the key {key}."
+    record_activity(None, Kind.KEY_EDITED, text, actor, now, changes)
     announce_change()
 
 

@@ -39,9 +39,8 @@ def add_person(values: Mapping[str, Any], actor: str, now: datetime) -> User:
     user.set_password(secrets.token_urlsafe())
     user.full_clean()
     give_role(user, ROLES[values["role"]])
-    record_activity(
-        None, Kind.PERSON_ADDED, f"Added {user} as {values['role'].lower()}.", actor, now
-    )
+    text = f"Added {user} as {values['role'].lower()}."
+    record_activity(None, Kind.PERSON_ADDED, text, actor, now)
     return user
 
 
@@ -67,9 +66,8 @@ def edit_person(
     if not administrators().exists():
         raise Refused("This is the only administrator. Make someone else one first.")
     if changes:
-        record_activity(
-            None, Kind.PERSON_EDITED, f"Changed the account {user}.", actor, now, changes
-        )
+        text = f"Changed the account {user}."
+        record_activity(None, Kind.PERSON_EDITED, text, actor, now, changes)
     return user
 
 

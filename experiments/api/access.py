@@ -30,9 +30,6 @@ class KeyAuthentication(BaseAuthentication):
             raise exceptions.AuthenticationFailed("This API key is unknown or was revoked.")
         return None, credential
 
-    def authenticate_header(self, request: Request) -> str:
-        return "Bearer"
-
 
 def _presented_key(headers: dict[str, Any]) -> str:
     scheme, _, token = headers.get("HTTP_AUTHORIZATION", "").partition(" ")

@@ -6,7 +6,6 @@ from datetime import datetime
 import msgspec
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from django.urls import path
 from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -124,10 +123,3 @@ class ImportView(KeyedView):
     def get(self, request: Request, number: int) -> HttpResponse:
         """An import's progress, and then its outcome with the first 1,000 bad rows."""
         return _status(get_object_or_404(Import, pk=number))
-
-
-urlpatterns = [
-    path("api/v1/experiments/<slug:key>/export/<slug:kind>", ExportView.as_view()),
-    path("api/v1/imports", ImportsView.as_view()),
-    path("api/v1/imports/<int:number>", ImportView.as_view()),
-]

@@ -9,10 +9,11 @@ from django.views.decorators.csrf import csrf_exempt
 
 from experiments.design import lifecycle
 
-from . import metrics, reports, results, transfer
+from . import metrics, results, transfer
 from .base import Error, reply
 from .design import experiments, groups
 from .events import erasure, observations, segment_protocol
+from .reports import channels, deliveries, public, schedules, sharing
 from .serving import assignments, links, local_evaluation, ofrep
 
 View = Callable[..., Any]
@@ -71,9 +72,26 @@ urlpatterns = [
     path(f"{_ONE}/updates", results.UpdatesView.as_view()),
     path(f"{_ONE}/history", results.HistoryView.as_view()),
     path(f"{_ONE}/dismiss", results.DismissView.as_view()),
-    *local_evaluation.urlpatterns,
-    *transfer.urlpatterns,
-    *reports.urlpatterns,
-    *erasure.urlpatterns,
+    path("api/v1/config", local_evaluation.ConfigView.as_view()),
+    path("api/v1/exposures", local_evaluation.ExposuresView.as_view()),
+    path(f"{_ONE}/export/<slug:kind>", transfer.ExportView.as_view()),
+    path("api/v1/imports", transfer.ImportsView.as_view()),
+    path("api/v1/imports/<int:number>", transfer.ImportView.as_view()),
+    path("api/v1/erasures", erasure.ErasuresView.as_view()),
+    path("api/v1/schedules", schedules.SchedulesView.as_view()),
+    path("api/v1/schedules/<int:id>", schedules.ScheduleView.as_view()),
+    path("api/v1/schedules/<int:id>/preview", schedules.PreviewView.as_view()),
+    path("api/v1/schedules/<int:id>/send", schedules.SendView.as_view()),
+    path("api/v1/channels", channels.ChannelsView.as_view()),
+    path("api/v1/channels/<int:id>", channels.ChannelView.as_view()),
+    path("api/v1/channels/<int:id>/test", channels.ChannelTestView.as_view()),
+    path("api/v1/channels/<int:id>/secret", channels.SecretView.as_view()),
+    path("api/v1/deliveries", deliveries.DeliveriesView.as_view()),
+    path("api/v1/deliveries/<uuid:id>", deliveries.DeliveryView.as_view()),
+    path("api/v1/deliveries/<uuid:id>/retry", deliveries.RetryView.as_view()),
+    path(f"{_ONE}/shares", sharing.SharesView.as_view()),
+    path(f"{_ONE}/shares/<int:id>", sharing.ShareView.as_view()),
+    path("shared/<slug:token>", public.shared_results, name="shared_results"),
+    path("unsubscribe/<str:token>", public.unsubscribe, name="unsubscribe"),
     re_path(r"^(?:api|ofrep)/", _no_route),
 ]

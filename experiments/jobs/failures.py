@@ -42,11 +42,8 @@ def _safe_reason(error: BaseException) -> str | None:
         if state := getattr(error, "sqlstate", None):
             reason = first_line if state.startswith(SQLSTATES_WITHOUT_DATA) else None
             return f"{reason or type(error).__name__} (SQLSTATE {state})"
-        return (
-            first_line
-            if type(error).__name__ in ("OperationalError", "ConnectionTimeout")
-            else None
-        )
+        cannot_connect = type(error).__name__ in ("OperationalError", "ConnectionTimeout")
+        return first_line if cannot_connect else None
     if code := getattr(error, "sqlite_errorname", None):
         return code if code == "SQLITE_ERROR" else f"{first_line} ({code})"
     if isinstance(error, OSError):

@@ -59,7 +59,7 @@ def request(job: str, subject: int, due_at: datetime) -> Run:
 
 
 def waiting(job: str, subject: int, now: datetime) -> bool:
-    return _available(now).filter(job=job, subject=subject).exists()
+    return available(now).filter(job=job, subject=subject).exists()
 
 
 def nudge(run_ids: Iterable[int]) -> None:
@@ -92,12 +92,12 @@ def plan(jobs: Iterable[Job], now: datetime) -> list[int]:
         except Exception:
             logger.exception("Could not plan the job %s.", job.name)
     Run.objects.filter(state__in=("done", "failed"), available_at__lt=now - KEEP_FINISHED).delete()
-    return list(_available(now).order_by("available_at").values_list("pk", flat=True))
+    return list(available(now).order_by("available_at").values_list("pk", flat=True))
 
 
 def perform(jobs: Mapping[str, Job], run_id: int, now: datetime) -> None:
-    run = _available(now).filter(pk=run_id).first()
-    if run is None or not _available(now).filter(pk=run_id, attempts=run.attempts).update(
+    run = available(now).filter(pk=run_id).first()
+    if run is None or not available(now).filter(pk=run_id, attempts=run.attempts).update(
         state=Run.State.RUNNING, attempts=F("attempts") + 1, available_at=now + _lease()
     ):
         return
@@ -131,7 +131,7 @@ def perform(jobs: Mapping[str, Job], run_id: int, now: datetime) -> None:
         logger.info("%s is done.", run, extra=facts | {"seconds": seconds})
 
 
-def _available(now: datetime) -> QuerySet[Run]:
+def available(now: datetime) -> QuerySet[Run]:
     return Run.objects.filter(state__in=Run.OPEN, available_at__lte=now)
 
 

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from django.http import HttpResponse
-from django.urls import path
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema
 from msgspec import Meta
@@ -30,8 +29,3 @@ class ErasuresView(KeyedView):
         if body.dry_run:
             return reply(erasure.survey(str(body.unit)))
         return reply(erasure.erase(str(body.unit), self.actor, timezone.now()))
-
-
-urlpatterns = [
-    path("api/v1/erasures", ErasuresView.as_view()),
-]

@@ -81,9 +81,8 @@ class ChannelView(KeyedView):
 
     @extend_schema(operation_id="delete_channel", responses={204: None})
     def delete(self, request: Request, id: int) -> HttpResponse:
-        schedules.delete_schedule_or_channel(
-            get_object_or_404(Channel, pk=id), self.actor, timezone.now()
-        )
+        channel = get_object_or_404(Channel, pk=id)
+        schedules.delete_schedule_or_channel(channel, self.actor, timezone.now())
         return HttpResponse(status=204)
 
 

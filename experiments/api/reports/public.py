@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.signing import BadSignature
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_safe
@@ -65,9 +65,5 @@ def _name(topic: str) -> str:
 def _page(
     request: HttpRequest, template: str, title: str, status: int = 200, **context: Any
 ) -> HttpResponse:
-    response = render(
-        request, f"reports/{template}.html", {"title": title} | context, status=status
-    )
-    for name, value in HEADERS.items():
-        response[name] = value
-    return response
+    html = render_to_string(f"reports/{template}.html", {"title": title} | context, request)
+    return HttpResponse(html, status=status, headers=HEADERS)

@@ -115,9 +115,8 @@ class ScheduleView(KeyedView):
 
     @extend_schema(operation_id="delete_schedule", responses={204: None})
     def delete(self, request: Request, id: int) -> HttpResponse:
-        schedules.delete_schedule_or_channel(
-            get_object_or_404(Schedule, pk=id), self.actor, timezone.now()
-        )
+        schedule = get_object_or_404(Schedule, pk=id)
+        schedules.delete_schedule_or_channel(schedule, self.actor, timezone.now())
         return HttpResponse(status=204)
 
 

@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 from django.http import HttpResponse
-from django.urls import path
 from django.utils.cache import get_conditional_response
 from drf_spectacular.utils import extend_schema
 from msgspec import Struct
@@ -50,12 +49,5 @@ class ExposuresView(KeyedView):
     @extend_schema(operation_id="record_exposures", request=Exposures, responses=ExposureReceipt)
     def post(self, request: Request) -> HttpResponse:
         """Enrol units that were assigned locally. A unit's first arm stands."""
-        return reply(
-            local_assignments.record_exposures(self.read(UncheckedExposures).exposures, now_us())
-        )
-
-
-urlpatterns = [
-    path("api/v1/config", ConfigView.as_view()),
-    path("api/v1/exposures", ExposuresView.as_view()),
-]
+        exposures = self.read(UncheckedExposures).exposures
+        return reply(local_assignments.record_exposures(exposures, now_us()))

@@ -16,6 +16,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
 from experiments.errors import Refused
+from manyarm.data_directory import secret_path
 
 FORMAT = 1
 MANIFEST, DATABASE, SECRET = "manifest.json", "database", "secret_key"
@@ -51,8 +52,8 @@ def back_up(path: Path, now: datetime) -> None:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 archive.writestr(MANIFEST, json.dumps(manifest))
                 archive.write(copy, DATABASE)
-                if _secret_path().exists():
-                    archive.write(_secret_path(), SECRET)
+                if secret_path().exists():
+                    archive.write(secret_path(), SECRET)
             file.flush()
             os.fsync(file.fileno())
         draft.rename(path)
@@ -72,7 +73,7 @@ def restore(path: Path, *, replace: bool) -> str:
         connection.close()
         if secret.exists():
             secret.chmod(0o600)
-            secret.replace(_secret_path())
+            secret.replace(secret_path())
     return taken_at
 
 
@@ -126,10 +127,6 @@ def _tables() -> list[str]:
     present = connection.introspection.table_names()
     ours = {*connection.introspection.django_table_names(), "django_migrations"}
     return [table for table in present if table in ours or table.startswith("experiments_")]
-
-
-def _secret_path() -> Path:
-    return settings.MANYARM_DATA_DIR / SECRET
 
 
 def _run_connected(program: str, *options: str) -> None:

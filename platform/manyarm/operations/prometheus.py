@@ -10,6 +10,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from experiments.jobs.runs import available
 from experiments.models import Experiment, Run
 from experiments.results.cadence import overdue_updates
 
@@ -68,8 +69,7 @@ def _runs(now: datetime) -> Iterator[Metric]:
         runs.add_metric([job, state], count)
         if state == Run.State.DONE and latest:
             done.add_metric([job], latest.timestamp())
-    ready = Run.objects.filter(state__in=Run.OPEN, available_at__lte=now)
-    oldest = ready.aggregate(oldest=Min("available_at"))["oldest"] or now
+    oldest = available(now).aggregate(oldest=Min("available_at"))["oldest"] or now
     yield from (runs, done)
     yield GaugeMetricFamily(
         "manyarm_run_wait_seconds",
