@@ -108,14 +108,9 @@ def _history(experiment: Experiment, marks: tallies.Marks) -> Rows:
 
 
 def _enrolled(experiment: Experiment, marks: tallies.Marks) -> QuerySet[Assignment]:
-    return (
-        Assignment.objects.filter(experiment=experiment, exposed_us__gt=0)
-        .alias(
-            # The sum keeps SQLite from walking the primary key through every experiment's rows.
-            number=F("id") + 0
-        )
-        .filter(number__lte=marks.assignment)
-    )
+    # The sum keeps SQLite from walking the primary key through every experiment's rows.
+    numbered = Assignment.objects.alias(number=F("id") + 0)
+    return numbered.filter(experiment=experiment, exposed_us__gt=0, number__lte=marks.assignment)
 
 
 def _assignments(experiment: Experiment, marks: tallies.Marks) -> Rows:

@@ -81,6 +81,14 @@ def test_ten_conversions_from_eight_units_are_reported_with_their_row(run):
         run("arm,n,y\na,9,1\nb,8,10\n", count="n")
 
 
+@pytest.mark.parametrize("total", ["2.5", "-1"])
+def test_a_stray_amount_among_conversions_is_reported_with_its_row(run, total):
+    text = f"arm,n,y\na,9,3\nb,8,2\nb,8,{total}\n"
+    with pytest.raises(BadRowsError, match=f"Line 4: {total} is not a number of conversions"):
+        run(text, count="n")
+    assert figures(run(text, count="n", skip_bad_rows=True)) == [("a", 9, 3), ("b", 8, 2)]
+
+
 def test_ids_that_a_spreadsheet_rounded_are_refused(run):
     with pytest.raises(BadRowsError, match=r"Line 2: the id .* was rounded"):
         run("id,arm,y\n1.23457E+17,a,1\n2,b,0\n", unit="id")

@@ -12,7 +12,7 @@ import polars as pl
 from experiments.metrics.kinds import DEFAULT_KIND, KINDS, kind_of
 from experiments.stats.aggregates.moments import size_of
 from experiments.transfer.reading.batches import reject
-from experiments.transfer.reading.errors import BadRow, FileError
+from experiments.transfer.reading.errors import FileError
 from experiments.wording import quoted
 
 from .rows import Rows
@@ -132,31 +132,21 @@ def of_totals(rows: Rows) -> Sums:
 
 
 def _conversions(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
-    amounts = table.filter((metric % 1 != 0) | (metric < 0))
+    is_amount = (table["metric"] % 1 != 0) | (table["metric"] < 0)
     summed = rows.question.kind and kind_of(rows.question).needs_value
-    if amounts.height * 2 > table.height or summed or rows.numbers.currencies:
+    if is_amount.sum() * 2 > table.height or summed or rows.numbers.currencies:
         raise FileError(
             f"Column {quoted(rows.names['metric'])} holds amounts or rates, not numbers of "
             "conversions. Give each row's conversions; or, for totals of an amount, name the "
             "column of standard deviations with --sd."
         )
-    rows.bad.add(
-        (
-            BadRow(number, f"{value:,g} is not a number of conversions.")
-            for number, value in amounts.select(line, metric).iter_rows()
-        ),
-        amounts.height,
+    cause = "{metric:,g} is not a number of conversions."
+    table = reject(table, is_amount, rows.bad, cause.format_map)
+    cause = (
+        "{metric:,.0f} conversions from {units:,.0f} units. "
+        "Correct it, or use --sd if this is the total of an amount."
     )
-    table = table.join(amounts, on="line", how="anti")
-    return reject(
-        table,
-        table["metric"] > table["units"],
-        rows.bad,
-        lambda row: (
-            f"{row['metric']:,.0f} conversions from {row['units']:,.0f} units. "
-            "Correct it, or use --sd if this is the total of an amount."
-        ),
-    )
+    return reject(table, table["metric"] > table["units"], rows.bad, cause.format_map)
 
 
 def _is_frequency_table(table: pl.DataFrame) -> bool:

@@ -13,8 +13,7 @@ from experiments.durations import DAY_US
 from experiments.errors import Refused
 from experiments.models import Assignment, Experiment, Period
 from experiments.models.fields import from_microseconds, to_microseconds
-from experiments.serving import assignment_store
-from experiments.serving.assignment_store import LOOK_ONLY, AssignmentRow
+from experiments.serving.assignment_store import LOOK_ONLY, AssignmentRow, store_assignments
 from experiments.serving.inputs import check_time, clean_details, clean_id
 from experiments.stats import initial_weights
 from experiments.transfer.reading.labels import finder
@@ -80,14 +79,12 @@ class AssignmentLoader(Loader):
 
     def sift(self, items: Iterator[Any]) -> Iterator[list[tuple]]:
         for batch in in_batches(self._first_exposures(starmap(FileRow, items)), self.batch_rows):
-            stored = assignment_store.store_assignments(
-                [
-                    AssignmentRow(self.experiment_id, row.unit, row.round, LOOK_ONLY, 0, 0, None)
-                    for row in batch
-                ]
-            )
+            looks = [
+                AssignmentRow(self.experiment_id, row.unit, row.round, LOOK_ONLY, 0, 0, None)
+                for row in batch
+            ]
             new = []
-            for row, found in zip(batch, stored, strict=True):
+            for row, found in zip(batch, store_assignments(looks), strict=True):
                 if not found:
                     new.append(msgspec.structs.astuple(row))
                 elif found.arm != row.arm:
@@ -111,17 +108,13 @@ class AssignmentLoader(Loader):
         )
 
     def store_rows(self, rows: list[Any]) -> None:
-        assignment_store.store_assignments(
-            [
-                AssignmentRow(
-                    self.experiment_id, unit, round, arm, period or self._period_at(us), us, more
-                )
-                for _, unit, round, arm, period, us, more in rows
-            ]
-        )
-
-    def _period_at(self, exposed_us: int) -> int:
-        return max(1, bisect_right(self.starts_us, exposed_us))
+        new = []
+        for _, unit, round, arm, named, exposed_us, details in rows:
+            period = named or max(1, bisect_right(self.starts_us, exposed_us))
+            new.append(
+                AssignmentRow(self.experiment_id, unit, round, arm, period, exposed_us, details)
+            )
+        store_assignments(new)
 
 
 def loader_for(experiment: Experiment, now: datetime) -> AssignmentLoader:

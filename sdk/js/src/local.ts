@@ -185,11 +185,8 @@ function storeFailed(error: unknown, experiment?: Experiment): void {
 }
 
 async function within<Value>(deadline: number, reading: Promise<Value>): Promise<Value> {
-  let found: [Value] | undefined;
-  await until(
-    deadline,
-    reading.then((value) => (found = [value])),
-  );
+  const wrapped = reading.then((value) => ({ value })); // The store may answer undefined.
+  const found = await until(deadline, wrapped);
   if (!found) throw new Error("the store timed out");
-  return found[0];
+  return found.value;
 }

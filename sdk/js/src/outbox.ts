@@ -56,13 +56,7 @@ export class Outbox<Item> implements Delivery {
     let wait = FIRST_RETRY / 2;
     while (this.pending && this.delivered + this.dropped < goal) {
       if (now() >= deadline) return false;
-      let sent = false;
-      if (now() >= this.notBefore) {
-        await until(
-          deadline,
-          this.sendNext(deadline).then((result) => (sent = result)),
-        );
-      }
+      const sent = now() >= this.notBefore && (await until(deadline, this.sendNext(deadline)));
       if (!sent) {
         await until(Math.min(deadline, now() + wait), new Promise(() => {}));
         wait = Math.min(2 * wait, 1000);
@@ -119,11 +113,10 @@ export class Outbox<Item> implements Delivery {
     if (!outcome) {
       outcome = this.send(batch, deadline)
         .then(
-          ({ rejected = [] }) =>
-            this.settle(
-              batch,
-              rejected.map(({ error }) => `the server refused: ${error}`),
-            ),
+          ({ rejected = [] }) => {
+            const losses = rejected.map(({ error }) => `the server refused: ${error}`);
+            return this.settle(batch, losses);
+          },
           (error) => this.failed(batch, error),
         )
         .finally(() => this.sending.delete(batch));

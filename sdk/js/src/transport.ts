@@ -31,11 +31,13 @@ export function later(action: () => void, wait: number): ReturnType<typeof setTi
   return timer;
 }
 
-/** Waits for the work, but no later than the deadline. */
-export async function until(deadline: number, work: Promise<unknown>): Promise<void> {
+/** The work's result, or undefined if the deadline comes first. */
+export async function until<T>(deadline: number, work: Promise<T>): Promise<T | undefined> {
   let timer;
-  await Promise.race([work, new Promise((end) => (timer = setTimeout(end, deadline - now())))]);
+  const late = new Promise<undefined>((end) => (timer = setTimeout(end, deadline - now())));
+  const result = await Promise.race([work, late]);
   clearTimeout(timer);
+  return result;
 }
 
 // A browser lets 64 KB of requests, in all, outlive their page.

@@ -1,6 +1,7 @@
 """The ways to name a unit: by its id, or by a token that also holds its arms."""
 
 import json
+import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from numbers import Integral
 from uuid import UUID
@@ -9,6 +10,7 @@ from .shared.manyarm_rules import draw
 
 MAX_UNIT_LENGTH = 255
 MAX_TOKEN_ARMS = 40  # Keeps a token inside a 4 KB cookie.
+_SURROGATE = re.compile(r"[\ud800-\udfff]")  # UTF-8 cannot carry one.
 
 
 class Token:
@@ -61,17 +63,9 @@ def unit_id(unit: object) -> str:
     """The unit as the server spells it, or "" for something that cannot be a unit."""
     if isinstance(unit, str):
         usable = len(unit) <= MAX_UNIT_LENGTH and "\0" not in unit
-        return unit if usable and (unit.isascii() or _is_unicode(unit)) else ""
+        return unit if usable and (unit.isascii() or not _SURROGATE.search(unit)) else ""
     if isinstance(unit, Token):
         return unit.unit
     if isinstance(unit, Integral | UUID) and not isinstance(unit, bool):
         return str(unit)
     return ""
-
-
-def _is_unicode(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return False
-    return True
