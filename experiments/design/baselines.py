@@ -58,10 +58,9 @@ def unit_outcomes(
         return np.empty((0, 3))
     everything = 2**62
     marks = Marks(everything, everything, everything, to_microseconds(now))
+    definition = specify_tally(experiment, metric, [], [])
     with connection.cursor() as cursor:
-        cursor.execute(
-            *outcomes(specify_tally(experiment, metric, [], []), marks, ids=assignment_ids)
-        )
+        cursor.execute(*outcomes(definition, marks, ids=assignment_ids))
         rows = np.array([row[-3:] for row in cursor.fetchall()], dtype=float).reshape(-1, 3)
     # The query lists every unit with zeros, and those with other values a second time.
     responded = rows[:, :2].any(axis=1)
@@ -81,13 +80,10 @@ def _from_experiment(experiment: Experiment, metric: Metric, now: datetime) -> B
     first_us = units.values_list("exposed_us", flat=True)[0]
     edges = [first_us + (last_us + 1 - first_us) * step // SLICES for step in range(SLICES + 1)]
     everyone = Assignment.objects.filter(experiment=experiment).order_by("exposed_us")
-    ids = [
-        pk
-        for span in pairwise(edges)
-        for pk in everyone.filter(exposed_us__gte=span[0], exposed_us__lt=span[1]).values_list(
-            "pk", flat=True
-        )[:SLICE_UNITS]
-    ]
+    ids: list[int] = []
+    for low, high in pairwise(edges):
+        exposed = everyone.filter(exposed_us__gte=low, exposed_us__lt=high)
+        ids += exposed.values_list("pk", flat=True)[:SLICE_UNITS]
     outcome, denominator, count = unit_outcomes(experiment, metric, ids, now).T
     if len(ids) < FEWEST_UNITS or not outcome.any():
         return None

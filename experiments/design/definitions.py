@@ -96,9 +96,8 @@ def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
             _clean(Tag(name=name), "tags")
         experiment.tags.set(Tag.objects.get_or_create(name=name)[0] for name in values["tags"])
     if "secondary_metrics" in values:
-        keys = values["secondary_metrics"]
         experiment.secondary_metrics.set(
-            [find_named(Metric, "secondary_metrics", key=k) for k in keys]
+            find_named(Metric, "secondary_metrics", key=key) for key in values["secondary_metrics"]
         )
     if "guardrails" in values:
         _write_guardrails(experiment, values["guardrails"])

@@ -110,13 +110,10 @@ def _apply(
     if started and (added or "control_share" in changed):
         experiment.arms.filter(added_at=None).update(added_at=now)
         reweigh(experiment, now)
-    text = f"Changed {', '.join(map(_label, changed))}."
+    kind, text = Kind.EDITED, f"Changed {', '.join(map(_label, changed))}."
     if started and added:
-        record_activity(
-            experiment, Kind.ARM_ADDED, f"Added {', '.join(added)}.", actor, now, changed
-        )
-    else:
-        record_activity(experiment, Kind.EDITED, text, actor, now, changed)
+        kind, text = Kind.ARM_ADDED, f"Added {', '.join(added)}."
+    record_activity(experiment, kind, text, actor, now, changed)
 
 
 def _label(name: str) -> str:

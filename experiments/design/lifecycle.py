@@ -24,10 +24,15 @@ Status = Experiment.Status
 
 
 @contextmanager
-def locked(experiment_id: int) -> Iterator[Experiment]:
-    """One change to an experiment, all or nothing. Saves it and tells the serving processes."""
+def locked(experiment_id: int, action: str | None = None) -> Iterator[Experiment]:
+    """One change to an experiment, all or nothing. Saves it and tells the serving processes.
+
+    Raises Refused if `action`, a row of the transitions, does not apply to it.
+    """
     with transaction.atomic():
         experiment = Experiment.objects.select_for_update(no_key=True).get(pk=experiment_id)
+        if action:
+            require_allowed(experiment, action)
         yield experiment
         experiment.revision += 1
         experiment.save()
@@ -102,8 +107,7 @@ def take_slice(experiment: Experiment) -> None:
 
 
 def start(experiment_id: int, actor: str, now: datetime) -> Experiment:
-    with locked(experiment_id) as experiment:
-        require_allowed(experiment, "start")
+    with locked(experiment_id, "start") as experiment:
         take_slice(experiment)
         experiment.arms.update(added_at=now)
         arms = list(experiment.arms.all())
@@ -114,8 +118,7 @@ def start(experiment_id: int, actor: str, now: datetime) -> Experiment:
 
 
 def pause(experiment_id: int, actor: str, now: datetime) -> Experiment:
-    with locked(experiment_id) as experiment:
-        require_allowed(experiment, "pause")
+    with locked(experiment_id, "pause") as experiment:
         experiment.status, experiment.paused_at = Status.PAUSED, now
         experiment.pauses.create(started_at=now)
         record_activity(experiment, Kind.PAUSED, "Paused: everyone gets the control.", actor, now)
@@ -124,8 +127,7 @@ def pause(experiment_id: int, actor: str, now: datetime) -> Experiment:
 
 def resume(experiment_id: int, actor: str, now: datetime) -> Experiment:
     """Undo a pause or, when there is none, the closing of enrolment."""
-    with locked(experiment_id) as experiment:
-        require_allowed(experiment, "resume")
+    with locked(experiment_id, "resume") as experiment:
         if experiment.status == Status.CLOSED:
             experiment.closed_at = None
         _end_pause(experiment, now)
@@ -135,20 +137,17 @@ def resume(experiment_id: int, actor: str, now: datetime) -> Experiment:
 
 
 def close_enrolment(experiment_id: int, actor: str, now: datetime) -> Experiment:
-    with locked(experiment_id) as experiment:
-        require_allowed(experiment, "close")
+    with locked(experiment_id, "close") as experiment:
         experiment.status, experiment.closed_at = Status.CLOSED, now
-        record_activity(
-            experiment, Kind.CLOSED, "Closed enrolment: enrolled units keep their arm.", actor, now
-        )
+        text = "Closed enrolment: enrolled units keep their arm."
+        record_activity(experiment, Kind.CLOSED, text, actor, now)
     return experiment
 
 
 def ship(experiment_id: int, arm_key: str | None, actor: str, now: datetime) -> Experiment:
     """Serve one arm to everyone: the one named, else the verdict's, else the control."""
-    with locked(experiment_id) as experiment:
+    with locked(experiment_id, "ship" if arm_key else "stop") as experiment:
         was_live = experiment.status in Experiment.LIVE
-        require_allowed(experiment, "ship" if arm_key else "stop")
         arm = _find_arm(experiment, arm_key) if arm_key else _recommended_arm(experiment)
         if arm.retired_at:
             raise Refused(f"{arm} was retired, so it cannot be shipped. {arm.retired_reason}")
@@ -163,8 +162,7 @@ def roll_back(experiment_id: int, actor: str, now: datetime) -> Experiment:
 
 
 def retire(experiment_id: int, arm_key: str, reason: str, actor: str, now: datetime) -> Experiment:
-    with locked(experiment_id) as experiment:
-        require_allowed(experiment, "retire")
+    with locked(experiment_id, "retire") as experiment:
         arm = _find_arm(experiment, arm_key)
         if arm.index == 0:
             raise Refused("The control cannot be retired: every arm is measured against it.")
@@ -179,20 +177,17 @@ def retire(experiment_id: int, arm_key: str, reason: str, actor: str, now: datet
 
 def archive(experiment_id: int, actor: str, now: datetime) -> Experiment:
     """Hide it from lists. A concluded experiment goes on serving its chosen arm."""
-    with locked(experiment_id) as experiment:
-        require_allowed(experiment, "archive")
+    with locked(experiment_id, "archive") as experiment:
         experiment.archived_at = now
         record_activity(experiment, Kind.ARCHIVED, "Archived the experiment.", actor, now)
     return experiment
 
 
 def restore(experiment_id: int, actor: str, now: datetime) -> Experiment:
-    with locked(experiment_id) as experiment:
-        require_allowed(experiment, "restore")
+    with locked(experiment_id, "restore") as experiment:
         experiment.archived_at = None
-        record_activity(
-            experiment, Kind.RESTORED, "Restored the experiment from the archive.", actor, now
-        )
+        text = "Restored the experiment from the archive."
+        record_activity(experiment, Kind.RESTORED, text, actor, now)
     return experiment
 
 

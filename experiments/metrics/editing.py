@@ -77,9 +77,8 @@ def edit_metric(
             raise Refused("This metric is part of a ratio, so it cannot become one.")
         metric.version += 1
         _write(metric, values)
-        record_activity(
-            None, Kind.METRIC_EDITED, f"Changed the metric {metric}.", actor, now, changed
-        )
+        text = f"Changed the metric {metric}."
+        record_activity(None, Kind.METRIC_EDITED, text, actor, now, changed)
     return metric
 
 
@@ -103,14 +102,14 @@ def delete_metric(metric: Metric, actor: str, now: datetime) -> None:
 def _write(metric: Metric, values: Mapping[str, Any]) -> None:
     check_storable(values)
     for name, value in values.items():
-        setattr(
-            metric, name, find_named(Metric, name, key=value) if name in PARTS and value else value
-        )
-    errors = dict(islice(_misfits(metric), 1))
+        if name in PARTS and value:
+            value = find_named(Metric, name, key=value)
+        setattr(metric, name, value)
+    errors: dict[str, Any] = dict(islice(_misfits(metric), 1))
     try:
         metric.full_clean()
     except ValidationError as error:
-        raise ValidationError(errors | error.message_dict) from None
+        errors |= error.message_dict
     if errors:
         raise ValidationError(errors)
     metric.save()

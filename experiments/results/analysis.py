@@ -96,10 +96,8 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
 
     def measure(metric: Metric, splits: tuple[Split, ...] = ()) -> Measurement:
         if metric not in measured:
-            tally = tallies.tally(
-                tallies.specify_tally(experiment, metric, arms, testers, splits), marks
-            )
-            measured[metric] = Measurement(metric, arms, len(periods), tally)
+            spec = tallies.specify_tally(experiment, metric, arms, testers, splits)
+            measured[metric] = Measurement(metric, arms, len(periods), tallies.tally(spec, marks))
         return measured[metric]
 
     primary = measure(experiment.metric, splits)

@@ -1,6 +1,5 @@
 """When experiments are due an update."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
@@ -29,21 +28,19 @@ def next_update_due(cadence: str, now: datetime) -> datetime:
     return next_due(now, *_nightly())
 
 
-def _behind(moment: datetime) -> Iterator[tuple[int, datetime]]:
+def due_updates(now: datetime) -> list[tuple[int, datetime]]:
     """Live experiments with no update since their last due time. Missed ones fold into one."""
+    due = []
     for cadence in Experiment.Cadence:
-        due_at = last_update_due(cadence, moment)
+        due_at = last_update_due(cadence, now)
         live = Experiment.objects.filter(
             status__in=Experiment.LIVE, cadence=cadence, started_at__lt=due_at
         )
-        for pk in live.exclude(snapshot__taken_at__gte=due_at).values_list("pk", flat=True):
-            yield pk, due_at
-
-
-def due_updates(now: datetime) -> list[tuple[int, datetime]]:
-    return list(_behind(now))
+        behind = live.exclude(snapshot__taken_at__gte=due_at)
+        due += [(pk, due_at) for pk in behind.values_list("pk", flat=True)]
+    return due
 
 
 def overdue_updates(now: datetime) -> dict[int, datetime]:
     """Experiment id to the due time that it missed. Needs no scheduler to be alive."""
-    return dict(_behind(now - GRACE))
+    return dict(due_updates(now - GRACE))

@@ -12,9 +12,8 @@ from .headlines import AWAITING_UPDATE
 
 def current_results(experiment: Experiment) -> Results:
     """The latest snapshot's results, or empty ones before the first update."""
-    if experiment.snapshot is not None:
-        results = experiment.snapshot.results
-        return replace(results, health=health.with_dismissals(experiment.snapshot))
+    if snapshot := experiment.snapshot:
+        return replace(snapshot.results, health=health.with_dismissals(snapshot))
     arms, metric = list(experiment.arms.all()), experiment.metric
     if experiment.period:
         weights = experiment.period.weights
@@ -38,7 +37,7 @@ def current_results(experiment: Experiment) -> Results:
         metric=MetricSummary(
             key=metric.key,
             name=metric.name,
-            kind=str(metric.kind),
+            kind=metric.kind,
             higher_is_better=metric.higher_is_better,
         ),
     )

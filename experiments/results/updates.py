@@ -1,5 +1,6 @@
 """The nightly update: a snapshot, new weights and the stopping decision, all or nothing."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from experiments.audit import NIGHTLY_JOB, Kind, record_activity
 from experiments.design import lifecycle
-from experiments.errors import Refused
+from experiments.errors import Refused, Stale
 from experiments.metrics.kinds import is_rate
 from experiments.models import Arm, Experiment, Guardrail, Snapshot
 from experiments.stats import rebalance
@@ -18,10 +19,7 @@ from .analysis import Analysis, analyse
 
 Status = Experiment.Status
 ATTEMPTS = 5
-
-
-class _Changed(Exception):
-    """The experiment changed while its data were being read."""
+CHANGED = "The experiment changed while its data were being read."
 
 
 def update_experiment(experiment_id: int, now: datetime) -> Snapshot | None:
@@ -31,14 +29,12 @@ def update_experiment(experiment_id: int, now: datetime) -> Snapshot | None:
     """
     experiments = Experiment.objects.select_related("metric", "period", "snapshot")
     for _ in range(ATTEMPTS):
-        experiment = experiments.filter(pk=experiment_id).first()
+        experiment = experiments.defer("snapshot__cells").filter(pk=experiment_id).first()
         if experiment is None or not _is_due(experiment, now):
             return None
         moment = experiment.concluded_at or now
-        try:
+        with suppress(Stale):
             return _apply(analyse(experiment, moment), moment)
-        except _Changed:
-            continue
     raise Refused("The experiment kept changing while it was being updated. Try again.")
 
 
@@ -57,7 +53,7 @@ def _apply(analysis: Analysis, now: datetime) -> Snapshot:
     assert before.period is not None
     old = before.period.weights
     if len(old) != len(analysis.arms):
-        raise _Changed
+        raise Stale(CHANGED)
     retiring = []
     if before.status in Experiment.LIVE and not analysis.held:
         retiring = [a for a in analysis.arms if not (a.retired_at or review.active[a.index])]
@@ -67,13 +63,12 @@ def _apply(analysis: Analysis, now: datetime) -> Snapshot:
 
     with lifecycle.locked(before.pk) as experiment:
         if experiment.revision != before.revision:
-            raise _Changed
+            raise Stale(CHANGED)
         snapshot.save()
         experiment.snapshot = snapshot
         experiment.required_units = analysis.plan.required_units
-        record_activity(
-            experiment, Kind.UPDATED, f"{snapshot.verdict_text} {reason}", NIGHTLY_JOB, now
-        )
+        text = f"{snapshot.verdict_text} {reason}"
+        record_activity(experiment, Kind.UPDATED, text, NIGHTLY_JOB, now)
         for arm in retiring:
             lifecycle.retire_arm(experiment, arm, _harm(analysis, arm), NIGHTLY_JOB, now)
             snapshot.retired_arms.add(arm)

@@ -56,12 +56,8 @@ class ServingCache:
         self.signal = change_signal.read()
         self.expires = time.monotonic() + FRESH_SECONDS
         # The salt tells a new experiment from a deleted one that had the same key.
-        self.revisions = {
-            key: (salt, revision)
-            for key, salt, revision in Experiment.objects.order_by().values_list(
-                "key", "salt", "revision"
-            )
-        }
+        rows = Experiment.objects.order_by().values_list("key", "salt", "revision")
+        self.revisions = {key: (salt, revision) for key, salt, revision in rows}
         self._credentials = {
             key.digest: Credential(key.pk, key.name, key.scope, frozenset(key.origins))
             for key in ApiKey.objects.filter(revoked_at=None)

@@ -68,11 +68,9 @@ def _note_conflicts(ids: set[str]) -> None:
     by_experiment = defaultdict(list)
     for assignment in sorted(seen, key=lambda row: (row.exposed_us, row.pk)):
         by_experiment[assignment.experiment_id].append(assignment)
-    Conflict.objects.bulk_create(
-        [
-            Conflict(experiment_id=experiment_id, unit=first.unit)
-            for experiment_id, (first, *later) in by_experiment.items()
-            if any(row.arm != first.arm for row in later)
-        ],
-        ignore_conflicts=True,
-    )
+    conflicts = [
+        Conflict(experiment_id=experiment_id, unit=first.unit)
+        for experiment_id, (first, *later) in by_experiment.items()
+        if any(row.arm != first.arm for row in later)
+    ]
+    Conflict.objects.bulk_create(conflicts, ignore_conflicts=True)

@@ -39,11 +39,9 @@ def _without_units() -> frozenset[int]:
 
 @lru_cache(maxsize=1)
 def _encoded(revisions: frozenset[Any], without_units: frozenset[int]) -> tuple[bytes, str]:
-    config = Config(
-        [
-            ExperimentConfig(**spec, has_units=experiment.pk not in without_units)
-            for experiment, spec in load_specs(Experiment.objects.order_by("key"))
-        ]
-    )
-    content = msgspec.json.encode(config)
+    experiments = [
+        ExperimentConfig(**spec, has_units=experiment.pk not in without_units)
+        for experiment, spec in load_specs(Experiment.objects.order_by("key"))
+    ]
+    content = msgspec.json.encode(Config(experiments))
     return content, f'"{hashlib.sha256(content).hexdigest()[:32]}"'

@@ -2,6 +2,6 @@
 
 from .marks import Marks, read_marks
 from .refresh import tally
-from .specs import TallySpec, sample_splits, specify_tally
+from .specs import sample_splits, specify_tally
 
-__all__ = ["Marks", "TallySpec", "read_marks", "sample_splits", "specify_tally", "tally"]
+__all__ = ["Marks", "read_marks", "sample_splits", "specify_tally", "tally"]

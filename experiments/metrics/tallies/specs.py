@@ -117,14 +117,10 @@ def _sample(experiment: Experiment, start_us: int, end_us: int) -> list[dict[str
         start_us + (end_us - start_us) * (n + 1) // SAMPLE_SLICES for n in range(SAMPLE_SLICES)
     ]
     units = Assignment.objects.filter(experiment=experiment).order_by("exposed_us")
-    return [
-        {
-            name: text
-            for name, value in (attributes or {}).items()
-            if (text := as_text(value)) is not None
-        }
-        for low, high in pairwise([0, *edges])
-        for attributes in units.filter(exposed_us__gte=low, exposed_us__lt=high).values_list(
-            "attributes", flat=True
-        )[:SLICE_UNITS]
-    ]
+    sample = []
+    for low, high in pairwise([0, *edges]):
+        exposed = units.filter(exposed_us__gte=low, exposed_us__lt=high)
+        for attributes in exposed.values_list("attributes", flat=True)[:SLICE_UNITS]:
+            texts = {name: as_text(value) for name, value in (attributes or {}).items()}
+            sample.append({name: text for name, text in texts.items() if text is not None})
+    return sample

@@ -52,13 +52,8 @@ def carry_over(
 ) -> tuple[HealthProblem, ...]:
     """Keep a problem dismissed, unless it has turned serious since."""
     earlier = with_dismissals(previous) if previous and problems else ()
+    dismissed = {old.check: old for old in earlier if old.dismissed}
     return tuple(
-        replace(
-            problem,
-            dismissed=any(
-                old.check == problem.check and old.dismissed and old.serious >= problem.serious
-                for old in earlier
-            ),
-        )
-        for problem in problems
+        replace(p, dismissed=p.check in dismissed and dismissed[p.check].serious >= p.serious)
+        for p in problems
     )
