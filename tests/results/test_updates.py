@@ -2,6 +2,8 @@ from functools import partial
 
 import numpy as np
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from experiments.design import editing, lifecycle
 from experiments.models import Activity, Snapshot, Tally
@@ -190,3 +192,13 @@ def test_a_secondary_metric_is_shown_and_decides_nothing():
     results = update(experiment, WEEK).results
     assert results.verdict.arm == "green"
     assert results.secondary[0].arms[1].difference == pytest.approx(0.5)
+
+
+def test_an_update_does_not_load_the_packed_sums_of_the_last_snapshot():
+    experiment = make_running()
+    update(experiment, 1)
+    with CaptureQueriesContext(connection) as queries:
+        updates.update_experiment(experiment.pk, at(2))
+    reads = [query["sql"] for query in queries if query["sql"].startswith("SELECT")]
+    assert any('"results_json"' in sql for sql in reads)
+    assert not any('"cells"' in sql for sql in reads)
