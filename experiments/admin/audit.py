@@ -4,7 +4,6 @@ import json
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from experiments.audit import Kind
@@ -16,21 +15,11 @@ from .pages import find_experiment, render_page
 PAGE_SIZE = 40
 
 
-def show_history(request: HttpRequest, pk: int) -> HttpResponse:
-    experiment = find_experiment(pk)
-    context = _listing(request, experiment.activities.all())
-    template = "audit/experiment_history.html"
-    return render_page(
-        request, template, "History", experiment=experiment, tab="history", **context
-    )
-
-
-def show_all_history(request: HttpRequest) -> HttpResponse:
-    context = _listing(request, Activity.objects.prefetch_related("experiment"))
-    return render_page(request, "audit/history.html", "History", **context)
-
-
-def _listing(request: HttpRequest, activities: QuerySet[Activity]) -> dict[str, Any]:
+def show_history(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    experiment = None if pk is None else find_experiment(pk)
+    activities = Activity.objects.prefetch_related("experiment")
+    if experiment:
+        activities = experiment.activities.all()
     with_updates = forms.BooleanField(required=False).clean(request.GET.get("updates"))
     if not with_updates:
         activities = activities.exclude(kind=Kind.UPDATED)
@@ -40,8 +29,17 @@ def _listing(request: HttpRequest, activities: QuerySet[Activity]) -> dict[str, 
         (activity, [_change(name, *values) for name, values in activity.changes.items()])
         for activity in page
     ]
-    query = search_text(request)
-    return {"query": query, "with_updates": with_updates, "page": page, "entries": entries}
+    return render_page(
+        request,
+        "audit/history.html",
+        "History",
+        experiment=experiment,
+        tab="history",
+        query=search_text(request),
+        with_updates=with_updates,
+        page=page,
+        entries=entries,
+    )
 
 
 def _change(name: str, before: Any, after: Any) -> tuple[str, str, str]:

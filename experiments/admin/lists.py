@@ -1,6 +1,7 @@
 """Lists: searching and paging one, and the pages that lead back to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.contrib import messages
@@ -11,7 +12,9 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.text import smart_split, unescape_string_literal
 
-from .pages import render_page
+from experiments.errors import Refused
+
+from .pages import actor_and_time, render_page
 
 
 class Section(NamedTuple):
@@ -51,9 +54,11 @@ def page_of(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int
     return Paginator(rows, size).get_page(request.GET.get("page"))
 
 
-def render_list(request: HttpRequest, section: Section, template: str, rows: Page) -> HttpResponse:
-    query = search_text(request)
-    return render_page(request, template, section.title, section=section, rows=rows, query=query)
+def render_list(
+    request: HttpRequest, section: Section, template: str, rows: QuerySet[Any], *searched: str
+) -> HttpResponse:
+    page, query = page_of(request, search(request, rows, searched)), search_text(request)
+    return render_page(request, template, section.title, section=section, rows=page, query=query)
 
 
 def confirm(
@@ -63,6 +68,23 @@ def confirm(
     return render_page(
         request, "forms/confirm.html", question, consequence=consequence, verb=verb, **context
     )
+
+
+def confirm_and_delete(
+    request: HttpRequest,
+    section: Section,
+    item: Any,
+    delete: Callable[[Any, str, datetime], None],
+    effect: str = "It goes for good. No experiment loses any data.",
+    refusal: str | None = None,
+) -> HttpResponse:
+    if request.method == "POST":
+        try:
+            delete(item, *actor_and_time(request))
+            return finish_in(request, section, f"Deleted {item}.")
+        except Refused as error:
+            refusal = str(error)
+    return confirm(request, f"Delete {item}?", effect, "Delete", section=section, refusal=refusal)
 
 
 def finish_in(request: HttpRequest, section: Section, message: str) -> HttpResponse:

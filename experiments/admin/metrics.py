@@ -10,25 +10,18 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
-from experiments.metrics.editing import (
-    PARTS,
-    create_metric,
-    describe_metric,
-    edit_metric,
-    experiments_using,
-)
+from experiments.metrics import editing
 from experiments.metrics.events import event_names
 from experiments.metrics.kinds import KINDS, event_kinds
 from experiments.models import Event, Experiment, Metric
 from experiments.models.metrics import FILTER_OPERATORS
 
-from .design.items import confirm_and_delete
 from .forms.editing import EditingForm
 from .forms.fields import Conditions, Number, Text, clean_conditions, fix, free_key
 from .forms.refusals import errors_shown_on
 from .forms.widgets import Select
-from .lists import Section, finish_in, page_of, render_list, search
-from .pages import actor_and_time, render_page
+from .lists import Section, confirm_and_delete, finish_in, render_list
+from .pages import actor_and_time, posted, render_page
 
 METRICS = Section("Metrics", "admin:experiments_metric_changelist")
 
@@ -68,12 +61,12 @@ class MetricForm(EditingForm):
 
     def __init__(self, data: QueryDict | None, metric: Metric, measured: bool) -> None:
         super().__init__(data, use_required_attribute=False)
-        self.recall(f"metric {metric.pk}", describe_metric(metric), measured)
+        self.recall(f"metric {metric.pk}", editing.describe_metric(metric), measured)
         self.initial, measured = dict(self.seen), self.state
         parts = Metric.objects.filter(kind__in=event_kinds()).exclude(key=self.seen["key"])
         choices = [("", "Choose a metric"), *parts.values_list("key", "name")]
         for name, field in self.fields.items():
-            if isinstance(field, forms.ChoiceField) and name in PARTS:
+            if isinstance(field, forms.ChoiceField) and name in editing.PARTS:
                 field.choices = choices
             if measured and name not in ("name", "description"):
                 fix(field)
@@ -85,11 +78,11 @@ class MetricForm(EditingForm):
         """What was seen with the person's changes, less whatever its kind has no use for."""
         values = {**self.initial, **{name: self.cleaned_data[name] for name in self.changed_data}}
         values["filters"] = values["filters"] or []
-        kind, blank = KINDS[values["kind"]], describe_metric(Metric())
+        kind, blank = KINDS[values["kind"]], editing.describe_metric(Metric())
         if "kind" in self.changed_data:
             optional = {name for other in KINDS.values() for name in other.fields}
             values |= {name: blank[name] for name in optional.difference(kind.fields)}
-        for name in PARTS:
+        for name in editing.PARTS:
             values[name] = (values[name] or None) if name in kind.parts else None
         others = Metric.objects.exclude(key=self.initial["key"]).values_list("key", flat=True)
         return values | {"key": values["key"] or free_key(values["name"], "metric", others)}
@@ -99,25 +92,24 @@ def list_metrics(request: HttpRequest) -> HttpResponse:
     rows = Metric.objects.select_related("numerator", "denominator").annotate(
         uses=Count("experiments"), arrives=Exists(Event.objects.filter(name=OuterRef("event")))
     )
-    found = search(request, rows.order_by("name", "pk"), ["name", "key", "event"])
-    return render_list(request, METRICS, "metrics/metrics.html", page_of(request, found))
+    rows = rows.order_by("name", "pk")
+    return render_list(request, METRICS, "metrics/metrics.html", rows, "name", "key", "event")
 
 
 def change_metric(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     metric = Metric() if pk is None else get_object_or_404(Metric, pk=pk)
     measured_by = None
     if pk is not None:
-        started = experiments_using(metric).exclude(status=Experiment.Status.DRAFT)
+        started = editing.experiments_using(metric).exclude(status=Experiment.Status.DRAFT)
         measured_by = started.first()
-    data = request.POST if request.method == "POST" else None
-    form = MetricForm(data, metric, bool(measured_by))
+    form = MetricForm(posted(request), metric, bool(measured_by))
     if form.is_valid():
         with errors_shown_on(form):
             actor, now = actor_and_time(request)
             if pk is None:
-                saved = create_metric(form.definition(), actor, now)
+                saved = editing.create_metric(form.definition(), actor, now)
             else:
-                saved = edit_metric(pk, form.definition(), actor, now, seen=form.seen)
+                saved = editing.edit_metric(pk, form.definition(), actor, now, seen=form.seen)
             return finish_in(request, METRICS, f"Saved {saved}.")
     return render_page(
         request,
@@ -143,4 +135,6 @@ def _kinds_using_each_field() -> dict[str, str]:
 
 
 def delete_metric(request: HttpRequest, pk: int) -> HttpResponse:
-    return confirm_and_delete(request, METRICS, get_object_or_404(Metric, pk=pk))
+    metric = get_object_or_404(Metric, pk=pk)
+    refusal = editing.why_metric_kept(metric)
+    return confirm_and_delete(request, METRICS, metric, editing.delete_metric, refusal=refusal)

@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Any
 
+from django.conf import settings
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
@@ -28,12 +29,16 @@ def actor_and_time(request: HttpRequest) -> tuple[str, datetime]:
     return request.user.get_username(), timezone.now()
 
 
+def posted(request: HttpRequest) -> QueryDict | None:
+    """A form's data. Even an empty POST binds the form, so that it says what is missing."""
+    return request.POST if request.method == "POST" else None
+
+
 def render_page(
     request: HttpRequest, template: str, title: str, **context: Any
 ) -> TemplateResponse:
-    return TemplateResponse(
-        request, template, admin.site.each_context(request) | {"title": title} | context
-    )
+    shared = admin.site.each_context(request) | {"can_email": settings.MANYARM_SENDS_EMAIL}
+    return TemplateResponse(request, template, shared | {"title": title} | context)
 
 
 def find_experiment(pk: int) -> Experiment:

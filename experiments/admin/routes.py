@@ -21,7 +21,8 @@ from experiments.models.reports import Channel, Delivery, Schedule, ShareLink
 
 from . import audit, events, metrics, serving
 from .access import keys, people
-from .design import actions, editor, groups, launch, planner, tags
+from .design import actions, editor, launch, planner
+from .design import tags_and_groups as items
 from .pages import VIEW, open_experiment, require
 from .reports import channels, deliveries, schedules, sharing
 from .results import home, page, timeline, update_status
@@ -73,7 +74,7 @@ ROUTES: dict[type[Model], list[Route]] = {
         Route("<int:pk>/history/", audit.show_history, "experiments_experiment_history", "view"),
         Route("<int:pk>/do/<slug:action>/", actions.act, "experiment_action", "change"),
     ],
-    Activity: [Route("", audit.show_all_history, "experiments_activity_changelist", "view")],
+    Activity: [Route("", audit.show_history, "experiments_activity_changelist", "view")],
     Metric: [
         Route("", metrics.list_metrics, "experiments_metric_changelist", "view"),
         Route("add/", metrics.change_metric, "experiments_metric_add", "add"),
@@ -81,18 +82,18 @@ ROUTES: dict[type[Model], list[Route]] = {
         Route("<int:pk>/delete/", metrics.delete_metric, "experiments_metric_delete", "delete"),
     ],
     ExclusionGroup: [
-        Route("", groups.list_groups, "experiments_exclusiongroup_changelist", "view"),
-        Route("add/", groups.edit_group, "experiments_exclusiongroup_add", "add"),
-        Route("<int:pk>/change/", groups.edit_group, "experiments_exclusiongroup_change", "change"),
+        Route("", items.list_groups, "experiments_exclusiongroup_changelist", "view"),
+        Route("add/", items.edit_group, "experiments_exclusiongroup_add", "add"),
+        Route("<int:pk>/change/", items.edit_group, "experiments_exclusiongroup_change", "change"),
         Route(
-            "<int:pk>/delete/", groups.delete_group, "experiments_exclusiongroup_delete", "delete"
+            "<int:pk>/delete/", items.delete_group, "experiments_exclusiongroup_delete", "delete"
         ),
     ],
     Tag: [
-        Route("", tags.list_tags, "experiments_tag_changelist", "view"),
-        Route("add/", tags.edit_tag, "experiments_tag_add", "add"),
-        Route("<int:pk>/change/", tags.edit_tag, "experiments_tag_change", "change"),
-        Route("<int:pk>/delete/", tags.delete_tag, "experiments_tag_delete", "delete"),
+        Route("", items.list_tags, "experiments_tag_changelist", "view"),
+        Route("add/", items.edit_tag, "experiments_tag_add", "add"),
+        Route("<int:pk>/change/", items.edit_tag, "experiments_tag_change", "change"),
+        Route("<int:pk>/delete/", items.delete_tag, "experiments_tag_delete", "delete"),
     ],
     Schedule: [
         Route("", schedules.list_schedules, "experiments_schedule_changelist", "view"),

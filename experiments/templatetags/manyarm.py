@@ -1,4 +1,4 @@
-"""The formats of `reports.display` as filters, and the parts that pages share."""
+"""The formats of `results.display` as filters, and the parts that pages share."""
 
 import json
 from collections.abc import Sequence
@@ -6,8 +6,11 @@ from itertools import accumulate
 from typing import Any
 
 from django import template
+from django.forms import BoundField
 from django.utils.html import format_html
 
+from experiments.access.roles import role_of
+from experiments.admin.design.actions import menu
 from experiments.metrics import kinds
 from experiments.results import display
 from experiments.results.headlines import Headline, headline_for, results_state
@@ -22,6 +25,8 @@ for _format in (
     *(display.days, kinds.kind_of, kinds.is_rate, kinds.is_ratio),
 ):
     register.filter(_format)
+register.filter(role_of)
+register.simple_tag(menu, name="experiment_actions")
 
 
 @register.filter
@@ -38,6 +43,11 @@ def chart(spec: dict[str, Any], description: str) -> dict[str, str]:
 @register.inclusion_tag("frame/icon.html")
 def icon(name: str) -> dict[str, str]:
     return {"name": name}
+
+
+@register.inclusion_tag("forms/side_by_side.html")
+def side_by_side(*fields: BoundField) -> dict[str, Any]:
+    return {"fields": fields}
 
 
 @register.inclusion_tag("results/body.html", takes_context=True)

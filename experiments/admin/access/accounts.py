@@ -24,7 +24,7 @@ class ResetForm(forms.Form):
 
 
 def log_in(request: HttpRequest) -> HttpResponse:
-    response = admin.site.login(request)
+    response = admin.site.login(request, {"offers_sign_on": bool(settings.MANYARM_OIDC_ISSUER)})
     if request.user.is_authenticated:
         remember_browser(response, request.user.get_username())
     return response
@@ -33,11 +33,9 @@ def log_in(request: HttpRequest) -> HttpResponse:
 def ask_for_link(request: HttpRequest) -> HttpResponse:
     """The reply is the same whether or not the address has an account."""
     form = ResetForm(request.POST or None)
-    can_email = settings.MANYARM_SENDS_EMAIL
-    if sent := can_email and form.is_valid():
+    if sent := settings.MANYARM_SENDS_EMAIL and form.is_valid():
         people.request_reset(form.cleaned_data["email"], timezone.now())
-    template, title = "access/reset.html", "Reset your password"
-    return render_page(request, template, title, form=form, sent=sent, can_email=can_email)
+    return render_page(request, "access/reset.html", "Reset your password", form=form, sent=sent)
 
 
 class SetPassword(PasswordResetConfirmView):

@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 from experiments.access import keys
 from experiments.admin.forms.fields import Items, Text
 from experiments.admin.forms.refusals import errors_shown_on
-from experiments.admin.lists import Section, confirm, finish_in, page_of, render_list, search
+from experiments.admin.lists import Section, confirm, finish_in, render_list
 from experiments.admin.pages import actor_and_time, render_page
 from experiments.models import ApiKey
 
@@ -43,8 +43,7 @@ class KeyForm(OriginsForm):
 
 def list_keys(request: HttpRequest) -> HttpResponse:
     rows = ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-created_at")
-    page = page_of(request, search(request, rows, ["name", "prefix"]))
-    return render_list(request, KEYS, "access/keys.html", page)
+    return render_list(request, KEYS, "access/keys.html", rows, "name", "prefix")
 
 
 def create_key(request: HttpRequest) -> HttpResponse:
@@ -57,12 +56,9 @@ def create_key(request: HttpRequest) -> HttpResponse:
         origins = origins if scope == ApiKey.Scope.CLIENT else []
         with errors_shown_on(form):
             key, secret = keys.create_key(name, scope, *actor_and_time(request), origins)
+            title = f"Your key for {key}"
             return render_page(
-                request,
-                "access/key_created.html",
-                f"Your key for {key}",
-                section=KEYS,
-                secret=secret,
+                request, "access/key_created.html", title, section=KEYS, secret=secret
             )
     return render_page(request, "access/key.html", "New API key", section=KEYS, form=form)
 

@@ -1,18 +1,17 @@
 """The pages for people. One role a person stands in for Django's groups and permissions."""
 
 from django import forms
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 
 from experiments.access import people
-from experiments.access.roles import PRODUCT_MANAGER, ROLES, role_of
+from experiments.access.roles import PRODUCT_MANAGER, ROLES
 from experiments.admin.forms.editing import EditingForm
 from experiments.admin.forms.fields import Text
 from experiments.admin.forms.refusals import errors_shown_on
-from experiments.admin.lists import Section, confirm, finish_in, page_of, render_list, search
-from experiments.admin.pages import actor_and_time, render_page
+from experiments.admin.lists import Section, confirm, finish_in, render_list
+from experiments.admin.pages import actor_and_time, posted, render_page
 from experiments.audit import Kind, record_activity
 
 PEOPLE = Section("People", "admin:auth_user_changelist")
@@ -49,11 +48,8 @@ class EditPersonForm(PersonForm, EditingForm):
 
 def list_people(request: HttpRequest) -> HttpResponse:
     rows = User.objects.prefetch_related("groups").order_by("-is_active", "username")
-    fields = ["username", "first_name", "last_name", "email"]
-    page = page_of(request, search(request, rows, fields))
-    for person in page:
-        person.role = role_of(person)
-    return render_list(request, PEOPLE, "access/people.html", page)
+    searched = ["username", "first_name", "last_name", "email"]
+    return render_list(request, PEOPLE, "access/people.html", rows, *searched)
 
 
 def add_person(request: HttpRequest) -> HttpResponse:
@@ -70,7 +66,7 @@ def add_person(request: HttpRequest) -> HttpResponse:
 
 def edit_person(request: HttpRequest, pk: int) -> HttpResponse:
     person = get_object_or_404(User, pk=pk)
-    form = EditPersonForm(request.POST if request.method == "POST" else None, person)
+    form = EditPersonForm(posted(request), person)
     if form.is_valid():
         with errors_shown_on(form):
             changes = {name: form.cleaned_data[name] for name in form.changed_data}
@@ -103,5 +99,4 @@ def _show_link(request: HttpRequest, person: User, title: str) -> HttpResponse:
         person=person,
         link=request.build_absolute_uri(people.password_path(person)),
         emailed=people.email_password_link(person),
-        can_email=settings.MANYARM_SENDS_EMAIL,
     )

@@ -13,7 +13,14 @@ from django.shortcuts import redirect
 from django.utils import timezone
 
 from experiments.admin.forms.refusals import errors_shown_on
-from experiments.admin.pages import CHANGE, find_experiment, front_page, render_page, require
+from experiments.admin.pages import (
+    CHANGE,
+    find_experiment,
+    front_page,
+    posted,
+    render_page,
+    require,
+)
 from experiments.design import lifecycle
 from experiments.design.transitions import is_offered
 from experiments.models import Experiment
@@ -176,17 +183,23 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         state = "Archived" if experiment.archived_at else experiment.get_status_display()
         messages.error(request, f"“{chosen.label}” does not apply now. The status is: {state}.")
         return redirect(front_page(experiment))
-    data = request.POST if request.method == "POST" else None
+    data = posted(request)
     form = (
         chosen.form(experiment, data, initial=request.GET.dict())
         if chosen.form
         else forms.Form(data)
     )
-    if form.is_valid() and _perform(action, form, pk, cast(User, request.user)):
-        messages.success(request, chosen.done)
-        if action == "delete":
-            return redirect("admin:index")
-        return redirect("admin:experiments_experiment_change", pk)
+    if form.is_valid():
+        with errors_shown_on(form):
+            if isinstance(form, action_forms.ActionForm):
+                form.save(cast(User, request.user), timezone.now())
+            else:
+                service = chosen.service or lifecycle.STEPS[action]
+                service(pk, request.user.get_username(), timezone.now())
+            messages.success(request, chosen.done)
+            if action == "delete":
+                return redirect("admin:index")
+            return redirect("admin:experiments_experiment_change", pk)
     return render_page(
         request,
         "design/action.html",
@@ -196,13 +209,3 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         form=form,
         back=front_page(experiment),
     )
-
-
-def _perform(action: str, form: forms.Form, pk: int, user: User) -> bool:
-    with errors_shown_on(form):
-        if isinstance(form, action_forms.ActionForm):
-            form.save(user, timezone.now())
-        else:
-            service = ACTIONS[action].service or lifecycle.STEPS[action]
-            service(pk, user.get_username(), timezone.now())
-    return not form.errors

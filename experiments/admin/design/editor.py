@@ -1,7 +1,6 @@
 """The page that creates, duplicates and edits an experiment."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -14,7 +13,7 @@ from django.utils import timezone
 
 from experiments.admin.forms.fields import free_key
 from experiments.admin.forms.refusals import errors_shown_on
-from experiments.admin.pages import CHANGE, actor_and_time, render_page, require
+from experiments.admin.pages import CHANGE, actor_and_time, posted, render_page, require
 from experiments.design import editing
 from experiments.design.baselines import estimate_baseline
 from experiments.design.definitions import blank_definition, describe_experiment
@@ -48,7 +47,8 @@ def create(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     """A new experiment, or a copy of the one with this id."""
     original = _find(pk) if pk is not None else None
     start = editing.copy_of(original) if original else blank_definition()
-    form = _form(request, start | {"owner": request.user.get_username()}, DRAFT)
+    start["owner"] = request.user.get_username()
+    form = DefinitionForm(posted(request), request.path, start, DRAFT)
     if form.is_valid() and (experiment := _save(request, form, None)):
         messages.success(request, "The draft is saved. Nobody sees it until you start it.")
         return redirect("admin:experiment_launch", experiment.pk)
@@ -59,7 +59,8 @@ def create(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     """A viewer gets the same page, to read."""
     experiment = _find(pk)
-    form = _form(request, describe_experiment(experiment), experiment.status)
+    stored = describe_experiment(experiment)
+    form = DefinitionForm(posted(request), request.path, stored, experiment.status)
     if read_only := not request.user.has_perm(CHANGE):
         form.fix_everything()
     if form.is_valid() and _save(request, form, experiment):
@@ -89,11 +90,6 @@ def baseline(request: HttpRequest) -> JsonResponse:
 def _find(pk: int) -> Experiment:
     experiments = Experiment.objects.select_related("metric", "owner", "group")
     return get_object_or_404(experiments.prefetch_related("guardrails__metric", "tags"), pk=pk)
-
-
-def _form(request: HttpRequest, definition: Mapping[str, Any], status: str) -> DefinitionForm:
-    data = request.POST if request.method == "POST" else None
-    return DefinitionForm(data, request.path, definition, status)
 
 
 def _save(

@@ -26,14 +26,14 @@ class Step:
 
 
 def launch(request: HttpRequest, pk: int) -> HttpResponse:
-    experiment = _experiment(request, pk)
+    experiment = _experiment(pk)
     context = _live(experiment) | _code(request, experiment, None)
     return render_page(request, "design/launch.html", "Before launch", tab="launch", **context)
 
 
 def live(request: HttpRequest, pk: int) -> HttpResponse:
     """Polled. When nothing has changed the page is left alone, and so is the reader's place."""
-    context = _live(_experiment(request, pk))
+    context = _live(_experiment(pk))
     if request.GET.get("shown") == context["state"]:
         return HttpResponse(status=204)
     return render(request, "design/live.html", context | {"polled": True})
@@ -41,13 +41,13 @@ def live(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def create_key(request: HttpRequest, pk: int) -> HttpResponse:
-    experiment = _experiment(request, pk)
+    experiment = _experiment(pk)
     name = f"For {experiment}"[:200]
     _, secret = keys.create_key(name, ApiKey.Scope.CLIENT, *actor_and_time(request))
     return render(request, "design/code.html", _code(request, experiment, secret))
 
 
-def _experiment(request: HttpRequest, pk: int) -> Experiment:
+def _experiment(pk: int) -> Experiment:
     related = Experiment.objects.select_related("metric__numerator", "metric__denominator")
     return get_object_or_404(related.prefetch_related("arms"), pk=pk)
 

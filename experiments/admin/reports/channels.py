@@ -11,13 +11,13 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from experiments.admin.forms.refusals import errors_shown_on
-from experiments.admin.lists import Section, confirm, finish_in
-from experiments.admin.pages import actor_and_time
+from experiments.admin.lists import Section, confirm_and_delete
+from experiments.admin.pages import actor_and_time, posted, render_page
 from experiments.models.reports import Channel
 from experiments.reports import schedules, sending
 from experiments.reports.channels import kinds
 
-from .frame import find_deliveries, render_report_page
+from .reading import find_deliveries
 
 ALLOW_PRIVATE = "experiments.allow_private_channel"
 CHANNELS = Section("Channels", "admin:experiments_channel_changelist")
@@ -54,23 +54,20 @@ class ChannelForm(forms.ModelForm):
 
 def list_channels(request: HttpRequest) -> HttpResponse:
     channels = Channel.objects.prefetch_related("schedules")
-    return render_report_page(request, "reports/channels.html", "Channels", channels=channels)
+    return render_page(request, "reports/channels.html", "Channels", channels=channels)
 
 
 def edit_channel(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     channel = Channel() if pk is None else get_object_or_404(Channel, pk=pk)
-    if request.method != "POST":
-        return _page(request, channel)
-    form = ChannelForm(request.POST, channel, request.user.has_perm(ALLOW_PRIVATE))
+    form = ChannelForm(posted(request), channel, request.user.has_perm(ALLOW_PRIVATE))
     if form.is_valid():
         with errors_shown_on(form):
             schedules.save_channel(channel, *actor_and_time(request))
-    if form.errors:
-        return _page(request, channel, form=form)
-    messages.success(request, f"Saved {channel}.")
-    if pk is None and channel.kind == "webhook":
-        return _page(request, channel, secret=channel.secret)
-    return redirect(CHANGE_PAGE, channel.pk)
+            messages.success(request, f"Saved {channel}.")
+            if pk is None and channel.kind == "webhook":
+                return _page(request, channel, secret=channel.secret)
+            return redirect(CHANGE_PAGE, channel.pk)
+    return _page(request, channel, form=form)
 
 
 @require_POST
@@ -89,19 +86,18 @@ def send_test(request: HttpRequest, pk: int) -> HttpResponse:
 
 def delete_channel(request: HttpRequest, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
-    if request.method != "POST":
-        users = ", ".join(map(str, channel.schedules.all()))
-        effect = f"These schedules will stop sending to it: {users}. " if users else ""
-        effect += "What it has sent stays under Deliveries."
-        return confirm(request, f"Delete {channel}?", effect, "Delete", section=CHANNELS)
-    schedules.delete_schedule_or_channel(channel, *actor_and_time(request))
-    return finish_in(request, CHANNELS, f"Deleted {channel}.")
+    users = ", ".join(map(str, channel.schedules.all()))
+    effect = f"These schedules will stop sending to it: {users}. " if users else ""
+    effect += "What it has sent stays under Deliveries."
+    return confirm_and_delete(
+        request, CHANNELS, channel, schedules.delete_schedule_or_channel, effect
+    )
 
 
 def _page(
     request: HttpRequest, channel: Channel, form: ChannelForm | None = None, secret: str = ""
 ) -> HttpResponse:
-    return render_report_page(
+    return render_page(
         request,
         "reports/channel.html",
         channel.name if channel.pk else "New channel",

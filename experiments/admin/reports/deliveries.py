@@ -10,13 +10,14 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from experiments.admin.lists import page_of, search
+from experiments.admin.pages import render_page
 from experiments.errors import Refused
 from experiments.models import Run
 from experiments.models.reports import Delivery, Schedule
 from experiments.reports import deliveries
 from experiments.reports.content import content_of
 
-from .frame import find_deliveries, render_report_page, show_message
+from .reading import find_deliveries, show_message
 
 
 class Filters(forms.Form):
@@ -47,9 +48,7 @@ def list_deliveries(request: HttpRequest) -> HttpResponse:
     if state := form.cleaned_data.get("state"):
         found = found.filter(state=state)
     page = page_of(request, found)
-    return render_report_page(
-        request, "reports/deliveries.html", "Deliveries", form=form, deliveries=page
-    )
+    return render_page(request, "reports/deliveries.html", "Deliveries", form=form, deliveries=page)
 
 
 def show_delivery(request: HttpRequest, pk: int) -> HttpResponse:

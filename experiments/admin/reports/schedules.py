@@ -14,8 +14,8 @@ from django.views.decorators.http import require_POST
 
 from experiments.admin.forms.editing import EditingForm
 from experiments.admin.forms.refusals import errors_shown_on
-from experiments.admin.lists import Section, confirm, finish_in
-from experiments.admin.pages import actor_and_time
+from experiments.admin.lists import Section, confirm_and_delete
+from experiments.admin.pages import actor_and_time, posted, render_page
 from experiments.edits import refuse_clashes
 from experiments.errors import Stale
 from experiments.models import Experiment
@@ -26,7 +26,7 @@ from experiments.reports.cards import local
 from experiments.reports.digests import digest_for
 from experiments.wording import plural
 
-from .frame import find_deliveries, render_report_page, show_message
+from .reading import find_deliveries, show_message
 
 SCHEDULES = Section("Reports", "admin:experiments_schedule_changelist")
 CHANGE_PAGE = "admin:experiments_schedule_change"
@@ -100,7 +100,7 @@ def list_schedules(request: HttpRequest) -> HttpResponse:
     rows = [
         (schedule, timing.describe_timing(schedule), _next(schedule, now)) for schedule in found
     ]
-    return render_report_page(request, "reports/schedules.html", "Reports", rows=rows)
+    return render_page(request, "reports/schedules.html", "Reports", rows=rows)
 
 
 def edit_schedule(request: HttpRequest, pk: int | None = None) -> HttpResponse:
@@ -108,21 +108,17 @@ def edit_schedule(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     saved = Schedule() if pk is None else get_object_or_404(Schedule, pk=pk)
     # The form changes its own copy, so a refused edit leaves the heading as it is saved.
     draft = copy(saved)
-    if request.method == "POST":
-        form = ScheduleForm(request.POST, instance=draft)
-        if form.is_valid():
-            channels = list(form.cleaned_data["channels"])
-            with errors_shown_on(form):
-                schedules.save_schedule(draft, channels, actor, now)
-                messages.success(request, f"Saved {draft}.")
-                return redirect(CHANGE_PAGE, draft.pk)
-    else:
-        initial = {"experiment": request.GET.get("experiment")} if pk is None else {}
-        form = ScheduleForm(instance=draft, initial=initial)
+    initial = {"experiment": request.GET.get("experiment")} if pk is None else {}
+    form = ScheduleForm(posted(request), instance=draft, initial=initial)
+    if form.is_valid():
+        with errors_shown_on(form):
+            schedules.save_schedule(draft, list(form.cleaned_data["channels"]), actor, now)
+            messages.success(request, f"Saved {draft}.")
+            return redirect(CHANGE_PAGE, draft.pk)
     may_save = request.user.has_perm(f"experiments.{'change' if pk else 'add'}_schedule")
     for field in form.fields.values():
         field.disabled = not may_save
-    return render_report_page(
+    return render_page(
         request,
         "reports/schedule.html",
         saved.name or "New schedule",
@@ -166,11 +162,10 @@ def set_paused(request: HttpRequest, pk: int, paused: bool) -> HttpResponse:
 
 def delete_schedule(request: HttpRequest, pk: int) -> HttpResponse:
     schedule = get_object_or_404(Schedule, pk=pk)
-    if request.method != "POST":
-        effect = "It will send no more reports or alerts. What it has sent stays under Deliveries."
-        return confirm(request, f"Delete {schedule}?", effect, "Delete", section=SCHEDULES)
-    schedules.delete_schedule_or_channel(schedule, *actor_and_time(request))
-    return finish_in(request, SCHEDULES, f"Deleted {schedule}.")
+    effect = "It will send no more reports or alerts. What it has sent stays under Deliveries."
+    return confirm_and_delete(
+        request, SCHEDULES, schedule, schedules.delete_schedule_or_channel, effect
+    )
 
 
 def _next(schedule: Schedule, now: datetime) -> str:

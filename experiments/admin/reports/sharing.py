@@ -6,12 +6,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
-from experiments.admin.pages import actor_and_time
+from experiments.admin.pages import actor_and_time, posted, render_page
 from experiments.models import Experiment
 from experiments.models.reports import ShareLink
 from experiments.reports import sharing
-
-from .frame import render_report_page
 
 
 class LinkForm(forms.Form):
@@ -30,26 +28,17 @@ class LinkForm(forms.Form):
 
 
 def share_experiment(request: HttpRequest, pk: int) -> HttpResponse:
-    experiment, form = get_object_or_404(Experiment, pk=pk), LinkForm()
+    experiment, form = get_object_or_404(Experiment, pk=pk), LinkForm(posted(request))
     actor, now = actor_and_time(request)
-    if request.method == "POST":
-        form = LinkForm(request.POST)
-        if form.is_valid():
-            sharing.create_share_link(experiment, **form.cleaned_data, actor=actor, now=now)
-            messages.success(request, "Made a link. Copy it from the list below.")
-            return redirect("admin:experiment_share", pk)
+    if form.is_valid():
+        sharing.create_share_link(experiment, **form.cleaned_data, actor=actor, now=now)
+        messages.success(request, "Made a link. Copy it from the list below.")
+        return redirect("admin:experiment_share", pk)
     links = [
         (link, link.is_open(now) and sharing.url_of(link)) for link in experiment.share_links.all()
     ]
-    return render_report_page(
-        request,
-        "reports/share.html",
-        "Share",
-        experiment=experiment,
-        tab="share",
-        form=form,
-        links=links,
-    )
+    context = {"experiment": experiment, "tab": "share", "form": form, "links": links}
+    return render_page(request, "reports/share.html", "Share", **context)
 
 
 @require_POST

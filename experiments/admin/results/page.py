@@ -4,11 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 
-from experiments.admin.pages import (
-    find_experiment,
-    front_page,
-    render_page,
-)
+from experiments.admin.pages import find_experiment, front_page, render_page
 from experiments.models import Experiment
 from experiments.results import display
 from experiments.results.headlines import experiment_state, headline_for, results_state

@@ -42,10 +42,9 @@ class TargetForm(forms.Form):
 
 def list_imports(request: HttpRequest) -> HttpResponse:
     form, error = KindForm(request.POST or None), ""
-    if request.method == "POST":
+    if form.is_valid():
         try:
-            if form.is_valid():
-                return redirect(_columns_url(receive(request).pk, form.cleaned_data))
+            return redirect(_columns_url(receive(request).pk, form.cleaned_data))
         except FileError as fault:
             error = str(fault)
     jobs = Import.objects.select_related("experiment").defer("faults", "notes", "options")

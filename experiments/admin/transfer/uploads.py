@@ -30,7 +30,6 @@ class Preview:
     names: list[str] = field(default_factory=list)
     rows: list[tuple] = field(default_factory=list)
     usual: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
 
 
 def within_limit(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
@@ -73,4 +72,4 @@ def preview(path: Path, reading: Reading) -> Preview:
         usual["date"] = usual_date_column(table)
         usual["count"] = None if usual["unit"] else usual["count"]
         found = {role: name for role, name in usual.items() if name}
-        return Preview(table.names, table.head(PREVIEW_ROWS).rows(), found, table.notes())
+        return Preview(table.names, table.head(PREVIEW_ROWS).rows(), found)

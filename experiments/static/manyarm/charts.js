@@ -1,11 +1,11 @@
 // Draws every {% chart %} on the page, those that htmx swaps in too. Labels only ever reach a
 // canvas or textContent, so they stay text. A chart's spec:
 //
-//   type      "line" (the default), "area" (stacked) or "bar"
-//   labels    the x axis, as text; or `x`, numbers on a linear axis
-//   series    [{label, colour, data, dashed}]; a bar's colour may be a list, one for each label
-//   xTitle, yTitle, percent (values are fractions), min, max, horizontal, stepped
-//   titles    a tooltip's heading for each point, in place of its label
+//   type      "line" (the default) or "area" (stacked)
+//   x         numbers on a linear axis
+//   series    [{label, colour, data}]
+//   xTitle, yTitle, percent (values are fractions), min, max, stepped
+//   titles    a tooltip's heading for each point, in place of its x
 (() => {
   const MANY_SERIES = 10;
   const charts = new Map();
@@ -23,10 +23,7 @@
       data: series.data,
       borderColor: series.colour,
       backgroundColor: area ? `${series.colour}d0` : series.colour,
-      borderWidth: spec.type === "bar" || area ? 0 : spec.series.length > MANY_SERIES ? 1.25 : 2,
-      borderDash: series.dashed ? [5, 4] : [],
-      borderRadius: 4,
-      maxBarThickness: 28,
+      borderWidth: area ? 0 : spec.series.length > MANY_SERIES ? 1.25 : 2,
       fill: area && (index ? "-1" : "origin"),
       stepped: spec.stepped ? "before" : false,
       pointRadius: points < 3 && !area ? 3 : 0,
@@ -42,12 +39,12 @@
     const figure = formatter(spec, 3);
     const plain = formatter({}, 2);
     const across = {
-      type: spec.x ? "linear" : "category",
+      type: "linear",
       bounds: "data",
       title: title(spec.xTitle),
       grid: { display: false },
       border: { color: line },
-      ticks: { color, maxRotation: 0, autoSkip: !spec.horizontal, autoSkipPadding: 16, ...(spec.x && { precision: spec.x.at(-1) - spec.x[0] >= 2 ? 0 : undefined, callback: (value) => plain(value) }) },
+      ticks: { color, maxRotation: 0, autoSkipPadding: 16, precision: spec.x.at(-1) - spec.x[0] >= 2 ? 0 : undefined, callback: (value) => plain(value) },
     };
     const values = {
       stacked: spec.type === "area",
@@ -63,9 +60,8 @@
     return {
       animation: false,
       maintainAspectRatio: false,
-      indexAxis: spec.horizontal ? "y" : "x",
-      interaction: { mode: "index", intersect: false, axis: spec.horizontal ? "y" : "x" },
-      scales: spec.horizontal ? { x: values, y: across } : { x: across, y: values },
+      interaction: { mode: "index", intersect: false, axis: "x" },
+      scales: { x: across, y: values },
       plugins: {
         legend: { display: false },
         tooltip: {
@@ -104,8 +100,8 @@
     const canvas = figure.querySelector("canvas");
     Chart.defaults.font.family = getComputedStyle(canvas).fontFamily;
     const chart = new Chart(canvas, {
-      type: spec.type === "bar" ? "bar" : "line",
-      data: { labels: spec.x ?? spec.labels, datasets: spec.series.map((series, index) => dataset(spec, series, index)) },
+      type: "line",
+      data: { labels: spec.x, datasets: spec.series.map((series, index) => dataset(spec, series, index)) },
       options: options(spec, canvas),
     });
     const named = spec.series.length > 1 ? [...spec.series.entries()] : [];
