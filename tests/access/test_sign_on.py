@@ -134,3 +134,11 @@ def test_a_web_process_imports_neither_library_until_it_needs_it():
         "sys.exit(bool({'authlib', 'prometheus_client'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("issuer", ["", "https://id.example.com"])
+def test_the_login_page_offers_sign_on_only_when_it_is_set_up(client, settings, issuer):
+    settings.MANYARM_OIDC_ISSUER = issuer
+    page = client.get("/admin/login/", {"next": "/admin/erase/"}).text
+    assert ("/sso/begin?next=/admin/erase/" in page) == bool(issuer)
