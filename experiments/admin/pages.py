@@ -43,7 +43,7 @@ def render_page(
 
 def find_experiment(pk: int) -> Experiment:
     experiments = Experiment.objects.select_related("metric", "owner", "chosen_arm", "snapshot")
-    return get_object_or_404(experiments, pk=pk)
+    return get_object_or_404(experiments.defer("snapshot__cells"), pk=pk)
 
 
 def front_page(experiment: Experiment) -> str:

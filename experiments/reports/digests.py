@@ -47,7 +47,7 @@ def digest_for(schedule: Schedule, now: datetime) -> Content:
     earlier = Snapshot.objects.filter(experiment=OuterRef("pk"), taken_at__lte=since).reverse()
     experiments = list(
         shown.select_related("snapshot", "metric", "period", "chosen_arm")
-        .defer("members")
+        .defer("members", "snapshot__cells")
         .annotate(earlier=Subquery(earlier.values("pk")[:1]))
     )
     baselines = {one.key: one.earlier for one in experiments}

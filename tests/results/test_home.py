@@ -1,6 +1,8 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from experiments.access import roles
@@ -95,3 +97,13 @@ def test_the_demo_is_marked_and_removed_without_touching_real_experiments():
     assert Experiment.objects.count() == 2
     assert "Simulated" not in words(client.post(url("remove_demo"), follow=True))
     assert Experiment.objects.get().key == "real"
+
+
+def test_pages_do_not_load_a_snapshots_packed_sums():
+    experiment, client = make_running(), signed_in()
+    update(experiment, 1)
+    with CaptureQueriesContext(connection) as queries:
+        for address in ("/admin/", url("experiment_results", experiment.pk)):
+            assert client.get(address).status_code == 200
+    assert any('"verdict_text"' in query["sql"] for query in queries)
+    assert not any('"cells"' in query["sql"] for query in queries)

@@ -125,6 +125,6 @@ def _sort_into_sections(experiments: QuerySet[Experiment], behind: set[int]) -> 
 def _with_details() -> QuerySet[Experiment]:
     return (
         Experiment.objects.select_related("metric", "owner", "snapshot", "period", "chosen_arm")
-        .defer("members", "targeting", "snapshot__results_json")
+        .defer("members", "targeting", "snapshot__results_json", "snapshot__cells")
         .prefetch_related("tags")
     )
