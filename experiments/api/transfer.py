@@ -89,6 +89,7 @@ class ImportsView(KeyedView):
                     each.metadata.get("type", str),
                     description=each.metadata["help"],
                     enum=each.metadata.get("choices"),
+                    many=each.metadata.get("action") == "append",
                 )
                 for each in _OPTIONS
             ),
@@ -105,7 +106,8 @@ class ImportsView(KeyedView):
         if request._request.content_type == "multipart/form-data":
             raise ParseError("Send the file itself as the body, not a form.")
         try:
-            query = msgspec.convert(request.query_params.dict(), ImportQuery, strict=False)
+            given = {**request.query_params.dict(), "where": request.query_params.getlist("where")}
+            query = msgspec.convert(given, ImportQuery, strict=False)
             values = msgspec.structs.asdict(query)
             experiment = by_key(Experiment, values["experiment"]) if values["experiment"] else None
             job = imports.new_import(

@@ -197,3 +197,32 @@ def test_collapsing_equal_rows_changes_no_figure_and_loses_no_bad_row(run, monke
 
 def test_repeated_ids_point_to_the_option_for_event_logs(run):
     assert "set --unit" in run("user_id,arm,y\n1,a,1\n1,a,1\n2,b,0\n").notes[-1]
+
+
+TWO_TESTS = "test,device,arm,y\n" + "".join(
+    f"{test},{device},{arm},{y}\n"
+    for test, y in (("t1", 1), ("t2", 0))
+    for device in ("web", "app", "")
+    for arm in "ab"
+)
+
+
+@pytest.mark.parametrize(
+    ("where", "count", "total"),
+    [
+        (["test=t1", "device=web"], 1, 1),
+        (["test=t1", "Device = WEB", "device=app"], 2, 2),
+        (["test=t1", "device!=web"], 2, 2),
+        (["test=t2", "device="], 1, 0),
+        (["test!="], 6, 3),
+    ],
+)
+def test_every_condition_applies(run, where, count, total):
+    assert figures(run(TWO_TESTS, where=where)) == [("a", count, total), ("b", count, total)]
+
+
+def test_rows_of_several_experiments_are_not_pooled_unasked(run):
+    with pytest.raises(FileError, match=r"several experiments.*“test=t1”") as asked:
+        run(TWO_TESTS, where=["device=web"])
+    assert asked.value.option == "where"
+    assert figures(run("test,arm,y\n0,a,1\n1,b,0\n")) == [("a", 1, 1), ("b", 1, 0)]

@@ -17,7 +17,7 @@ from experiments.transfer.reading.errors import (
 from experiments.transfer.reading.options import Question, Reading
 from experiments.transfer.uploads import local_copy
 
-from .forms import OptionsForm, in_page_words
+from .forms import OptionsForm, in_page_words, mark_field
 from .uploads import LIMIT, Preview, own_upload, preview, receive
 
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ def show_analysis(request: HttpRequest, pk: int) -> HttpResponse:
         context = {"error": advice, "faults": _faults(error.rows)}
     except FileError as error:
         context = {"error": in_page_words(str(error))}
+        mark_field(error.option, str(error), form, reading_form)
     return render_page(
         request,
         "transfer/analyze.html",

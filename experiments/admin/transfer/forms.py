@@ -42,6 +42,31 @@ def in_page_words(message: str) -> str:
     return re.sub(r"“[^”]*”|--([a-z-]+)", label, message)
 
 
+def mark_field(option: str | None, message: str, *shown: forms.Form) -> None:
+    """Puts a file's question or fault beside the field of the option that it is about."""
+    for form in shown:
+        if option and option in form.fields:
+            form.errors[option] = form.error_class([in_page_words(message)])
+
+
+class LinesInput(forms.Textarea):
+    """An option that can be repeated: a line for each, or the name again in an address."""
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        return "\n".join(data.getlist(name)) if hasattr(data, "getlist") else data.get(name)
+
+
+class LinesField(forms.CharField):
+    widget = LinesInput(attrs={"rows": 2})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list | tuple) else value
+
+    def clean(self, value: Any) -> list[str]:
+        lines = super().clean(self.prepare_value(value)).splitlines()
+        return [line.strip() for line in lines if line.strip()]
+
+
 class OptionsForm(forms.Form):
     def __init__(self, options: type[Options], data: Any, columns: list[str] | None = None) -> None:
         super().__init__(data)
@@ -63,6 +88,8 @@ def _field(option: Field, columns: list[str]) -> forms.Field:
         "help_text": about["help"],
         "required": about.get("required", False),
     }
+    if about.get("action") == "append":
+        return LinesField(**common | {"help_text": f"{about['help']} Write one on each line."})
     if about.get("column") or "choices" in about:
         choices = [(name, name) for name in about.get("choices", columns) if name]
         empty = "—" if option in fields(Question) and option.name in _NO_DEFAULT else "Automatic"

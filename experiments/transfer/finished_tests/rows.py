@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from experiments.transfer.reading.batches import by_distinct, count_rows, reject
+from experiments.transfer.reading.batches import count_rows, reject
 from experiments.transfer.reading.dates import Dates, looks_like_dates
 from experiments.transfer.reading.errors import BadRows, FileError
 from experiments.transfer.reading.header import simplify
-from experiments.transfer.reading.labels import Arms, fold, read_ids
+from experiments.transfer.reading.labels import Arms, equals, read_ids
 from experiments.transfer.reading.numbers import Numbers
 from experiments.transfer.reading.options import Question
+from experiments.transfer.reading.selecting import selected_batches
 from experiments.transfer.reading.table import TOTAL_LABEL, Table
 from experiments.wording import plural, quoted
 
@@ -42,12 +43,11 @@ class Rows:
         self.bad = BadRows()
         self.notes: list[str] = []
         date = None if question.no_date else question.date or usual_date_column(table)
-        where, _, self.only = (question.where or "").partition("=")
         named = {role: getattr(question, role) for role in ("arm", "metric", "unit", "count", "sd")}
-        named |= {"date": date, "where": where}
-        self.columns = {role: table.column(n, f"--{role}") for role, n in named.items() if n}
+        named["date"] = date
+        self.columns = {role: table.column(n, role) for role, n in named.items() if n}
         if self.columns["arm"] == self.columns["metric"]:
-            raise FileError("--arm and --metric name the same column.")
+            raise FileError("--arm and --metric name the same column.", "metric")
         self.names = {role: table.names[position] for role, position in self.columns.items()}
         self.arms = Arms(self.names["arm"])
         self.dates = Dates(table, self.columns["date"], day_numbers=True) if date else None
@@ -59,7 +59,7 @@ class Rows:
             self.notes += _repeated_ids(table)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        for batch in self.table.batches(self.columns, self.bad):
+        for batch in selected_batches(self.table, self.columns, self.question.where, self.bad):
             if not (self.question.unit or self.question.count):
                 batch = _collapsed(batch)
             yield self._typed(self._wanted(batch))
@@ -67,13 +67,9 @@ class Rows:
     def nothing_left(self) -> FileError:
         if self.bad.count:
             return FileError(f"No row can be used.\n{self.bad.describe_rows(5)}")
-        if self.question.where:
-            return FileError(f"No row has {quoted(self.question.where)}. Check --where.")
         return self.table.no_rows()
 
     def _wanted(self, batch: pl.DataFrame) -> pl.DataFrame:
-        if "where" in self.columns:
-            batch = batch.filter(_equals(batch["where"], self.only))
         if self.question.count:
             labels = (pl.col(role) for role in ("arm", "date") if role in self.columns)
             is_total = pl.any_horizontal(c.str.contains(f"^(?:{TOTAL_LABEL})$") for c in labels)
@@ -91,7 +87,7 @@ class Rows:
         if question.unit:
             batch = read_ids(batch, "unit", self.names["unit"], bad)
         if question.event:
-            batch = batch.with_columns(metric=_equals(batch["metric"], question.event).cast(float))
+            batch = batch.with_columns(metric=equals(batch["metric"], [question.event]).cast(float))
         for role in self.numbers.columns:
             batch = self.numbers.read(batch, role, bad)
         if self.dates:
@@ -119,11 +115,3 @@ def _collapsed(batch: pl.DataFrame) -> pl.DataFrame:
         return batch
     distinct = batch.group_by(pl.exclude("line")).agg(pl.col("line").min(), repeats=pl.len())
     return distinct.sort("line")
-
-
-def _equals(cells: pl.Series, label: str) -> pl.Series:
-    def read(distinct: pl.Series) -> pl.Series:
-        wanted = fold(label)
-        return pl.Series([fold(cell or "") == wanted for cell in distinct], dtype=pl.Boolean)
-
-    return by_distinct(cells, read).fill_null(not label)

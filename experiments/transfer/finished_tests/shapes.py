@@ -105,7 +105,9 @@ def of_totals(rows: Rows) -> Sums:
     parts, count = [], 0
     for batch in rows:
         if (count := count + batch.height) > MAX_TOTALS_ROWS:
-            raise FileError(f"Totals are limited to {MAX_TOTALS_ROWS:,} rows. Check --count.")
+            raise FileError(
+                f"Totals are limited to {MAX_TOTALS_ROWS:,} rows. Check --count.", "count"
+            )
         parts.append(batch)
     table, bad = _stack(parts, rows), rows.bad
     _check_blanks(rows, int((table["metric"] == 0).sum()), False, table.height)
@@ -138,7 +140,8 @@ def _conversions(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
         raise FileError(
             f"Column {quoted(rows.names['metric'])} holds amounts or rates, not numbers of "
             "conversions. Give each row's conversions; or, for totals of an amount, name the "
-            "column of standard deviations with --sd."
+            "column of standard deviations with --sd.",
+            "sd",
         )
     cause = "{metric:,g} is not a number of conversions."
     table = reject(table, is_amount, rows.bad, cause.format_map)
@@ -202,5 +205,6 @@ def _check_blanks(rows: Rows, zeros: int, flags: bool, count: int) -> None:
         raise FileError(
             f"Column {quoted(rows.names['metric'])} has no number on line {rows.first_blank}"
             + (f" and {rows.blanks - 1:,} more" if rows.blanks > 1 else "")
-            + ". Set --blank to zero if that means none, or to skip if it means unknown."
+            + ". Set --blank to zero if that means none, or to skip if it means unknown.",
+            "blank",
         )

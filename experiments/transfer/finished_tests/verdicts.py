@@ -52,7 +52,8 @@ def analyze(path: Path, question: Question, reading: Reading | None = None) -> A
     if question.event and not sums.groups["total"].sum():
         raise FileError(
             f"Column {quoted(rows.names['metric'])} never holds {quoted(question.event)}. "
-            "Check --event."
+            "Check --event.",
+            "event",
         )
     codes = _order_arms(rows, sums.groups["arm"].unique().to_list())
     # A fixed order of addition gives the same last digits on every run.
@@ -71,14 +72,16 @@ def _order_arms(rows: Rows, codes: list[int]) -> list[int]:
     if len(codes) < 2:
         raise FileError(
             f"A comparison needs two arms, and column {quoted(rows.names['arm'])} has "
-            f"{listed(map(rows.arms.name, codes)) or 'none'}. Check --arm."
+            f"{listed(map(rows.arms.name, codes)) or 'none'}. Check --arm.",
+            "arm",
         )
     if wanted := rows.question.control:
         controls = [code for code in codes if names[code] == fold(wanted)]
         if not controls:
             raise FileError(
                 f"There is no arm {quoted(wanted)}. Set --control to one of "
-                f"{listed(map(rows.arms.name, codes))}."
+                f"{listed(map(rows.arms.name, codes))}.",
+                "control",
             )
     else:
         named = (code for code in codes if _CONTROL_NAME.search(names[code]))
@@ -89,7 +92,9 @@ def _order_arms(rows: Rows, codes: list[int]) -> list[int]:
 def _results(groups: pl.DataFrame, keys: list[str], kind: str, rows: Rows) -> Results:
     question, shape = rows.question, (groups["day"].n_unique(), len(keys))
     if shape[0] > MAX_DAYS:
-        raise FileError(f"The dates span over {MAX_DAYS:,} days. Check --date, or set --no-date.")
+        raise FileError(
+            f"The dates span over {MAX_DAYS:,} days. Check --date, or set --no-date.", "date"
+        )
     moments, cap = _moments(groups), None
     if KINDS[kind].is_capped and not (question.no_cap or question.count):
         cap = automatic_cap(moments)
@@ -168,7 +173,9 @@ def _shares(split: str, results: Results) -> list[float]:
     shares = [given.get(fold(arm.key), 0.0) for arm in results.arms]
     if not all(shares):
         example = ",".join(f"{arm.key}=1" for arm in results.arms)
-        raise FileError(f"--split needs a share above zero for each arm, as in {quoted(example)}.")
+        raise FileError(
+            f"--split needs a share above zero for each arm, as in {quoted(example)}.", "split"
+        )
     return shares
 
 

@@ -127,7 +127,8 @@ class Dates:
                 doubt = f", such as {quoted(rows['date'][0])} on line {rows['line'][0]},"
         raise FileError(
             f"The dates in column {self.column}{doubt} could start with the day or the month. "
-            "Set --date-order to day-first or month-first."
+            "Set --date-order to day-first or month-first.",
+            "date_order",
         )
 
 

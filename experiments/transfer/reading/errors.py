@@ -10,7 +10,15 @@ MAX_LISTED = 1_000
 
 
 class FileError(ValueError):
-    """The file cannot be used as asked. The message names the cause and what to change."""
+    """The file cannot be used as asked. The message names the cause and what to change.
+
+    Where two readings would give different figures, the message is a question. `option` is the
+    field of `options` that answers it or mends the fault, such as `date_order`.
+    """
+
+    def __init__(self, message: str, option: str | None = None) -> None:
+        super().__init__(message)
+        self.option = option
 
 
 @dataclass(frozen=True, order=True)
@@ -48,7 +56,7 @@ class BadRows:
 class BadRowsError(FileError):
     def __init__(self, rows: BadRows) -> None:
         self.rows = rows
-        super().__init__(f"{bad_rows_advice(rows.count)}\n{rows.describe_rows()}")
+        super().__init__(f"{bad_rows_advice(rows.count)}\n{rows.describe_rows()}", "skip_bad_rows")
 
 
 def bad_rows_advice(count: int) -> str:

@@ -25,6 +25,8 @@ USUAL_NAMES = {
         "eventdate,eventtime,eventtimestamp,time,datum,fecha,ds,dt,ts",
         "count": "units,users,visitors,impressions,sessions,n,count",
         "metric": "outcome,converted,conversion,conversions,click,clicked,clicks,revenue,value",
+        "experiment": "experiment,experimentid,experimentkey,experimentname,testid,testname,"
+        "testkey,test,abtest,expid,flagkey,featureflag",
         "anonymous": "anonymous,anonymousid,deviceid",
         "event": "event,eventname,eventtype,action",
         "value": "value,amount,revenue",
@@ -61,7 +63,9 @@ def find_header(text: str, wanted: Collection[str], reading: Reading) -> Header:
                 candidates.append((_likeness(rows, index, wanted), header))
     if not candidates:
         if reading.header_line is not None:
-            raise FileError(f"Line {reading.header_line} is empty. Check --header-line.")
+            raise FileError(
+                f"Line {reading.header_line} is empty. Check --header-line.", "header_line"
+            )
         raise FileError("The file is empty.")
     return max(candidates, key=lambda candidate: candidate[0])[1]
 

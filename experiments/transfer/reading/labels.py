@@ -34,6 +34,15 @@ def finder(names: Sequence[str]) -> Callable[[str], int | None]:
     return find
 
 
+def equals(cells: pl.Series, labels: Sequence[str]) -> pl.Series:
+    """Whether each cell is one of the labels, once folded. An empty label is an empty cell."""
+    if not labels:
+        return pl.repeat(False, cells.len(), eager=True)
+    wanted = set(map(fold, labels))
+    spellings = [cell for cell in cells.drop_nulls().unique() if fold(cell) in wanted]
+    return cells.is_in(spellings).fill_null("" in wanted)
+
+
 def unguard(cells: pl.Series) -> pl.Series:
     """Takes off the apostrophe that an export puts before text that looks like a formula."""
     if not cells.str.starts_with("'").any():
@@ -93,7 +102,8 @@ class Arms:
         if len(self._codes) > MAX_ARMS:
             raise FileError(
                 f"Column {quoted(self.column)} has over {MAX_ARMS} different values, which is the "
-                "limit for arms. Check --arm."
+                "limit for arms. Check --arm.",
+                "arm",
             )
 
     def spellings(self, code: int) -> list[str]:

@@ -89,7 +89,8 @@ class Numbers:
             return "point"
         raise FileError(
             f"{doubt} could have decimals or thousands, and no other cell settles it. "
-            "Set --decimal to point or comma."
+            "Set --decimal to point or comma.",
+            "decimal",
         )
 
     def _cell(self, name: str, text: str) -> str:

@@ -4,7 +4,7 @@ import codecs
 from argparse import ArgumentParser
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 from experiments.metrics.kinds import KINDS
@@ -22,6 +22,11 @@ def option(default: Any, text: str, **metadata: Any) -> Any:
     return field(default=default, metadata={"help": text, **metadata})
 
 
+def flag(name: str) -> str:
+    """An option as the command line and messages spell it."""
+    return f"--{name.replace('_', '-')}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     @classmethod
@@ -32,14 +37,14 @@ class Options:
                 settings["metavar"] = "COLUMN"
             if settings.get("type") is bool:
                 settings = {"help": settings["help"], "action": "store_true"}
-            parser.add_argument(f"--{each.name.replace('_', '-')}", **settings)
+            parser.add_argument(flag(each.name), **settings)
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
         """The options that are set among a command's or a form's values."""
         names = (each.name for each in fields(cls))
         given = {name: values[name] for name in names if values.get(name) not in (None, "")}
-        if any("\0" in str(value) for value in given.values()):
+        if "\0" in "".join(map(str, [*given.values(), *given.get("where", ())])):
             raise FileError("An option holds a NUL character.")
         return cls(**given)
 
@@ -62,24 +67,52 @@ class Reading(Options):
         for each in fields(self):
             value, choices = getattr(self, each.name), each.metadata.get("choices")
             if choices and value not in (None, *choices):
-                raise FileError(f"Set --{each.name.replace('_', '-')} to {' or '.join(choices)}.")
+                raise FileError(f"Set {flag(each.name)} to {' or '.join(choices)}.", each.name)
         try:
             ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):
             raise FileError(
                 f"{quoted(self.timezone)} is not a time zone. Give --timezone a name like "
-                "Europe/Paris."
+                "Europe/Paris.",
+                "timezone",
             ) from None
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except (LookupError, ValueError):
             raise FileError(
-                f"{quoted(self.encoding)} is not an encoding. Give --encoding a name like cp1251."
+                f"{quoted(self.encoding)} is not an encoding. Give --encoding a name like cp1251.",
+                "encoding",
             ) from None
 
 
+class Condition(NamedTuple):
+    column: str
+    value: str
+    is_negated: bool
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        column, sign, value = text.partition("=")
+        if not (sign and column.strip(" !")):
+            raise FileError(f"Write --where as COLUMN=VALUE, not {quoted(text)}.", "where")
+        return cls(column.removesuffix("!").strip(), value.strip(), column.endswith("!"))
+
+
 @dataclass(frozen=True, kw_only=True)
-class Question(Options):
+class Selection(Options):
+    where: tuple[str, ...] = option(
+        (), "Use only the rows with COLUMN=VALUE, or COLUMN!=VALUE. All apply.", action="append"
+    )
+
+    def __post_init__(self) -> None:
+        given = [self.where] if isinstance(self.where, str) else self.where
+        object.__setattr__(self, "where", tuple(given))
+        for text in self.where:
+            Condition.parse(text)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Selection):
     """What to analyse."""
 
     arm: str = option("", "The column of arms.", column=True, required=True)
@@ -92,7 +125,6 @@ class Question(Options):
     lower_is_better: bool = option(False, "For a metric such as load time or churn.", type=bool)
     kind: str | None = option(None, "How a unit's rows make its outcome.", choices=FILE_KINDS)
     event: str | None = option(None, "The event to count, if the metric's column holds names.")
-    where: str | None = option(None, "Use only the rows with COLUMN=VALUE.")
     sd: str | None = option(
         None, "For totals of an amount: the column of standard deviations.", column=True
     )
@@ -103,23 +135,25 @@ class Question(Options):
     skip_bad_rows: bool = option(False, "Go on without the rows that cannot be used.", type=bool)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         kind = KINDS.get(self.kind or "")
         counts_rows = kind and not (kind.is_rate or kind.needs_value)
         if self.count and (self.unit or self.event or counts_rows):
             raise FileError(
                 "--count says that rows are totals, so it cannot go with --unit, --event or "
-                "--kind count."
+                "--kind count.",
+                "count",
             )
         if self.sd and not self.count:
-            raise FileError("--sd is for totals: name the column of unit counts with --count.")
-        if self.where and "=" not in self.where:
-            raise FileError("Write --where as COLUMN=VALUE.")
+            raise FileError(
+                "--sd is for totals: name the column of unit counts with --count.", "count"
+            )
         if not 0 < self.alpha < 0.5:
-            raise FileError("--alpha must be above 0 and below 0.5.")
+            raise FileError("--alpha must be above 0 and below 0.5.", "alpha")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout(Options):
+class Layout(Selection):
     """Where an imported file keeps things. A column that is not given is found by name."""
 
     unit: str | None = option(None, "The column of unit ids.", column=True)

@@ -18,6 +18,7 @@ from .errors import BadRows, FileError
 from .labels import read_ids, unguard
 from .numbers import Numbers
 from .options import Layout
+from .selecting import selected_batches
 from .table import Table
 
 Item = TypeVar("Item")
@@ -60,12 +61,13 @@ def find_columns(table: Table, kind: str, layout: Layout) -> dict[str, int]:
         if (role == "event" and layout.event_name) or (role == "id" and layout.no_id):
             continue
         if name := getattr(layout, role, None) or table.usual_column(role):
-            columns[role] = table.column(name, f"--{role}")
+            columns[role] = table.column(name, role)
         elif role in required:
             advice = ", or give every row one event with --event-name" * (role == "event")
             raise FileError(
                 f"No column is named like the {role}. Set --{role} to one of "
-                f"{listed(filter(None, table.names), 30)}{advice}."
+                f"{listed(filter(None, table.names), 30)}{advice}.",
+                role,
             )
     if columns.get("id") == columns["unit"]:
         del columns["id"]
@@ -79,7 +81,7 @@ def read_records(
     table: Table, columns: dict[str, int], layout: Layout, bad: BadRows
 ) -> Iterator[Iterator[Record]]:
     names = {role: table.names[position] for role, position in columns.items()}
-    kept = [table.column(name.strip(), "--keep") for name in (layout.keep or "").split(",") if name]
+    kept = [table.column(name.strip(), "keep") for name in (layout.keep or "").split(",") if name]
     numeric: dict[str, int] = {
         r: columns[r] for r in ("value", "period", "period_weight") if r in columns
     }
@@ -91,7 +93,7 @@ def read_records(
         return next((pl.col(role) for role in roles if role in columns), pl.lit(None))
 
     wanted = columns | {f"kept{position}": position for position in kept}
-    for batch in table.batches(wanted, bad, _BLOCK_CHARACTERS):
+    for batch in selected_batches(table, wanted, layout.where, bad, _BLOCK_CHARACTERS):
         batch = read_ids(batch, "unit", names["unit"], bad)
         if label:
             cause = f"column {quoted(names[label])} is empty."

@@ -17,7 +17,7 @@ from . import unpacking
 from .batches import reject
 from .errors import BadRows, FileError
 from .header import USUAL_NAMES, find_header, rank_sheet, simplify
-from .options import Reading
+from .options import Reading, flag
 from .parsing import parse_block, read_block
 from .workbooks import copy_sheet
 
@@ -65,8 +65,9 @@ class Table:
             raise FileError(f"{len(found)} columns are called {quoted(name)}. Rename all but one.")
         if not found:
             raise FileError(
-                f"There is no column {quoted(name)}. Set {option} to one of those on line "
-                f"{self.header_line}: {listed(filter(None, self.names), 30)}."
+                f"There is no column {quoted(name)}. Set {flag(option)} to one of those on line "
+                f"{self.header_line}: {listed(filter(None, self.names), 30)}.",
+                option,
             )
         return found[0]
 
@@ -128,7 +129,8 @@ class Table:
         except UnicodeError:
             raise FileError(
                 f"Part of the file is not {self.encoding} text. Save it as UTF-8, or name its "
-                "encoding with --encoding, such as cp1252."
+                "encoding with --encoding, such as cp1252.",
+                "encoding",
             ) from None
 
     def _without_footer(self, block: str, line: int) -> str:

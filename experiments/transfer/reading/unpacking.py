@@ -44,7 +44,8 @@ def detect_encoding(path: Path) -> str:
     found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=ENCODINGS)
     if (name := found["encoding"]) is None:
         raise FileError(
-            "The file is not CSV, TSV, gzipped CSV or xlsx. If it is text, name its --encoding."
+            "The file is not CSV, TSV, gzipped CSV or xlsx. If it is text, name its --encoding.",
+            "encoding",
         )
     return "utf-8" if name == "ascii" else name
 

@@ -94,15 +94,21 @@ def _find_sheet(wanted: str, names: list[str]) -> str:
     for name in names:
         if name.strip().casefold() == wanted.strip().casefold():
             return name
-    raise FileError(f"There is no sheet {quoted(wanted)}. Set --sheet to one of {listed(names)}.")
+    raise FileError(
+        f"There is no sheet {quoted(wanted)}. Set --sheet to one of {listed(names)}.", "sheet"
+    )
 
 
 def _best_sheet(ranks: dict[str, tuple]) -> str:
     if not ranks:
-        raise FileError("The workbook has no visible sheet. Name a hidden one with --sheet.")
+        raise FileError(
+            "The workbook has no visible sheet. Name a hidden one with --sheet.", "sheet"
+        )
     best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
     if len(best) > 1:
-        raise FileError(f"Several sheets could be the data: {listed(best)}. Choose with --sheet.")
+        raise FileError(
+            f"Several sheets could be the data: {listed(best)}. Choose with --sheet.", "sheet"
+        )
     return best[0]
 
 
