@@ -9,7 +9,7 @@ import numpy as np
 from experiments.models import Arm, Metric
 from experiments.stats import compare
 from experiments.stats.aggregates import segments
-from experiments.stats.aggregates.cells import Floats
+from experiments.stats.aggregates.cells import Flags, Floats
 from experiments.stats.aggregates.moments import (
     ARM,
     COUNT,
@@ -51,10 +51,8 @@ class Measurement:
 
     @cached_property
     def early(self) -> Outcomes:
-        """Open windows too, but for those in a retired arm, whose units now get the control."""
-        arm, window = self.everyone.keys[[ARM, WINDOW]]
-        retired = np.array([arm.retired_at is not None for arm in self.arms])
-        return self._outcomes(self.everyone.where((window == Window.CLOSED) | ~retired[arm]))
+        """Open windows too."""
+        return self._outcomes(self.everyone.where(~self._cut_short))
 
     @property
     def counts(self) -> Floats:
@@ -84,6 +82,7 @@ class Measurement:
             higher_is_better=self.metric.higher_is_better,
             cap=cap,
             capped_units=capped(self.everyone, cap)[1],
+            cut_short_units=int(self.everyone.sums[COUNT, self._cut_short].sum()),
             variance_reduction=self.closed.variance_reduction,
         )
 
@@ -121,6 +120,13 @@ class Measurement:
             for column, part in ((Y, metric.numerator), (X, metric.denominator))
         ]
         return caps if kind_of(self.metric).is_ratio else [caps[Y], history_cap(self.everyone)]
+
+    @property
+    def _cut_short(self) -> Flags:
+        """The groups whose units got the control in mid-window, by a retirement or a pause."""
+        arm, window = self.everyone.keys[[ARM, WINDOW]]
+        retired = np.array([arm.retired_at is not None for arm in self.arms])
+        return ~((window == Window.CLOSED) | ((window == Window.OPEN) & ~retired[arm]))
 
     def _segment(self, number: int) -> Moments:
         return self.tally.where(self.tally.keys[SEGMENT] == number)

@@ -96,7 +96,9 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
 
     def measure(metric: Metric, splits: tuple[Split, ...] = ()) -> Measurement:
         if metric not in measured:
-            spec = tallies.specify_tally(experiment, metric, arms, testers, splits)
+            spec = tallies.specify_tally(
+                experiment, metric, arms, testers, splits, pauses_until_us=marks.now_us
+            )
             measured[metric] = Measurement(metric, arms, len(periods), tallies.tally(spec, marks))
         return measured[metric]
 

@@ -57,6 +57,7 @@ class MetricSummary:
     higher_is_better: bool = True
     cap: float | None = None
     capped_units: int = 0
+    cut_short_units: int = 0  # not compared: a pause or a retirement gave them the control
     variance_reduction: float = 0.0
 
 

@@ -163,10 +163,13 @@ def _outcomes(experiment: Experiment, marks: tallies.Marks) -> Rows:
         marks = tallies.Marks(**experiment.snapshot.marks)
     arms = list(experiment.arms.all())
     testers = list(experiment.testers.values_list("unit", flat=True))
-    definition = tallies.specify_tally(experiment, experiment.metric, arms, testers)
+    definition = tallies.specify_tally(
+        experiment, experiment.metric, arms, testers, pauses_until_us=marks.now_us
+    )
     figures = ("outcome", "denominator")[: 1 + definition.is_ratio]
     yield ("unit", "arm", "exposed_at", "period", "window", *figures)
     windows = {window.value: window.name.lower() for window in Window}
+    windows[Window.OPEN_BUT_PAUSED] = "open"
     with connection.chunked_cursor() as cursor:
         cursor.execute(*unit_outcomes(definition, marks))
         while rows := cursor.fetchmany(ROWS_AT_ONCE):

@@ -77,7 +77,8 @@ ACTIONS = {
         label="Pause",
         icon="pause",
         effect="Everyone gets the control until you resume, when enrolled units get their own "
-        "arms back. Paused days do not count toward the experiment's length.",
+        "arms back. Paused days do not count toward the experiment's length, and units that "
+        "are still being measured may be left out of the lift.",
         done="Paused. Everyone gets the control.",
     ),
     "resume": Action(

@@ -64,7 +64,7 @@ def tally_afresh(definition: TallySpec, marks: Marks) -> Moments:
 
 def advance(definition: TallySpec, moments: Moments, old: Marks, new: Marks) -> Moments | None:
     """The sums at `new` from those at `old`, or None where starting afresh is cheaper."""
-    closed = moments.where(moments.keys[WINDOW] != Window.OPEN)
+    closed = moments.where(np.isin(moments.keys[WINDOW], [Window.CLOSED, Window.CUT_SHORT]))
     units = closed.sums[COUNT, closed.keys[SEGMENT] == 0].sum()
     rows = new.rows_since(old)
     if rows is None or rows > ROWS_A_UNIT * units:

@@ -17,6 +17,8 @@ from experiments.models.fields import to_microseconds
 from experiments.stats.aggregates.segments import Split, choose_splits
 from manyarm_rules.values import as_text
 
+from .pauses import Spoiled, spoiled_by
+
 HISTORY_US = 28 * DAY_US
 # History stops short of exposure, so that a slow clock cannot date an arm's effect as history.
 HISTORY_GAP_US = HOUR_US // 6
@@ -54,6 +56,7 @@ class TallySpec:
     pool: bool
     testers: tuple[str, ...]
     retired_us: tuple[tuple[int, int], ...]
+    spoiled: tuple[Spoiled, ...]
     splits: tuple[Split, ...]
     # Erasing a unit deletes raw rows. Counting erasures voids a tally that was then under way.
     erasures: int
@@ -74,6 +77,8 @@ def specify_tally(
     arms: Sequence[Arm],
     testers: Sequence[str],
     splits: tuple[Split, ...] = (),
+    *,
+    pauses_until_us: int = 0,
 ) -> TallySpec:
     is_ratio = kind_of(metric).is_ratio
     if is_ratio:
@@ -82,6 +87,7 @@ def specify_tally(
         y = Measure.of(metric)
         x = replace(y, start_us=-HISTORY_US, end_us=-HISTORY_GAP_US)
     retired = tuple((arm.index, to_microseconds(arm.retired_at)) for arm in arms if arm.retired_at)
+    pauses = experiment.pauses.all() if pauses_until_us else ()
     # A tester's other ids go too, or the forced arm's outcomes would count through them.
     linked = Alias.objects.filter(unit__in=testers).values_list("other", flat=True)
     return TallySpec(
@@ -93,6 +99,7 @@ def specify_tally(
         pool=experiment.is_pool,
         testers=tuple(sorted({*testers, *linked})),
         retired_us=retired,
+        spoiled=spoiled_by(pauses, {y.start_us, max(x.start_us, 0)}, pauses_until_us),
         splits=splits,
         erasures=experiment.erasures,
     )

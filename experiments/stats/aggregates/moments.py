@@ -29,7 +29,8 @@ SIZE_BIAS = 1100
 class Window(IntEnum):
     OPEN = 0
     CLOSED = 1
-    CUT_SHORT = 2  # the unit's arm was retired while its window was open
+    CUT_SHORT = 2  # while it was open, a retirement or a pause gave the unit the control
+    OPEN_BUT_PAUSED = 3  # it will close as cut short
 
 
 @dataclass(frozen=True)
