@@ -3,6 +3,12 @@
 import sys
 
 NEEDS_NO_DATA = {"simulate", "help", "version", "--help", "-h", "--version"}
+# Every other command finds the tables made and up to date. A backup must come before an upgrade,
+# and `serve` and `restore` migrate only once no other server is using the data.
+TAKES_TABLES_AS_THEY_ARE = {
+    *("backup", "restore", "serve", "check", "dbshell", "diffsettings", "collectstatic"),
+    *("migrate", "makemigrations", "showmigrations", "sqlmigrate", "spectacular"),
+}
 
 
 def main() -> None:
@@ -25,9 +31,23 @@ def _run_with_django(name: str, arguments: list[str]) -> None:
         if name not in NEEDS_NO_DATA:
             data_directory.prepare()
             import manyarm.settings  # noqa: F401  (Django would hide a wrong setting's message)
+
+            if name not in TAKES_TABLES_AS_THEY_ARE and {"-h", "--help"}.isdisjoint(arguments):
+                _prepare_tables(name)
         execute_from_command_line(["manyarm", name, *arguments])
     except ImproperlyConfigured as error:
         sys.exit(f"manyarm: {error}")
+
+
+def _prepare_tables(name: str) -> None:
+    import django
+    from django.core.management import get_commands
+
+    django.setup()
+    if name in get_commands():
+        from manyarm.operations import installation
+
+        installation.prepare_tables()
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ from django.utils import timezone
 from experiments.access.keys import create_key
 from experiments.audit import COMMAND_LINE
 from experiments.models import ApiKey
-from manyarm.operations import installation
 
 
 class Command(BaseCommand):
@@ -23,7 +22,6 @@ class Command(BaseCommand):
         )
 
     def handle(self, *, name: str, scope: str, origin: list[str], **options: Any) -> None:
-        installation.prepare_tables()
         try:
             _, secret = create_key(name, scope, COMMAND_LINE, timezone.now(), origin)
         except ValidationError as error:

@@ -7,7 +7,6 @@ from django.utils import timezone
 
 from experiments.audit import COMMAND_LINE
 from experiments.events import erasure
-from manyarm.operations import installation
 
 
 class Command(BaseCommand):
@@ -19,7 +18,6 @@ class Command(BaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="only say what is held")
 
     def handle(self, *, unit: str, dry_run: bool, **options: Any) -> None:
-        installation.prepare_tables()
         try:
             if dry_run:
                 found = erasure.survey(unit)

@@ -6,7 +6,6 @@ from django.utils import timezone
 
 from experiments.models import Experiment
 from experiments.results.updates import update_experiment
-from manyarm.operations import installation
 
 
 class Command(BaseCommand):
@@ -17,7 +16,6 @@ class Command(BaseCommand):
         parser.add_argument("key", nargs="?")
 
     def handle(self, *, key: str | None, **options: Any) -> None:
-        installation.prepare_tables()
         chosen = {"key": key} if key else {"status__in": Experiment.LIVE}
         experiments = list(Experiment.objects.filter(**chosen).order_by("key"))
         if key and not experiments:

@@ -12,7 +12,6 @@ from experiments.models.reports import Delivery
 from experiments.reports import deliveries
 from experiments.reports.addresses import parse_addresses
 from experiments.reports.digests import current_digest
-from manyarm.operations import installation
 
 
 class Command(BaseCommand):
@@ -32,7 +31,6 @@ class Command(BaseCommand):
             raise CommandError(error.messages[0]) from None
         if not addresses:
             raise CommandError("Give an email address after --to.")
-        installation.prepare_tables()
         experiment = Experiment.objects.filter(key=key).first()
         if key is not None and experiment is None:
             raise CommandError(f"There is no experiment with the key {key!r}.")
