@@ -73,7 +73,9 @@ def remove_demo(actor: str, now: datetime) -> int:
     count = simulated.count()
     simulated.delete()
     # A range rather than a prefix match, which would not use the index.
-    Observation.objects.filter(unit__gte=SIMULATED_PREFIX, unit__lt=f"{SIMULATED_PREFIX}~").delete()
+    Observation.with_removed.filter(
+        unit__gte=SIMULATED_PREFIX, unit__lt=f"{SIMULATED_PREFIX}~"
+    ).delete()
     for metric in Metric.objects.filter(simulated=True):
         if not why_metric_kept(metric):
             Event.objects.filter(name=metric.event).delete()

@@ -103,7 +103,7 @@ def erase(unit: str, actor: str, now: datetime) -> Erasure:
                 record_activity(experiment, Kind.ERASED, "Erased one unit's data.", actor, now)
         for model in (Assignment, Conflict, Tester):
             _of_units(model, ids).delete()
-        Observation.objects.filter(unit__in=ids).delete()
+        Observation.with_removed.filter(unit__in=ids).delete()
         Alias.objects.filter(unit__in=ids).delete()
         record_activity(None, Kind.ERASED, "Erased one unit's data.", actor, now)
     return found

@@ -33,7 +33,7 @@ def expire(days: int, now: datetime) -> None:
         _expire_assignments(experiment, days, now)
     kept = Experiment.objects.exclude(pk__in=finished).values_list("pk", "started_at")
     floor_us = min([to_microseconds(cutoff), *(_needs_from_us(*row, now) for row in kept)])
-    old, last = Observation.objects.filter(occurred_us__lt=floor_us).order_by("pk"), 0
+    old, last = Observation.with_removed.filter(occurred_us__lt=floor_us).order_by("pk"), 0
     while ids := _delete_some(old.filter(pk__gt=last)):
         last = ids[-1]
 
@@ -63,7 +63,7 @@ def _delete_some(rows: QuerySet[Any]) -> list[int]:
     ids = list(rows.values_list("pk", flat=True)[:ROWS_AT_ONCE])
     if ids:
         with taking_turns():
-            rows.model.objects.filter(pk__in=ids).delete()
+            rows.model._base_manager.filter(pk__in=ids).delete()
     return ids
 
 

@@ -1,15 +1,12 @@
-"""Checking and storing observations."""
+"""Checking the observations that applications send."""
 
 from collections.abc import Callable, Sequence
-from operator import itemgetter
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
-from django.db import connection, transaction
 from msgspec import Meta, Struct
 
 from experiments.database import writer
-from experiments.database.row_statements import Statement, over_rows
 from experiments.limits import MAX_EVENT_LENGTH, MAX_VALUE
 from experiments.serving.inputs import (
     Rejection,
@@ -19,6 +16,8 @@ from experiments.serving.inputs import (
     read_each,
     read_time,
 )
+
+from .store import Outcome, Row, store_observations
 
 
 class ObservationItem(Struct):
@@ -34,15 +33,6 @@ class Receipt(Struct):
     accepted: int
     duplicates: int
     rejected: list[Rejection]
-
-
-class Row(NamedTuple):
-    key: str | None
-    unit: str
-    event: str
-    value: float | None
-    occurred_us: int
-    properties: dict[str, Any] | None
 
 
 def read_item(item: Any) -> ObservationItem:
@@ -62,7 +52,7 @@ def record_observations(
         return None if observation is None else to_row(observation, now_us, clock_error_us)
 
     rows, rejected = read_each(items, read_row)
-    accepted = sum(writer.submit(store_observations, rows)) if rows else 0
+    accepted = writer.submit(store_observations, rows).count(Outcome.STORED) if rows else 0
     return Receipt(accepted, len(rows) - accepted, rejected)
 
 
@@ -82,44 +72,3 @@ def to_row(item: ObservationItem, now_us: int, clock_error_us: int = 0) -> Row:
         occurred_us,
         clean_details(item.properties, "properties"),
     )
-
-
-_NAME_EVENTS = over_rows(
-    "INSERT INTO experiments_event SELECT name FROM {rows} r WHERE true ON CONFLICT DO NOTHING",
-    name="text",
-)
-_plain_insert = over_rows(
-    """
-    INSERT INTO experiments_observation (key, unit, event, value, occurred_us, properties)
-    SELECT sender_id, unit, event, amount, occurred_us, properties FROM {rows} r WHERE true
-    ON CONFLICT DO NOTHING""",
-    sender_id="text",
-    unit="text",
-    event="text",
-    amount="float8",
-    occurred_us="bigint",
-    properties="jsonb",
-)
-# SQLite returns rows one by one, giving up the interpreter for each. It has a single writer,
-# so its newest rows are ours and can be read in one piece instead.
-_INSERT = Statement(_plain_insert.sqlite, f"{_plain_insert.postgresql} RETURNING key")
-_NEWEST_KEYS = """
-    SELECT json_group_array(key)
-    FROM (SELECT key FROM experiments_observation ORDER BY id DESC LIMIT %s)"""
-
-
-def store_observations(rows: list[Row]) -> list[bool]:
-    """For each row, whether it was new. One whose key is already stored is dropped."""
-    # Sorted, because two overlapping batches in different orders deadlock on PostgreSQL.
-    ordered = sorted((row for row in rows if row.key is not None), key=itemgetter(0))
-    ordered += [row for row in rows if row.key is None]
-    with transaction.atomic(savepoint=False):
-        _NAME_EVENTS.run(sorted({(row.event,) for row in rows}))
-        count, keys = _INSERT.run(ordered)
-        if count == len(rows):
-            return [True] * count
-        if connection.vendor == "sqlite":
-            with connection.cursor() as cursor:
-                keys = msgspec.json.decode(cursor.execute(_NEWEST_KEYS, [count]).fetchone()[0])
-    unclaimed = dict.fromkeys(keys, True)
-    return [row.key is None or unclaimed.pop(row.key, False) for row in rows]

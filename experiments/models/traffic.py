@@ -28,6 +28,29 @@ class ExposureIndex(models.Index):
         return index.create_sql(model, schema_editor, using, **options)
 
 
+class CoveringIndex(models.Index):
+    """On SQLite it holds every column that a tally reads, and so spares reading the rows.
+
+    PostgreSQL must read them in any case, and is given only the first three.
+    """
+
+    def create_sql(self, model: Any, schema_editor: Any, using: str = "", **options: Any) -> Any:
+        on_postgresql = schema_editor.connection.vendor == "postgresql"
+        index = models.Index(fields=self.fields[: 3 if on_postgresql else None], name=self.name)
+        return index.create_sql(model, schema_editor, using, **options)
+
+
+def _loose_key(to: str) -> models.ForeignKey:
+    return models.ForeignKey(
+        to, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
+    )
+
+
+def _index_where_set(field: str, *, fields: list[str], name: str) -> models.Index:
+    """It leaves out the usual row, in which `field` is empty."""
+    return models.Index(fields=fields, name=name, condition=models.Q((f"{field}__isnull", False)))
+
+
 class Assignment(models.Model):
     """A unit's first exposure. `round` is 0, or the period's number in a pool."""
 
@@ -40,12 +63,20 @@ class Assignment(models.Model):
     period = models.IntegerField()
     exposed_us = models.BigIntegerField()
     attributes = models.JSONField(null=True)
+    # Set where a file gave only the minute or the day: the exposure is within this of its start.
+    precision_us = models.BigIntegerField(null=True)
+    imported_by = _loose_key("Import")
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["experiment", "unit", "round"], name="assignment_once")
         ]
-        indexes = [ExposureIndex(fields=["experiment", "exposed_us"], name="assignment_by_time")]
+        indexes = [
+            ExposureIndex(fields=["experiment", "exposed_us"], name="assignment_by_time"),
+            _index_where_set(
+                "precision_us", fields=["experiment", "precision_us"], name="assignment_imprecise"
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"Assignment {self.pk}"
@@ -55,8 +86,19 @@ class Assignment(models.Model):
         return from_microseconds(self.exposed_us)
 
 
+class ObservationManager(models.Manager["Observation"]):
+    """Only the rows that still stand."""
+
+    def get_queryset(self) -> models.QuerySet["Observation"]:
+        return super().get_queryset().filter(removal=None)
+
+
 class Observation(models.Model):
-    """One event of one unit. `key` is the sender's id for it, which makes a retry safe."""
+    """One event of one unit. `key` is the sender's id for it, which is unique within the event.
+
+    A row that is replaced or taken back stays, with a `removal`: its successor's id, or else one
+    drawn for the purpose. So it counts at the marks from its own id up to that one.
+    """
 
     key = IdField(null=True)
     unit = IdField()
@@ -64,17 +106,38 @@ class Observation(models.Model):
     value = models.FloatField(null=True)
     occurred_us = models.BigIntegerField()
     properties = models.JSONField(null=True)
+    # It happened within this long of `occurred_us`: a second, say, or a day. Empty if exactly then.
+    precision_us = models.BigIntegerField(null=True)
+    experiment = _loose_key("Experiment")  # if set, it counts there alone
+    public = models.BooleanField(null=True)  # sent with a client key
+    imported_by = _loose_key("Import")
+    replaces = models.BigIntegerField(null=True)  # the id of the row that it corrects
+    removal = models.BigIntegerField(null=True)
+    undone = models.BooleanField(null=True)  # with its import, so it is never brought back
+
+    objects = ObservationManager()
+    with_removed = models.Manager()  # noqa: DJ012
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["key"], condition=models.Q(key__isnull=False), name="observation_once"
+                fields=["key", "event"],
+                condition=models.Q(key__isnull=False, removal__isnull=True),
+                name="observation_once",
             )
         ]
         indexes = [
-            models.Index(
-                fields=["unit", "event", "occurred_us", "value"], name="observation_by_unit"
-            )
+            CoveringIndex(
+                fields=[
+                    *("unit", "event", "occurred_us"),
+                    *("value", "precision_us", "experiment", "removal"),
+                ],
+                name="observation_by_unit",
+            ),
+            _index_where_set("removal", fields=["removal"], name="observation_removed"),
+            _index_where_set(
+                "imported_by", fields=["imported_by", "id"], name="observation_imported"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -1,10 +1,10 @@
 import pytest
-from tests.factories import make_draft
 
 from experiments.admin.design.questions import Questions
 from experiments.design.definitions import blank_definition, describe_experiment
 from experiments.design.fields import FIELDS
 from experiments.models import Experiment
+from tests.factories import make_draft
 
 pytestmark = pytest.mark.django_db
 OWN_TABLES = {"arms", "guardrails", "testers"}

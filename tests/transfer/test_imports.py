@@ -9,7 +9,7 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from experiments.design import lifecycle
-from experiments.events import ingest
+from experiments.events import store
 from experiments.jobs import runs
 from experiments.models import (
     Alias,
@@ -235,9 +235,9 @@ def history():
             for n, (unit, arm) in enumerate(zip(units, arms, strict=True))
         )
         links.link(f"u{day}-0", f"person{day}")
-        ingest.store_observations(
+        store.store_observations(
             [
-                ingest.Row(None, unit, "spend", rng.normal(9, 3), start + lag, {"paid": True})
+                store.Row(None, unit, "spend", rng.normal(9, 3), start + lag, {"paid": True})
                 for unit in [*units, f"person{day}"]
                 for lag in (-(10**10), 10**9)
             ]
@@ -311,8 +311,8 @@ def test_a_bundle_that_clashes_or_is_damaged_is_refused_whole(history, load):
 
 
 def test_exports_agree_with_frozen_results_after_late_events_and_hold_no_formula(history):
-    late = ingest.Row(None, "007", "spend", 99, to_microseconds(LAUNCH) + 99, {"paid": True})
-    ingest.store_observations([late])
+    late = store.Row(None, "007", "spend", 99, to_microseconds(LAUNCH) + 99, {"paid": True})
+    store.store_observations([late])
     files = {kind: table(exported(history, kind)) for kind in exports.TABLES}
     arms = history.snapshot.results.arms
     for arm, row in zip(arms, files["results"], strict=False):

@@ -2,10 +2,14 @@
 
 `a` is a unit's assignment and `o` its observations. "+ 0" keeps a column from being used to
 pick an index, where that index would be the wrong one.
+
+A time that was given to the second, the minute or the day stands for all of that span. An
+observation is an outcome if it may lie in the window, and history only if it surely came before.
 """
 
 from collections.abc import Sequence
 
+from experiments.durations import COARSEST_US, SECOND_US
 from experiments.metrics.kinds import kind_of
 from experiments.models import Alias, Assignment, Observation
 from experiments.stats.aggregates.moments import Window
@@ -17,6 +21,8 @@ from .specs import Measure, TallySpec
 ASSIGNMENTS = Assignment._meta.db_table
 OBSERVATIONS = Observation._meta.db_table
 ALIASES = Alias._meta.db_table
+# The last moment at which an observation may have happened.
+LATEST = "o.occurred_us + COALESCE(o.precision_us - 1, 0)"
 
 
 def counted_units(
@@ -33,12 +39,21 @@ def counted_units(
     else:
         conditions.append(f"a.experiment_id = {definition.experiment_id}")
     if after_us is not None:
-        conditions.append(f"a.exposed_us > {after_us}")
+        conditions.append(f"a.exposed_us > {after_us - definition.exposure_precision_us}")
+        if definition.exposure_precision_us:
+            conditions.append(f"{latest_exposure(definition)} > {after_us}")
     if definition.testers:
         conditions.append(f"a.unit NOT IN ({', '.join(map(parameters.add, definition.testers))})")
     if _has_links(definition, marks):
         conditions.append(f"NOT EXISTS ({_earlier_linked_assignment(definition, marks)})")
     return " AND ".join(conditions)
+
+
+def latest_exposure(definition: TallySpec) -> str:
+    """The moment that the end of a unit's window is reckoned from."""
+    if definition.exposure_precision_us:
+        return f"(a.exposed_us + COALESCE(a.precision_us - {SECOND_US}, 0))"
+    return "a.exposed_us + 0"
 
 
 def _has_links(definition: TallySpec, marks: Marks) -> bool:
@@ -55,11 +70,17 @@ def observations(
         links = f"LEFT JOIN {ALIASES} l ON l.unit = a.unit AND l.id + 0 <= {marks.alias}"
         unit = "COALESCE(l.other, a.unit)"
     events = ", ".join(map(parameters.add, sorted({y.event, x.event})))
+    earliest_us = min(y.start_us, x.start_us) - (COARSEST_US if definition.is_ratio else 0)
     in_time = f"""
-        o.occurred_us >= a.exposed_us + {min(y.start_us, x.start_us)}
-        AND o.occurred_us < {_closes(definition, marks)}
+        o.occurred_us >= a.exposed_us + {earliest_us}
+        AND o.occurred_us < {latest_exposure(definition)} + {definition.span_us}
         AND o.occurred_us + 0 <= {marks.now_us} AND o.id + 0 <= {marks.observation}
+        AND (o.removal IS NULL OR o.removal + 0 > {marks.observation})
+        AND (o.experiment_id IS NULL OR o.experiment_id = {definition.experiment_id})
     """
+    if definition.pool:
+        # One that may belong to either of two exposures counts once, for the later.
+        in_time += f"AND ({LATEST} >= {_next_exposure(marks, 'n.exposed_us')}) IS NOT TRUE"
     return links, f"o.unit = {unit} AND o.event IN ({events})", in_time
 
 
@@ -67,34 +88,47 @@ def values(definition: TallySpec, marks: Marks, parameters: Parameters) -> str:
     y, x = definition.y, definition.x
     # An arm can change who signs in, so history that a link brings would not predate the arm.
     own = ["o.unit = a.unit"] if _has_links(definition, marks) and not definition.is_ratio else []
-    return f"{_measure(y, x, parameters)} AS y, {_measure(x, y, parameters, *own)} AS x"
+    in_x = _in_window(definition, x) if definition.is_ratio else _in_history(x)
+    outcome = _measure(y, x, parameters, _in_window(definition, y))
+    return f"{outcome} AS y, {_measure(x, y, parameters, in_x, *own)} AS x"
 
 
-def _measure(measure: Measure, other: Measure, parameters: Parameters, *extra: str) -> str:
+def _in_window(definition: TallySpec, measure: Measure) -> str:
+    begun = f"{LATEST} - a.exposed_us >= {measure.start_us}"
+    if measure.end_us == definition.span_us:  # no later row is joined
+        return begun
+    return f"{begun} AND o.occurred_us + 0 < {latest_exposure(definition)} + {measure.end_us}"
+
+
+def _in_history(measure: Measure) -> str:
+    return f"{LATEST} - a.exposed_us < {measure.end_us}"
+
+
+def _measure(measure: Measure, other: Measure, parameters: Parameters, *rules: str) -> str:
     """One measure's aggregate, over joined rows that serve the other measure too."""
-    conditions = [filter_condition("o.properties", item, parameters) for item in measure.filters]
-    conditions += extra
+    conditions = list(rules)
     if measure.event != other.event:
-        conditions.insert(0, f"o.event = {parameters.add(measure.event)}")
-    if measure.start_us > other.start_us:
-        conditions.insert(0, f"o.occurred_us - a.exposed_us >= {measure.start_us}")
-    if measure.end_us < other.end_us:
-        conditions.insert(0, f"o.occurred_us - a.exposed_us < {measure.end_us}")
-    only = " AND ".join(conditions) or "o.id IS NOT NULL"
-    return kind_of(measure).aggregate.format(only=f"FILTER (WHERE {only})")
+        conditions.append(f"o.event = {parameters.add(measure.event)}")
+    conditions += [filter_condition("o.properties", item, parameters) for item in measure.filters]
+    return kind_of(measure).aggregate.format(only=f"FILTER (WHERE {' AND '.join(conditions)})")
 
 
 def _closes(definition: TallySpec, marks: Marks) -> str:
     """When a unit's window closes. A pool member's next exposure ends it early."""
-    full = f"a.exposed_us + {definition.span_us}"
+    full = f"{latest_exposure(definition)} + {definition.span_us}"
     if not definition.pool:
         return full
-    return f"""COALESCE((
-        SELECT CASE WHEN n.exposed_us < {full} THEN n.exposed_us END FROM {ASSIGNMENTS} n
+    sooner = _next_exposure(marks, f"CASE WHEN n.exposed_us < {full} THEN n.exposed_us END")
+    return f"COALESCE({sooner}, {full})"
+
+
+def _next_exposure(marks: Marks, figure: str) -> str:
+    return f"""(
+        SELECT {figure} FROM {ASSIGNMENTS} n
         WHERE n.experiment_id = a.experiment_id AND n.unit = a.unit AND n.round > a.round
             AND n.id + 0 <= {marks.assignment}
         ORDER BY n.round LIMIT 1
-    ), {full})"""
+    )"""
 
 
 def window(definition: TallySpec, marks: Marks) -> str:

@@ -10,6 +10,7 @@ from experiments.models import Alias, Assignment, Observation
 from experiments.models.fields import to_microseconds
 
 TABLES = [model._meta.db_table for model in (Assignment, Observation, Alias)]
+LAST_REMOVAL = f"SELECT MAX(removal) FROM {Observation._meta.db_table} WHERE removal IS NOT NULL"
 WRITERS_WAIT_SECONDS = 10.0
 WRITERS = """
     SELECT virtualtransaction FROM pg_locks
@@ -42,8 +43,9 @@ class Marks:
 def read_marks(now: datetime) -> Marks:
     highest = ", ".join(f"(SELECT COALESCE(MAX(id), 0) FROM {table})" for table in TABLES)
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {highest}")
-        assignment, observation, alias = cursor.fetchone()
+        cursor.execute(f"SELECT {highest}, ({LAST_REMOVAL})")
+        assignment, observation, alias, removal = cursor.fetchone()
+    observation = max(observation, removal or 0)  # a removal takes an id, as a row does
     settled = connection.vendor != "postgresql" or _outlast_writers()
     return Marks(assignment, observation, alias, to_microseconds(now), settled)
 

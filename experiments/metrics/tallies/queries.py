@@ -85,6 +85,8 @@ def changed_assignments(definition: TallySpec, old: Marks, new: Marks) -> Query:
             AND experiment_id + 0 = {definition.experiment_id} AND exposed_us + 0 <= {closed_us}
         UNION SELECT unit FROM {OBSERVATIONS} WHERE id > {old.observation}
             AND id <= {new.observation} AND occurred_us < {old.now_us} AND event IN ({events})
+        UNION SELECT unit FROM {OBSERVATIONS} WHERE removal > {old.observation}
+            AND removal <= {new.observation} AND event IN ({events})
         UNION SELECT unit FROM {ALIASES} WHERE id > {old.alias} AND id <= {new.alias}
     """
     sql = f"""
@@ -92,6 +94,7 @@ def changed_assignments(definition: TallySpec, old: Marks, new: Marks) -> Query:
         LEFT JOIN {ALIASES} l ON l.unit = changed.unit
         CROSS JOIN {ASSIGNMENTS} a
         WHERE a.experiment_id = {definition.experiment_id}
-            AND a.unit = COALESCE(l.other, changed.unit) AND a.exposed_us + 0 <= {closed_us}
+            AND a.unit = COALESCE(l.other, changed.unit)
+            AND {clauses.latest_exposure(definition)} <= {closed_us}
     """
     return sql, parameters

@@ -58,6 +58,7 @@ class TallySpec:
     retired_us: tuple[tuple[int, int], ...]
     spoiled: tuple[Spoiled, ...]
     splits: tuple[Split, ...]
+    exposure_precision_us: int  # that of the least precise exposure, or 0 if all are exact
     # Erasing a unit deletes raw rows. Counting erasures voids a tally that was then under way.
     erasures: int
 
@@ -90,6 +91,8 @@ def specify_tally(
     pauses = experiment.pauses.all() if pauses_until_us else ()
     # A tester's other ids go too, or the forced arm's outcomes would count through them.
     linked = Alias.objects.filter(unit__in=testers).values_list("other", flat=True)
+    imprecise = Assignment.objects.filter(experiment=experiment, precision_us__isnull=False)
+    coarsest = imprecise.order_by("-precision_us")
     return TallySpec(
         experiment_id=experiment.pk,
         metric_id=metric.pk,
@@ -101,6 +104,7 @@ def specify_tally(
         retired_us=retired,
         spoiled=spoiled_by(pauses, {y.start_us, max(x.start_us, 0)}, pauses_until_us),
         splits=splits,
+        exposure_precision_us=coarsest.values_list("precision_us", flat=True).first() or 0,
         erasures=experiment.erasures,
     )
 

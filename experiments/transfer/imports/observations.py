@@ -14,7 +14,8 @@ import msgspec
 
 from experiments.database.row_statements import over_rows
 from experiments.events import ingest
-from experiments.events.ingest import ObservationItem, Row
+from experiments.events.ingest import ObservationItem
+from experiments.events.store import Row, store_observations
 from experiments.metrics.kinds import KINDS
 from experiments.models import Metric
 from experiments.serving.inputs import check_time
@@ -30,10 +31,12 @@ _LOOK_UP = over_rows(
     f"""
     SELECT CAST({{json_list}}(COALESCE(
         (SELECT CASE WHEN o.unit = r.unit AND o.event = r.event THEN {STORED} ELSE {TAKEN} END
-         FROM experiments_observation o WHERE o.key = r.sender_id),
+         FROM experiments_observation o WHERE o.key = r.sender_id AND o.event = r.event
+           AND o.removal IS NULL),
         (SELECT COUNT(*) FROM experiments_observation o
          WHERE o.unit = r.unit AND o.event = r.event AND o.occurred_us = r.occurred_us
-           AND COALESCE(o.value, 1e300) = COALESCE(r.amount, 1e300) AND o.key IS NULL)
+           AND COALESCE(o.value, 1e300) = COALESCE(r.amount, 1e300) AND o.key IS NULL
+           AND o.removal IS NULL)
     )) AS text) FROM {{rows}} r""",
     sender_id='text COLLATE "C"',
     unit='text COLLATE "C"',
@@ -57,6 +60,7 @@ class FileRow(msgspec.Struct, gc=False):
 
 class ObservationLoader(Loader):
     kind = "observations"
+    import_id: int | None = None
 
     def __init__(self, now_us: int, *, exact: bool = False) -> None:
         """Unless `exact`, an event that a metric reads matches in any letter case."""
@@ -120,7 +124,7 @@ class ObservationLoader(Loader):
         )
 
     def store_rows(self, rows: list[Any]) -> None:
-        ingest.store_observations(list(map(Row._make, rows)))
+        store_observations([Row(*row, imported_by_id=self.import_id) for row in rows])
 
     def notes(self) -> Iterator[str]:
         if unread := sorted(self.events.difference(self.measured)):
