@@ -18,16 +18,22 @@ from experiments.models import Experiment
 
 from .definitions import ARM_DEFAULTS, describe_experiment, write_definition
 from .fields import FIELDS, OPEN_UNTIL_CONCLUDED
+from .ignored_settings import refuse_ignored
 from .lifecycle import locked, reweigh
 
 
-def create_experiment(values: Mapping[str, Any], actor: str, now: datetime) -> Experiment:
+def create_experiment(
+    values: Mapping[str, Any], actor: str, now: datetime, *, as_it_was: bool = False
+) -> Experiment:
+    """`as_it_was` is for one that exists elsewhere, which keeps even settings of no effect."""
     for name in ("metric", "arms"):
         if name not in values:
             raise ValidationError({name: "This field is required."})
     with transaction.atomic():
         experiment = Experiment(created_at=now)
         write_definition(experiment, values)
+        if not as_it_was:
+            refuse_ignored(describe_experiment(experiment))
         record_activity(experiment, Kind.CREATED, "Created the draft.", actor, now)
         announce_change()
     return experiment
@@ -100,6 +106,7 @@ def _apply(
             raise Refused(f"This change to the {_label(name)} is not allowed now. {reason}")
     write_definition(experiment, changes)
     after = describe_experiment(experiment)
+    refuse_ignored(after, before)
     changed = {
         name: [old, after[name]] for name, old in before.items() if differs(old, after[name])
     }

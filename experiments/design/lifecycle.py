@@ -18,6 +18,8 @@ from experiments.jobs import runs
 from experiments.models import Arm, ExclusionGroup, Experiment, Period
 from experiments.stats import initial_weights, rebalance
 
+from .definitions import describe_experiment
+from .ignored_settings import ignored_settings
 from .transitions import require_allowed
 
 Status = Experiment.Status
@@ -108,6 +110,8 @@ def take_slice(experiment: Experiment) -> None:
 
 def start(experiment_id: int, actor: str, now: datetime) -> Experiment:
     with locked(experiment_id, "start") as experiment:
+        if ignored := ignored_settings(describe_experiment(experiment)):
+            raise Refused(" ".join(ignored.values()))
         take_slice(experiment)
         experiment.arms.update(added_at=now)
         arms = list(experiment.arms.all())

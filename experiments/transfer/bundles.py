@@ -130,7 +130,7 @@ def begin_bundle(manifest: Manifest, actor: str, now: datetime) -> Experiment:
     try:
         for values in manifest.metrics:
             _ensure_metric(values, actor, now)
-        experiment = editing.create_experiment(manifest.definition, actor, now)
+        experiment = editing.create_experiment(manifest.definition, actor, now, as_it_was=True)
         if [arm.key for arm in experiment.arms.all()] != [arm.key for arm in manifest.arms]:
             raise ValidationError("Its two lists of arms differ.")
     except ValidationError as error:

@@ -42,8 +42,8 @@ def make_awkward(make=make_draft):
     return make(
         arms=[
             {"key": " a ", "payload": "42", "share": 1 / 3},
-            {"key": "b", "name": "Zoë", "payload": {"text": ["one\ntwo", 1.0]}},
-            {"key": "c", "payload": ""},
+            {"key": "b", "name": "Zoë", "payload": {"text": ["one\ntwo", 1.0]}, "share": 1 / 3},
+            {"key": "c", "payload": "", "share": 1 / 3},
         ],
         hypothesis="\n two\nlines ",
         practical_difference=0.07 / 3,
@@ -139,6 +139,9 @@ def test_every_method_can_be_chosen_with_its_own_parameters(manager):
         ({"key": "two words"}, "letters, numbers, underscores or hyphens"),
         ({"arms": ["arms-0"]}, "Give 2 to 100 arms"),
         ({"arms-0-key": "a", "arms-1-key": "a"}, "'a' is listed twice"),
+        ({"arms-1-share": "0.01"}, "would ignore these shares"),
+        ({"required_units": "500"}, "would ignore a sample size"),
+        ({"method": "fixed", "min_days": "14"}, "would ignore this minimum"),
         ({"arms-1-name": ""}, "Name this arm"),
         ({"arms-1-payload": "{'a': 1}"}, "looks like JSON with a mistake"),
         ({"hypothesis": "a\0b"}, "Null characters"),
@@ -155,6 +158,13 @@ def test_a_mistake_is_named_and_nothing_typed_is_lost_or_saved(manager, mistake,
     assert again.values["description"] == ["Long notes"]
     assert not Experiment.objects.exists()
     assert not Metric.objects.exists()
+
+
+def test_a_refused_share_is_shown_whatever_the_method(manager):
+    hidden = 'data-when="method=fixed"'
+    form = new(manager)
+    again = form.refused(SHORTEST | {"arms-1-share": "0.01"})
+    assert again.response.text.count(hidden) == form.response.text.count(hidden) - 1
 
 
 @pytest.mark.parametrize("make", [make_draft, make_running])

@@ -59,6 +59,12 @@ class ArmRow(Row):
         super().__init__(data, prefix, seen)
         self.initial["payload"] = show_payload(seen.get("payload"))
 
+    @property
+    def has_own_share(self) -> bool:
+        """Then it shows under any method, or a refusal of it could not be mended."""
+        share = self["share"]
+        return not share.field.disabled and share.value() not in (None, "", 1, "1", "1.0")
+
     def clean_payload(self) -> Any:
         return read_payload(self.cleaned_data["payload"])
 
