@@ -15,6 +15,7 @@ from experiments.edits import check_storable, find_named
 from experiments.errors import BadSetting
 from experiments.limits import MAX_ARMS
 from experiments.models import Arm, ExclusionGroup, Experiment, Guardrail, Metric, Tag, Tester
+from experiments.models.conditions import respell_conditions
 
 from .fields import FIELDS
 
@@ -85,7 +86,7 @@ def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
     if "group" in values:
         group = values["group"]
         experiment.group = find_named(ExclusionGroup, "group", key=group) if group else None
-    experiment.targeting = experiment.targeting or None
+    experiment.targeting = respell_conditions(experiment.targeting) or None
     experiment.full_clean(exclude=[f.name for f in Experiment._meta.fields if not f.editable])
     experiment.save()
 

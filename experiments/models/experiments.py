@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from experiments.limits import MAX_ID_LENGTH, MAX_MEMBERS, MAX_SEGMENT_ATTRIBUTES, MAX_VALUE
 from experiments.stats import Plan
-from manyarm_rules import check_targeting
 
 from .arms import Arm
+from .conditions import check_group
 from .fields import new_salt, validate_json, validate_payload, validate_positive
 
 SHARE = [MinValueValidator(0.0), MaxValueValidator(1.0)]
@@ -21,10 +21,7 @@ SHARE = [MinValueValidator(0.0), MaxValueValidator(1.0)]
 
 def validate_targeting(targeting: Any) -> None:
     validate_payload(targeting)
-    try:
-        check_targeting(targeting)
-    except ValueError as error:
-        raise ValidationError(str(error)) from None
+    check_group(targeting)
 
 
 def _validate_names(names: Any, most: int) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 from manyarm_sdk import AsyncLocalClient, LocalClient, Token
 from manyarm_sdk.shared.manyarm_rules import draw
-from manyarm_sdk.shared.manyarm_rules.targeting import compile_targeting
+from manyarm_sdk.shared.manyarm_rules.conditions import compile_conditions
 from manyarm_sdk.stores import RecentUnits
 from tests.sdk.relay import CASES
 
@@ -35,12 +35,12 @@ def test_draws_match_the_shared_cases():
 
 def test_targeting_matches_the_shared_cases():
     for case in CASES["targeting"]:
-        targets = compile_targeting(case["targeting"])
+        targets = compile_conditions(case["targeting"])
         assert list(filter(targets, case["admits"] + case["refuses"])) == case["admits"]
 
 
 def test_targeting_reads_a_value_as_the_server_would_receive_it():
-    targets = compile_targeting({"conditions": [{"attribute": "a", "operator": "gt", "value": 9}]})
+    targets = compile_conditions({"conditions": [{"attribute": "a", "operator": "gt", "value": 9}]})
     assert targets({"a": Decimal("9.5")})
     assert not targets({"a": float("inf")})
 
@@ -75,7 +75,7 @@ def test_serving_matches_the_shared_cases(stub, local, case):
         pytest.param({}, None, 1, id="no store"),
         pytest.param({"has_units": True}, {}, 1, id="the store came after the first unit"),
         pytest.param({"pool": True}, {}, 2, id="a pool"),
-        pytest.param({"hash_version": 2}, {}, 2, id="a newer hash"),
+        pytest.param({"hash_version": 99}, {}, 2, id="a newer hash"),
         pytest.param(
             {"targeting": {"conditions": [{"attribute": "a", "operator": "near"}]}},
             {},

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from manyarm_rules import check_targeting, draw, edges
+from manyarm_rules import draw, edges
+from manyarm_rules.conditions import compile_conditions
 from manyarm_rules.evaluator import Evaluator
 from manyarm_rules.hashing import arm_picker
 from tests.sdk.relay import CASES
@@ -69,6 +70,9 @@ def test_an_arm_without_weight_is_never_chosen(unit, weights):
         ({"mach": "any", "conditions": []}, "not 'mach'"),
         ({"conditions": [3]}, "A condition must be an object"),
         ({"conditions": [{"operator": "equals", "value": 1}]}, "name of an attribute"),
+        ({"match": "any", "conditions": []}, "has no conditions"),
+        ({"match": "any", "conditions": [condition("gt", 1), {"conditions": []}]}, "no conditions"),
+        (condition("gte", "2.10.0"), 'use "is a version from"'),
         (condition("like", "x"), "Unknown operator 'like'"),
         (condition("gt", "ten"), "needs a number, not 'ten'"),
         (condition("gt", 10**400), "needs a number"),
@@ -80,11 +84,11 @@ def test_an_arm_without_weight_is_never_chosen(unit, weights):
 )
 def test_bad_targeting_is_refused_by_name(targeting, fault):
     with pytest.raises(ValueError, match=fault):
-        check_targeting(targeting)
+        compile_conditions(targeting)
 
 
 def test_endless_nesting_is_refused():
     targeting = {"conditions": []}
     targeting["conditions"].append(targeting)
     with pytest.raises(ValueError, match="at most 8 deep"):
-        check_targeting(targeting)
+        compile_conditions(targeting)

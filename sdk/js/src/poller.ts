@@ -1,6 +1,5 @@
 import { REQUEST_TIMEOUT } from "./outbox.js";
-import { Evaluator, type Spec } from "./rules/evaluator.js";
-import { HASH_VERSION } from "./rules/hashing.js";
+import { Evaluator, NEWEST_VERSION, type Spec } from "./rules/evaluator.js";
 import type { Store } from "./stores.js";
 import {
   later,
@@ -111,7 +110,7 @@ export class Poller {
 
 function understood(config: ExperimentConfig): Experiment | null {
   try {
-    return config.hash_version === HASH_VERSION ? new Experiment(config) : null;
+    return config.hash_version <= NEWEST_VERSION ? new Experiment(config) : null;
   } catch {
     return null;
   }

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { LocalClient, Token } from "../dist/local.js";
 import { Evaluator } from "../dist/rules/evaluator.js";
 import { drawer } from "../dist/rules/hashing.js";
-import { compileTargeting } from "../dist/rules/targeting.js";
+import { compileConditions } from "../dist/rules/conditions.js";
 import { cases, stub } from "./stub.js";
 
 test("draws match the shared cases", () => {
@@ -27,7 +27,7 @@ test("the hash agrees with Node's SHA-256 at every length", () => {
 
 test("targeting matches the shared cases", () => {
   for (const { targeting, admits, refuses } of cases.targeting) {
-    const matches = compileTargeting(targeting);
+    const matches = compileConditions(targeting);
     assert.deepEqual([...admits, ...refuses].filter(matches), admits, JSON.stringify(targeting));
   }
 });

@@ -78,7 +78,7 @@ const unknowable = {
   "there is no store": [{}, {}],
   "the store came after the first unit": [{ has_units: true }, { store: new Map() }],
   "the experiment is a pool": [{ pool: true }, { store: new Map() }],
-  "the hash is newer": [{ hash_version: 2 }, { store: new Map() }],
+  "the hash is newer": [{ hash_version: 99 }, { store: new Map() }],
   "an operator is newer": [
     { targeting: { conditions: [{ attribute: "a", operator: "near" }] } },
     { store: new Map() },

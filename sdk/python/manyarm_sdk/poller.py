@@ -6,8 +6,8 @@ from time import monotonic, time
 from typing import Any
 
 from .outbox import REQUEST_TIMEOUT
-from .shared.manyarm_rules import HASH_VERSION
 from .shared.manyarm_rules.evaluator import Evaluator
+from .shared.manyarm_rules.spec import NEWEST_VERSION
 from .stores import Store
 from .transport import RequestError, Transport, start_thread
 
@@ -114,6 +114,6 @@ class Poller:
 def _understood(config: dict) -> Experiment | None:
     """None for an experiment that needs a newer SDK, which the server then evaluates."""
     try:
-        return Experiment(config) if config["hash_version"] == HASH_VERSION else None
+        return Experiment(config) if config["hash_version"] <= NEWEST_VERSION else None
     except ValueError:
         return None

@@ -2,7 +2,10 @@
 
 import type { Attributes } from "../types.js";
 import { armPicker, type Draw, drawer } from "./hashing.js";
-import { compileTargeting, type Matcher, type Targeting } from "./targeting.js";
+import { compileConditions, type Matcher, type Group } from "./conditions.js";
+
+/** The highest `hash_version` that this SDK evaluates. spec.py says what each one adds. */
+export const NEWEST_VERSION = 2;
 
 export interface ServedArm {
   key: string;
@@ -20,7 +23,7 @@ export interface Spec {
   arms: ServedArm[];
   chosen_arm: string | null;
   traffic: number;
-  targeting: Targeting | null;
+  targeting: Group | null;
   group: [salt: string, start: number, end: number] | null;
   testers: Record<string, string>;
   pool: boolean;
@@ -46,7 +49,7 @@ export class Evaluator<Given extends Spec = Spec> {
     for (const [unit, key] of Object.entries(spec.testers)) {
       this.testers.set(unit, this.armsByKey.get(key)!);
     }
-    this.targets = compileTargeting(spec.targeting ?? {});
+    this.targets = compileConditions(spec.targeting ?? {});
     this.groupDraw = drawer(spec.group?.[0] ?? "", "group");
     this.trafficDraw = drawer(spec.salt, "traffic");
     this.pick = armPicker(spec.salt, spec.weights);

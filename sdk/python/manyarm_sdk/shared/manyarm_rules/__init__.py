@@ -5,7 +5,7 @@ so each installs alone and neither overwrites the other. It therefore uses relat
 standard library only. sdk/cases.json pins its answers.
 """
 
+from .conditions import OPERATORS
 from .hashing import HASH_VERSION, draw, edges
-from .targeting import OPERATORS, check_targeting
 
-__all__ = ["HASH_VERSION", "OPERATORS", "check_targeting", "draw", "edges"]
+__all__ = ["HASH_VERSION", "OPERATORS", "draw", "edges"]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .conditions import compile_conditions
 from .hashing import arm_picker, drawer
 from .spec import Spec
-from .targeting import compile_targeting
 
 REASONS = {
     "assigned": "The unit is enrolled, and keeps this arm.",
@@ -56,7 +56,7 @@ class Evaluator:
         self._control = self.arms[0]
         self._chosen = self.arms_by_key[spec["chosen_arm"] or self._control.key]
         self._testers = {unit: self.arms_by_key[key] for unit, key in spec["testers"].items()}
-        self._targets = compile_targeting(spec["targeting"]) if spec["targeting"] else None
+        self._targets = compile_conditions(spec["targeting"]) if spec["targeting"] else None
         group_salt, self._group_start, self._group_end = spec["group"] or ("", 0.0, 1.0)
         self._group_draw = drawer(group_salt, "group") if group_salt else None
         # Traffic has a draw of its own, so raising the share admits new units and moves no one.

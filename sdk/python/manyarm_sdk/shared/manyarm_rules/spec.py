@@ -6,6 +6,11 @@ change of meaning needs a new `hash_version`, for which they ask the server.
 
 from typing import Any, TypedDict
 
+from .conditions import conditions_in
+
+# Every version draws by the same hash. Version 2 reads a dotted name in targeting as a path.
+NEWEST_VERSION = 2
+
 
 class ArmConfig(TypedDict):
     key: str
@@ -27,3 +32,9 @@ class Spec(TypedDict):
     group: tuple[str, float, float] | None  # The group's salt, and this slice's start and end.
     testers: dict[str, str]  # Unit to arm key.
     pool: bool
+
+
+def version_needed(targeting: dict[str, Any] | None) -> int:
+    """The lowest `hash_version` whose SDKs read this targeting rightly."""
+    has_paths = any("." in condition["attribute"] for condition in conditions_in(targeting))
+    return 2 if has_paths else 1

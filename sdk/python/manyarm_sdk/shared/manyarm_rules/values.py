@@ -4,9 +4,10 @@ import math
 import re
 import sys
 
-_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-_VERSION = re.compile(
-    r"[vV]?(\d{1,15}(?:\.\d{1,15}){0,3})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?", re.ASCII
+# PostgreSQL is given these patterns too.
+NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+VERSION = re.compile(
+    r"[vV]?([0-9]{1,15}(?:\.[0-9]{1,15}){0,3})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?"
 )
 
 
@@ -14,7 +15,7 @@ def as_number(value: object) -> float | None:
     """A finite number, from a number or from text that spells one."""
     if type(value) is int and -(2**53) <= value <= 2**53:
         return value
-    if isinstance(value, str) and _NUMBER.fullmatch(value):
+    if isinstance(value, str) and NUMBER.fullmatch(value):
         value = float(value)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
@@ -34,7 +35,7 @@ def as_text(value: object) -> str | None:
 
 def as_version(value: object) -> str | None:
     """Text that sorts as semantic versions do: 1.9 < 1.10.0-beta.2 < 1.10 = v1.10.0+build."""
-    found = _VERSION.fullmatch(as_text(value) or "")
+    found = VERSION.fullmatch(as_text(value) or "")
     if not found:
         return None
     release = "".join(part.zfill(15) for part in found[1].split(".")).ljust(60, "0")

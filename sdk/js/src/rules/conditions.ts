@@ -7,9 +7,9 @@ export interface Condition {
   value?: unknown;
 }
 
-export interface Targeting {
+export interface Group {
   match?: "all" | "any";
-  conditions?: (Condition | Targeting)[];
+  conditions?: (Condition | Group)[];
 }
 
 export type Matcher = (attributes: Attributes) => boolean;
@@ -24,19 +24,21 @@ const ORDERS: Record<string, (given: Ordered, bound: Ordered) => boolean> = {
   lte: (given, bound) => given <= bound,
 };
 
-/** A test of attributes. Throws on an operator that is newer than this SDK. */
-export function compileTargeting({ match, conditions = [] }: Targeting): Matcher {
+/** A test of attributes. Throws on an empty group, or an operator that is newer than this SDK. */
+export function compileConditions({ match, conditions = [] }: Group, depth = 1): Matcher {
+  if (!conditions.length && (depth > 1 || match === "any")) throw new Error("A group is empty");
   const parts = conditions.map((part) =>
-    "conditions" in part ? compileTargeting(part) : compileCondition(part as Condition),
+    "conditions" in part ? compileConditions(part, depth + 1) : compileCondition(part as Condition),
   );
-  return match === "any" && parts.length
+  return match === "any"
     ? (attributes) => parts.some((part) => part(attributes))
     : (attributes) => parts.every((part) => part(attributes));
 }
 
 function compileCondition({ attribute, operator, value }: Condition): Matcher {
+  const steps = attribute.split(".");
   const read = (attributes: Attributes) =>
-    Object.hasOwn(attributes, attribute) ? asSent(attributes[attribute]) : null;
+    member(attributes, attribute) ?? (steps.length > 1 ? follow(steps, attributes) : null);
   if (operator === "is_set") return (attributes) => read(attributes) != null;
   if (operator === "is_not_set") return (attributes) => read(attributes) == null;
   const negative = operator.startsWith("not_");
@@ -46,6 +48,23 @@ function compileCondition({ attribute, operator, value }: Condition): Matcher {
     if (found == null) return false;
     return (Array.isArray(found) ? found.map(asSent).some(test) : test(found)) !== negative;
   };
+}
+
+function member(object: object, name: string): unknown {
+  return Object.hasOwn(object, name) ? asSent((object as Attributes)[name]) : null;
+}
+
+/** The values at a path, or null if there are none. At a list, it goes into every item. */
+function follow(steps: string[], attributes: Attributes): unknown[] | null {
+  const isObject = (item: unknown) => typeof item === "object" && item && !Array.isArray(item);
+  let items: unknown[] = [attributes];
+  for (const step of steps) {
+    const members = items.filter(isObject).map((item) => member(item as object, step));
+    const found = members.filter((value) => value != null);
+    if (!found.length) return null;
+    items = found.flat().map(asSent);
+  }
+  return items;
 }
 
 function compileTest(operator: string, value: unknown): Test {

@@ -1,12 +1,12 @@
-"""Conditions on a unit's attributes, compiled once into a function.
+"""The language of targeting and of metrics' filters, compiled once into a function.
 
 A missing or null attribute meets no condition but `is_not_set`. A list meets a condition when any
 item does, and a negative one when no item is excluded. Text is compared exactly, case included.
 """
 
 import operator
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from .values import as_number, as_sent, as_text, as_version
 
@@ -45,34 +45,56 @@ Matcher = Callable[[Mapping[str, Any]], bool]
 Test = Callable[[Any], bool]
 
 
-def check_targeting(targeting: object) -> None:
-    """Raise ValueError, naming the fault, unless this is valid targeting or none at all."""
-    if targeting is not None and targeting != {}:
-        compile_targeting(targeting)
+class Wanted(NamedTuple):
+    """What `equals` and `in` look for.
+
+    Forms give text and programs give numbers, so "42" is 42; but "007" is not the text "7".
+    """
+
+    texts: set[str]  # Found text or a boolean is one of these...
+    literals: set[float]  # ...or found text spells one of these, which were given as numbers.
+    numbers: set[float]  # A found number is one of these.
+
+    @classmethod
+    def of(cls, values: list[Any]) -> "Wanted":
+        numbers = [(value, n) for value in values if (n := as_number(value)) is not None]
+        return cls(
+            texts={text for value in values if (text := as_text(value)) is not None},
+            literals={number for value, number in numbers if not isinstance(value, str)},
+            numbers={number for _, number in numbers},
+        )
 
 
-def compile_targeting(targeting: object, depth: int = 1) -> Matcher:
-    """A test of attributes. Targeting with no conditions admits everyone."""
-    if not isinstance(targeting, Mapping) or not isinstance(targeting.get("conditions"), _LISTS):
-        raise ValueError('Targeting must be an object with a list of "conditions".')
-    if unknown := sorted(targeting.keys() - {"match", "conditions"}):
-        raise ValueError(f'Targeting takes "match" and "conditions", not {unknown[0]!r}.')
-    match = targeting.get("match", "all")
+def conditions_in(group: Mapping[str, Any] | None) -> Iterator[Mapping[str, Any]]:
+    """Every single condition of a valid group, at any depth."""
+    for part in group["conditions"] if group else ():
+        yield from conditions_in(part) if "conditions" in part else [part]
+
+
+def compile_conditions(group: object, depth: int = 1) -> Matcher:
+    """A test of attributes. Raises ValueError, naming the fault, unless the group is valid."""
+    if not isinstance(group, Mapping) or not isinstance(group.get("conditions"), _LISTS):
+        raise ValueError('A group must be an object with a list of "conditions".')
+    if unknown := sorted(group.keys() - {"match", "conditions"}):
+        raise ValueError(f'A group takes "match" and "conditions", not {unknown[0]!r}.')
+    match = group.get("match", "all")
     if match not in ("all", "any"):
-        raise ValueError(f'Targeting must match "all" or "any", not {match!r}.')
+        raise ValueError(f'A group must match "all" or "any", not {match!r}.')
     if depth > MAX_DEPTH:
-        raise ValueError(f"Targeting may be nested at most {MAX_DEPTH} deep.")
-    if len(targeting["conditions"]) > MAX_CONDITIONS:
-        raise ValueError(f"Targeting may list at most {MAX_CONDITIONS} conditions.")
+        raise ValueError(f"Groups may be nested at most {MAX_DEPTH} deep.")
+    if len(group["conditions"]) > MAX_CONDITIONS:
+        raise ValueError(f"A group may list at most {MAX_CONDITIONS} conditions.")
+    if not group["conditions"] and (depth > 1 or match == "any"):
+        raise ValueError("A group has no conditions. Give it one, or remove it.")
     parts = [
-        compile_targeting(part, depth + 1)
+        compile_conditions(part, depth + 1)
         if isinstance(part, Mapping) and "conditions" in part
-        else _condition(part)
-        for part in targeting["conditions"]
+        else compile_condition(part)
+        for part in group["conditions"]
     ]
     if len(parts) == 1:
         return parts[0]
-    decisive = match == "any" and bool(parts)
+    decisive = match == "any"
 
     def matches(attributes: Mapping[str, Any]) -> bool:
         for part in parts:
@@ -83,7 +105,7 @@ def compile_targeting(targeting: object, depth: int = 1) -> Matcher:
     return matches
 
 
-def _condition(condition: object) -> Matcher:
+def compile_condition(condition: object) -> Matcher:
     if not isinstance(condition, Mapping):
         raise ValueError('A condition must be an object with "attribute", "operator" and "value".')
     attribute, name = condition.get("attribute"), condition.get("operator")
@@ -91,10 +113,14 @@ def _condition(condition: object) -> Matcher:
         raise ValueError("A condition needs the name of an attribute.")
     if not isinstance(name, str) or name not in OPERATORS:
         raise ValueError(f"Unknown operator {name!r}: use one of {', '.join(OPERATORS)}.")
+    steps = attribute.split(".") if "." in attribute else None
+
+    def read(attributes: Mapping[str, Any]) -> object:
+        found = as_sent(attributes.get(attribute))
+        return _follow(steps, attributes) if found is None and steps else found
+
     if name in ("is_set", "is_not_set"):
-        return lambda attributes: (
-            (as_sent(attributes.get(attribute)) is None) is (name == "is_not_set")
-        )
+        return lambda attributes: (read(attributes) is None) is (name == "is_not_set")
     negative = name.startswith("not_")
     try:
         test = _test(name.removeprefix("not_"), condition.get("value"))
@@ -105,12 +131,24 @@ def _condition(condition: object) -> Matcher:
         found = attributes.get(attribute)
         if type(found) is str or type(found) is int:
             return test(found) != negative
+        found = read(attributes)
         if isinstance(found, _LISTS):
             return any(map(test, map(as_sent, found))) != negative
-        found = as_sent(found)
         return found is not None and test(found) != negative
 
     return matches
+
+
+def _follow(steps: list[str], attributes: Mapping[str, Any]) -> list[Any] | None:
+    """The values at a path, or None if there are none. At a list, it goes into every item."""
+    items: list[Any] = [dict(attributes)]
+    for step in steps:
+        members = (as_sent(item.get(step)) for item in items if isinstance(item, dict))
+        found = [member for member in members if member is not None]
+        if not found:
+            return None
+        items = [item for one in found for item in (one if isinstance(one, _LISTS) else [one])]
+    return items
 
 
 def _test(name: str, value: Any) -> Test:
@@ -127,6 +165,9 @@ def _test(name: str, value: Any) -> Test:
         return lambda found: (as_text(found) or "").startswith(prefix)
     if name.startswith("version_"):
         return _ordered(name.removeprefix("version_"), as_version, value, "a version like 2.10.1")
+    if as_number(value) is None and as_version(value):
+        instead = f"version_{name}"
+        raise ValueError(f'a number. For {value!r}, use "{OPERATORS[instead]}" ({instead})')
     return _ordered(name, as_number, value, "a number")
 
 
@@ -138,12 +179,9 @@ def _ordered(order: str, read: Callable[[Any], Any], value: Any, wanted: str) ->
 
 
 def _one_of(values: list[Any]) -> Test:
-    """Forms give text and programs give numbers, so "42" is 42; but "007" is not the text "7"."""
     if any(as_text(value) is None and as_number(value) is None for value in values):
         raise ValueError("text, a number, true or false")
-    texts = {as_text(value) for value in values} - {None}
-    numbers = {as_number(value) for value in values} - {None}
-    literals = {as_number(value) for value in values if not isinstance(value, str)} - {None}
+    texts, literals, numbers = Wanted.of(values)
 
     def test(found: Any) -> bool:
         if isinstance(found, str):
