@@ -1,8 +1,10 @@
 import csv
 import gzip
 import io
+import os
 import zipfile
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -61,6 +63,12 @@ FORMS = {
     "header words": CLEAN.replace("user_id,arm", "User ID, ARM "),
     "spaces and quotes": CLEAN.replace(",Café", ', "Café"'),
     "totals": CLEAN + "Total,,3\n\n",
+    "totals on top": CLEAN.replace("spend\n", "spend\nTotal,,3\n"),
+    "totals at both ends": CLEAN.replace("spend\n", "spend\n\nTotal,,3\n") + "Total,,3\n",
+    "totals named last": CLEAN.replace("spend\n", "spend\n,,3,Grand total\n"),
+    "source": CLEAN + "Source: the warehouse, 2 January, 2027, by Ada\n",
+    "totals and remarks": CLEAN + 'Total,,3\n\n"All amounts are net, in euros",,\n(2 rows)\n',
+    "a column twice": "user_id,arm,arm,spend\n" + "".join(f"{u},{a},{a},{y}\n" for u, a, y in ROWS),
     "two files joined": CLEAN.replace("\n123", "\nuser_id,arm,spend\n123"),
 }
 
@@ -75,7 +83,7 @@ def test_a_file_as_people_save_it_gives_the_clean_rows(path, form):
 def test_the_header_is_found_below_a_title_with_no_hint(path):
     path.write_text("Report;Spring\nBy;Marketing\n\nhed;won\nred;yes\nred;no\nblue;no\n")
     with open_table(path, Reading()) as table:
-        assert (table.names, table.header_line) == (["hed", "won"], 4)
+        assert (table.names, table.head(1)["line"][0]) == (["hed", "won"], 5)
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -211,6 +219,7 @@ def test_oversized_and_inflating_files_are_refused(path, monkeypatch):
     [
         (b"", "empty"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
+        (b"PAR1\x15 and no more", "Parquet file is damaged"),
         (b"PK\x03\x04 and no more", "cannot be read as a workbook"),
         (b"%PDF-1.7\n" + bytes(range(256)) * 9, "not CSV"),
         (b"user_id,arm,arm,spend\n1,2,3,4\n", "2 columns are called “arm”"),
@@ -253,3 +262,56 @@ def test_a_stray_far_cell_is_named_before_the_sheet_is_loaded_and_mere_formattin
         read(path, None, ("arm", "spend"))
     save(None)
     assert read(path, None, ("arm", "spend"))[0].rows() == [(2, "a", "1")]
+
+
+@pytest.mark.parametrize("last", ["Ann Lee,,", "Note: late,B,3", "Variant B: the new one,,"])
+def test_a_last_row_that_is_data_is_no_remark(path, last):
+    text = f"{CLEAN}Variant B: the new one,B,1\n9,B,1\n{last}\n"
+    assert read(path, text)[0].height == 5
+
+
+def test_columns_that_share_a_name_and_differ_are_chosen_by_number(path):
+    assert read(path, "a,y,y\nk,1,2\n", ("a", "y (2)"))[0].rows() == [(2, "k", "2")]
+
+
+def test_parquet_values_are_spelled_as_in_a_text_file(path, monkeypatch):
+    monkeypatch.setattr(tables, "BLOCK_CHARACTERS", 64)
+    moment = datetime(2027, 3, 14, 18, tzinfo=UTC)
+    frame = pl.DataFrame(
+        {
+            "id": [7.0, 1.234, float("nan")],
+            "arm": pl.Series([" a", "", None], dtype=pl.Categorical),
+            "at": pl.Series([moment] * 3).dt.convert_time_zone("Europe/Paris"),
+            "won": [True, False, None],
+            "about": [{"plan": "pro"}, None, None],
+            "bytes": [b"u1", None, None],
+            "list": [[1], None, None],
+        }
+    )
+    pl.concat([frame] * 4).write_parquet(path, row_group_size=5)
+    rows = read(path, None, frame.columns)[0]
+    at = "2027-03-14 19:00:00+01:00"
+    assert rows["line"].to_list() == list(range(1, 13))
+    assert rows.drop("line", "list").tail(3).rows() == [
+        ("7", "a", at, "true", '{"plan":"pro"}', "u1"),
+        ("1.234", None, at, "false", None, None),
+        (None, None, at, None, None, None),
+    ]
+
+
+def test_a_pipe_is_read_like_a_file():
+    reader, writer = os.pipe()
+    os.write(writer, gzip.compress(CLEAN.encode()))
+    os.close(writer)
+    assert read(Path(f"/dev/fd/{reader}"), None)[0].drop("line").rows() == ROWS
+    os.close(reader)
+
+
+def test_files_in_a_zip_are_read_together_by_their_columns_names(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("out/old.csv", "user_id,spend\n1,5\n2,\n")
+        archive.writestr("__MACOSX/out/._old.csv", "\0\5")
+        archive.writestr("out/new.csv.gz", gzip.compress(b"Spend;Note;User ID\n7;x;3\n8;x;4;5\n"))
+    rows, bad = read(path, None, ("file", "spend"))
+    assert rows.drop("part").rows() == [(2, "old", "5"), (3, "old", None), (2, "new", "7")]
+    assert str(bad.listed[0]).startswith("Line 3: in “new”, the row has more cells")

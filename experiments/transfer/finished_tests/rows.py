@@ -7,12 +7,12 @@ import polars as pl
 from experiments.transfer.reading.batches import count_rows, reject
 from experiments.transfer.reading.dates import Dates, looks_like_dates
 from experiments.transfer.reading.errors import BadRows, FileError
-from experiments.transfer.reading.header import simplify
+from experiments.transfer.reading.header import TOTAL_LABEL, simplify
 from experiments.transfer.reading.labels import Arms, equals, read_ids
 from experiments.transfer.reading.numbers import Numbers
 from experiments.transfer.reading.options import Question
 from experiments.transfer.reading.selecting import selected_batches
-from experiments.transfer.reading.table import TOTAL_LABEL, Table
+from experiments.transfer.reading.table import Table
 from experiments.wording import plural, quoted
 
 COLLAPSE_FROM = 20_000
@@ -22,7 +22,7 @@ def usual_date_column(table: Table) -> str | None:
     """A column that is named like the date of exposure, and that holds dates or day numbers."""
     if (name := table.usual_column("date")) is None:
         return None
-    cells = table.head(200)[str(table.names.index(name))]
+    cells = table.head(200)[str(table.column(name, "date"))]
     numbered = simplify(name) == "day" and not cells.cast(pl.UInt16, strict=False).has_nulls()
     return name if numbered or looks_like_dates(cells) else None
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from experiments.wording import plural
+from experiments.wording import plural, quoted
 
 from .errors import MAX_LISTED, BadRow, BadRows
 
@@ -24,6 +24,8 @@ def reject(
     found = []
     for row in rows.head(MAX_LISTED).iter_rows(named=True):
         text = cause(row) if callable(cause) else cause
+        if "part" in row:
+            text = f"in {quoted(row['part'])}, {text}"
         if repeats := row.get("repeats", 1) - 1:
             text += f" It recurs in {plural(repeats, 'later row')}."
         found.append(BadRow(row["line"], text))

@@ -1,4 +1,4 @@
-"""Finds the separator and the row of column names, below any title."""
+"""What surrounds the rows: a title, the row of column names, and totals or remarks."""
 
 import csv
 import io
@@ -7,11 +7,20 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from experiments.wording import quoted
+
 from .errors import FileError
 from .options import SEPARATORS, Reading
 
 SEARCHED_ROWS = 60
 _FIGURE = re.compile(r"[-+(]?[$€£]?\d[\d\s.,:/%)TZ+-]*")
+MAX_FOOTER_LINES = 10
+TOTAL_LABEL = r"(?:grand |sub-?)?totals?:?|sum|summe|gesamt"
+_TOTALS = re.compile(rf'(?i)^[\s",;|]*(?:{TOTAL_LABEL})"?\s*[,;|\t]|[,;|\t]"?grand total"?\s*$')
+_REMARK = re.compile(
+    r'(?i)[\s",;|]*(?:(?:data )?(?:sources?|notes?|quelle|fuente) ?:|[#*©] |```|'
+    r"(?:exported|generated|downloaded) |\(\d+ rows?\))"
+)
 
 # What columns are usually called, the likeliest first, as `simplify` spells them.
 USUAL_NAMES = {
@@ -70,10 +79,54 @@ def find_header(text: str, wanted: Collection[str], reading: Reading) -> Header:
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def rank_sheet(rows: list[list[str]], wanted: Collection[str]) -> tuple:
-    """Higher for a sheet that has the wanted columns, or failing that any table."""
-    ranks = (_likeness(rows, index, wanted)[:4] for index in range(min(len(rows), SEARCHED_ROWS)))
-    return max(ranks, default=())
+def rank_sheet(rows: list[list[str]], wanted: Collection[str]) -> tuple[tuple, frozenset[str]]:
+    """A rank, higher for a sheet with the wanted columns or failing that any table; its names."""
+    if not rows:
+        return (), frozenset()
+    searched = range(min(len(rows), SEARCHED_ROWS))
+    index = max(searched, key=lambda each: _likeness(rows, each, wanted))
+    return _likeness(rows, index, wanted), frozenset(map(simplify, _filled(rows[index])))
+
+
+def without_top_totals(block: str, line: int, left_out: dict[int, str]) -> str:
+    """Blanks a row of totals that opens the block, which starts at `line`."""
+    start = len(block) - len(block.lstrip("\n"))
+    end = block.find("\n", start)
+    if not _is_only(_TOTALS.search(block[start:end]), block[start:]):
+        return block
+    left_out[line + start] = "the totals"
+    return block[:start] + block[end:]
+
+
+def without_footer(block: str, line: int, separator: str, left_out: dict[int, str]) -> str:
+    """Cuts the remarks and the row of totals that close the block."""
+    for _ in range(MAX_FOOTER_LINES):
+        body, newline, last = block.rstrip("\n \t,;|").rpartition("\n")
+        cells = _filled(next(iter(_first_rows(last, separator, 1)[1]), []))
+        if not cells or last.count('"') % 2:
+            break
+        is_prose = len(cells) == 1 and (": " in cells[0] or len(cells[0].split()) > 3)
+        if _is_only(_TOTALS.search(last + separator) or _TOTALS.search(last), body.lstrip("\n")):
+            what = "the totals"
+        elif (is_prose and cells[0] not in body) or (
+            _REMARK.match(last) and body.count(last[:5]) < MAX_FOOTER_LINES and not _is_row(cells)
+        ):
+            what = f"the remark {quoted(last)}"
+        else:
+            break
+        left_out[line + body.count("\n") + len(newline)] = what
+        block = body + "\n"
+    return block
+
+
+def _is_only(label: re.Match[str] | None, block: str) -> bool:
+    """A label that starts rows below the first too is data, such as an arm called Total."""
+    return label is not None and f"\n{label[0]}" not in block
+
+
+def _is_row(cells: list[str]) -> bool:
+    """Whether a figure stands alone in the last cell, as in "Note: none,1" and in no remark."""
+    return len(cells) > 1 and re.fullmatch(r"\d{1,3}|\d+[.,]\d+", cells[-1]) is not None
 
 
 def _first_rows(text: str, separator: str, limit: int) -> tuple[list[int], list[list[str]]]:

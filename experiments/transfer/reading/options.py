@@ -58,7 +58,7 @@ class Reading(Options):
         None, "How to read a date like 03/04/2027.", choices=("day-first", "month-first")
     )
     timezone: str = option("UTC", "The zone of times that name none, such as Europe/Paris.")
-    sheet: str | None = option(None, "The workbook's sheet.")
+    sheet: str | None = option(None, "The workbook's sheet, or * for all.")
     header_line: int | None = option(None, "The line that names the columns.", type=int)
     separator: str | None = option(None, "What parts the cells.", choices=tuple(SEPARATORS))
     encoding: str | None = option(None, "Needed beyond Unicode and Windows-1252: cp1251, cp932, …")

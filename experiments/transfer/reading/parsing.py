@@ -40,7 +40,7 @@ def parse_block(
         )
         padding = " " if separator == "\t" else " \t"
         if not block.isascii() or any(mark in block for mark in (*padding, '"', "\0")):
-            cells = cells.select(_trimmed(pl.all()))
+            cells = cells.select(trimmed(pl.all()))
         return cells.with_row_index("line", line), line + cells.height
     return _parse_by_row(block, stream, line, positions, separator)
 
@@ -69,12 +69,12 @@ def _parse_by_row(
         ) from None
     schema = {"line": pl.UInt32, **{str(position): pl.String for position in positions}}
     cells = pl.DataFrame(rows, schema=schema, orient="row")
-    return cells.with_columns(_trimmed(pl.exclude("line"))), start
+    return cells.with_columns(trimmed(pl.exclude("line"))), start
 
 
-def _trimmed(cells: pl.Expr) -> pl.Expr:
-    trimmed = cells.str.strip_chars(" \t\n\0\xa0\u202f\u3000\u200b\ufeff")
-    return pl.when(trimmed != "").then(trimmed)
+def trimmed(cells: pl.Expr) -> pl.Expr:
+    bare = cells.str.strip_chars(" \t\n\0\xa0\u202f\u3000\u200b\ufeff")
+    return pl.when(bare != "").then(bare)
 
 
 def _simply_quoted(data: bytes, separator: str) -> bool:

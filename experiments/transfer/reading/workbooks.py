@@ -1,10 +1,10 @@
-"""One sheet of a workbook as CSV, within limits that are checked before it is loaded."""
+"""Sheets of a workbook as CSV, within limits that are checked before it is loaded."""
 
 import csv
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 from string import ascii_uppercase, digits
@@ -16,8 +16,10 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from experiments.wording import listed, quoted
 
 from .errors import FileError
-from .unpacking import check_inflation
+from .header import rank_sheet
+from .unpacking import check_inflation, new_file
 
+ALL_SHEETS = "*"
 MAX_WORKBOOK_BYTES = 512 * 2**20
 MAX_SPARSENESS = 5
 SPARE_CELLS = 5_000_000
@@ -25,33 +27,35 @@ SPARE_CELLS = 5_000_000
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3}\d{1,10})"[^>/]{0,200}+>')
 
 
-def copy_sheet(
-    source: Path, target: Path, name: str | None, rank: Callable[[list[list[str]]], tuple]
-) -> tuple[str, list[str]]:
-    """Writes as CSV the named sheet, or the one whose first rows `rank` highest.
+def copy_sheets(
+    source: Path, folder: Path, name: str | None, wanted: Collection[str]
+) -> tuple[dict[str, Path], list[str]]:
+    """Writes as CSV the named sheet, or those that are most like a table of the wanted columns.
 
-    Returns its name and the names of all. Lines keep the sheet's row numbers.
+    Returns the copies by name, and the names of all. Lines keep the sheet's row numbers.
     """
     try:
         with source.open("rb") as file:
             _check_archive(file, source.stat().st_size)
             book = CalamineWorkbook.from_filelike(file)
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        if name:
-            name = _find_sheet(name, book.sheet_names)
+        if name and name != ALL_SHEETS:
+            chosen = [_find_sheet(name, book.sheet_names)]
         elif len(names) == 1:
-            name = names[0]
+            chosen = names
         else:
-            ranks = {each: rank(list(islice(_rows(_load(book, each)), 100))) for each in names}
-            name = _best_sheet(ranks)
-        with target.open("w", encoding="utf-8", newline="") as out:
-            csv.writer(out, lineterminator="\n").writerows(_rows(_load(book, name)))
+            tops = {each: list(islice(_rows(_load(book, each)), 100)) for each in names}
+            chosen = _best_sheets(tops, wanted, name == ALL_SHEETS)
+        copies = {each: new_file(folder) for each in chosen}
+        for each, copy in copies.items():
+            with copy.open("w", encoding="utf-8", newline="") as out:
+                csv.writer(out, lineterminator="\n").writerows(_rows(_load(book, each)))
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise FileError(
             f"The file cannot be read as a workbook ({error}). Save it as xlsx with no password, "
-            "or as CSV. Unpack a zip archive first."
+            "or as CSV."
         ) from None
-    return name, names
+    return copies, names
 
 
 def _check_archive(file: IO[bytes], size: int) -> None:
@@ -99,17 +103,23 @@ def _find_sheet(wanted: str, names: list[str]) -> str:
     )
 
 
-def _best_sheet(ranks: dict[str, tuple]) -> str:
-    if not ranks:
+def _best_sheets(
+    tops: dict[str, list[list[str]]], wanted: Collection[str], take_all: bool
+) -> list[str]:
+    if not tops:
         raise FileError(
             "The workbook has no visible sheet. Name a hidden one with --sheet.", "sheet"
         )
+    headers = {name: rank_sheet(rows, wanted) for name, rows in tops.items()}
+    ranks = {name: rank[: 3 if take_all else 4] for name, (rank, _) in headers.items()}
     best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
-    if len(best) > 1:
+    if not take_all and len({headers[name][1] for name in best}) > 1:
         raise FileError(
-            f"Several sheets could be the data: {listed(best)}. Choose with --sheet.", "sheet"
+            f"Several sheets could be the data: {listed(best)}. Which is? Set --sheet to its "
+            f"name, or to {ALL_SHEETS} for all.",
+            "sheet",
         )
-    return best[0]
+    return best
 
 
 def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
