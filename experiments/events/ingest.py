@@ -1,6 +1,7 @@
 """Checking the observations that applications send."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Annotated, Any
 
 import msgspec
@@ -8,25 +9,42 @@ from msgspec import Meta, Struct
 
 from experiments.database import writer
 from experiments.limits import MAX_EVENT_LENGTH, MAX_VALUE
+from experiments.serving import cache
 from experiments.serving.inputs import (
     Rejection,
     check_time,
     clean_details,
     clean_id,
     read_each,
-    read_time,
 )
 
-from .store import Outcome, Row, store_observations
+from .store import Correction, Outcome, Row, store_observations
+from .times import SenderClock, read_time
+
+NOT_ITS_OWN = (
+    "A client key may replace only what a client key sent for the same unit. Use a server key."
+)
+TRUE_CLOCK = SenderClock()
 
 
 class ObservationItem(Struct):
     unit: str | int
     event: str
-    id: Annotated[str | int | None, Meta(description="Makes a retry safe.")] = None
+    id: Annotated[
+        str | int | None, Meta(description="Unique within the event; makes a retry safe.")
+    ] = None
     value: float | None = None
     timestamp: Annotated[str | float | None, Meta(description="ISO 8601; now if left out.")] = None
     properties: dict[str, Any] | None = None
+    experiment: Annotated[str | None, Meta(description="It counts in this one alone.")] = None
+    replace: Annotated[
+        bool, Meta(description="This is the corrected form of the one with its event and id.")
+    ] = False
+
+    @property
+    def keeps_time(self) -> bool:
+        """Whether, as a correction, it leaves the stored time as it is."""
+        return self.timestamp is None
 
 
 class Receipt(Struct):
@@ -42,28 +60,45 @@ def read_item(item: Any) -> ObservationItem:
 def record_observations(
     items: Sequence[Any],
     now_us: int,
-    clock_error_us: int = 0,
+    clock: SenderClock = TRUE_CLOCK,
     read: Callable[[Any], ObservationItem | None] = read_item,
+    *,
+    public: bool = False,
 ) -> Receipt:
-    """Store the good items, and reject each bad one alone. `read` may pass over an item."""
+    """Store the good items, and reject each bad one alone. `read` may pass over an item.
 
-    def read_row(item: Any) -> Row | None:
-        observation = read(item)
-        return None if observation is None else to_row(observation, now_us, clock_error_us)
+    They are `public` if they came with a client key.
+    """
 
-    rows, rejected = read_each(items, read_row)
-    accepted = writer.submit(store_observations, rows).count(Outcome.STORED) if rows else 0
-    return Receipt(accepted, len(rows) - accepted, rejected)
+    def read_row(index: int) -> Row | None:
+        if (item := read(items[index])) is None:
+            return None
+        row = to_row(item, now_us)
+        row.public = public or None
+        if item.timestamp is not None:
+            row.occurred_us, row.precision_us = _dated(item.timestamp, clock, now_us)
+        if item.experiment is not None:
+            row.experiment_id = _experiment_id(item.experiment)
+        if item.replace:
+            if item.id is None:
+                raise ValueError("replace needs the id of the observation to correct.")
+            row.correction = Correction(index, item.keeps_time)
+        return row
+
+    rows, rejected = read_each(range(len(items)), read_row)
+    outcomes = writer.submit(store_observations, rows) if rows else []
+    if Outcome.FORBIDDEN in outcomes:
+        for row, outcome in zip(rows, outcomes, strict=True):
+            if row.correction and outcome is Outcome.FORBIDDEN:
+                rejected.append(Rejection(row.correction.index, NOT_ITS_OWN))
+        rejected.sort(key=attrgetter("index"))
+    return Receipt(outcomes.count(Outcome.STORED), outcomes.count(Outcome.DUPLICATE), rejected)
 
 
-def to_row(item: ObservationItem, now_us: int, clock_error_us: int = 0) -> Row:
-    """Raises ValueError naming the field at fault."""
+def to_row(item: ObservationItem, occurred_us: int) -> Row:
+    """What the API and files check alike. Raises ValueError naming the field at fault."""
     if item.value is not None and not -MAX_VALUE <= item.value <= MAX_VALUE:
         raise ValueError(f"value must be a finite number within ±{MAX_VALUE:g}.")
-    occurred_us = now_us
-    if item.timestamp is not None:
-        occurred_us = read_time(item.timestamp, "timestamp") + clock_error_us
-        check_time(occurred_us, now_us, "timestamp")
     return Row(
         None if item.id is None else clean_id(item.id, "id"),
         clean_id(item.unit, "unit"),
@@ -72,3 +107,17 @@ def to_row(item: ObservationItem, now_us: int, clock_error_us: int = 0) -> Row:
         occurred_us,
         clean_details(item.properties, "properties"),
     )
+
+
+def _dated(timestamp: str | float, clock: SenderClock, now_us: int) -> tuple[int, int | None]:
+    start_us, precision_us = read_time(timestamp, "timestamp")
+    start_us = check_time(start_us + clock.shift_us(precision_us), now_us, "timestamp")
+    if start_us <= now_us < start_us + precision_us:
+        precision_us = now_us - start_us + 1  # it had happened by the time that it arrived
+    return start_us, precision_us if precision_us > 1 else None
+
+
+def _experiment_id(key: str) -> int:
+    if (served := cache.current().experiment(key)) is None:
+        raise ValueError(f"No experiment has the key {key[:100]!r}.")
+    return served.id

@@ -132,6 +132,8 @@ def _not_counted(experiment: Experiment, observations: list[Observation]) -> Sil
     )
     if metric.filters:
         text += " Or they lack the properties that the metric's filters ask for."
+    if all(one.experiment_id not in (None, experiment.pk) for one in observations):
+        text = f"Each “{metric.event}” names another experiment, and so counts there alone."
     if kind_of(metric).needs_value and not any(one.value for one in observations):
         text = (
             f"The metric adds up values, and “{metric.event}” arrives with none. Pass the amount."

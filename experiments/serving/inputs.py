@@ -16,8 +16,6 @@ Row = TypeVar("Row")
 
 EARLIEST_US = to_microseconds(datetime(2000, 1, 1, tzinfo=UTC))
 FURTHEST_AHEAD_US = 366 * DAY_US
-# No plausible time in seconds is this large, and none in milliseconds is smaller.
-MILLISECONDS_FROM = 10**11
 
 _encode = msgspec.json.Encoder().encode
 # Nesting, NUL, or the null that NaN becomes. Most JSON has none, and needs no closer look.
@@ -58,26 +56,10 @@ def clean_details(details: dict[str, Any] | None, name: str) -> dict[str, Any] |
     return details
 
 
-def read_time(value: str | float, name: str) -> int:
-    """Microseconds, from ISO 8601 text (UTC if it has no zone) or Unix seconds or milliseconds."""
-    try:
-        if isinstance(value, str):
-            moment = datetime.fromisoformat(value)
-            return to_microseconds(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-        return round(value * (10**6 if value < MILLISECONDS_FROM else 10**3))
-    except (ValueError, OverflowError):
-        raise ValueError(f"{name} must be a time such as 2027-01-31T09:30:00Z.") from None
-
-
 def check_time(microseconds: int, now_us: int, name: str) -> int:
     if not EARLIEST_US <= microseconds <= now_us + FURTHEST_AHEAD_US:
         raise ValueError(f"{name} must be from 2000 on, and at most a year ahead.")
     return microseconds
-
-
-def clock_error(sent_at: str | float | None, now_us: int) -> int:
-    """What to add to a sender's times: its clock said `sent_at` when ours said now."""
-    return 0 if sent_at is None else now_us - read_time(sent_at, "sent_at")
 
 
 class Rejection(Struct):

@@ -9,16 +9,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from experiments.models import Event, Observation
+from tests.events.sending import send
 
 PURCHASE = {"unit": "ann", "event": "purchase"}
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters())
 JSON = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner))
-
-
-def send(api, *observations, **more):
-    response = api.post("/api/v1/observations", {"observations": observations, **more})
-    assert response.status_code == 200, response.content
-    return response.json()
 
 
 def test_a_retry_with_the_same_id_counts_once(api):

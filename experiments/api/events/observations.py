@@ -13,7 +13,7 @@ from experiments.api.base import reply
 from experiments.api.serving.base import BATCH, ServingView, now_us
 from experiments.events import ingest
 from experiments.events.ingest import ObservationItem, Receipt
-from experiments.serving.inputs import clock_error
+from experiments.events.times import SenderClock
 
 
 class Observations(Struct):
@@ -29,9 +29,9 @@ class UncheckedObservations(Observations):
     observations: Annotated[list[Any], BATCH]
 
 
-def sender_clock_error(sent_at: str | float | None, now: int) -> int:
+def sender_clock(sent_at: str | float | None, now: int) -> SenderClock:
     try:
-        return clock_error(sent_at, now)
+        return SenderClock.of(sent_at, now)
     except ValueError as error:
         raise ParseError(str(error)) from None
 
@@ -42,5 +42,5 @@ class ObservationsView(ServingView):
         """Record events. A bad one is rejected alone, and one whose id is known counts once."""
         now, body = now_us(), self.read(UncheckedObservations)
         spend(self.credential, len(body.observations))
-        error = sender_clock_error(body.sent_at, now)
-        return reply(ingest.record_observations(body.observations, now, error))
+        clock, public = sender_clock(body.sent_at, now), self.credential.scope == "client"
+        return reply(ingest.record_observations(body.observations, now, clock, public=public))

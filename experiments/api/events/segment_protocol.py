@@ -20,7 +20,7 @@ from experiments.limits import MAX_ATTRIBUTES, MAX_ATTRIBUTES_BYTES
 from experiments.serving import links
 from experiments.serving.inputs import clean_id
 
-from .observations import sender_clock_error
+from .observations import sender_clock
 
 VALUE_PROPERTIES = ("value", "revenue", "total")
 
@@ -40,6 +40,21 @@ class Message(Struct, rename="camel"):
     timestamp: str | None = None
     original_timestamp: str | None = None
     properties: dict[str, Any] | None = None
+    context: Any = None
+
+
+class TrackOptions(Struct):
+    """A message's `context.manyarm`."""
+
+    experiment: str | None = None
+    replace: bool = False
+
+
+class TrackItem(ObservationItem):
+    @property
+    def keeps_time(self) -> bool:
+        """These SDKs date every message, so a correction's time is only when it was made."""
+        return True
 
 
 class SegmentView(ServingView):
@@ -57,9 +72,8 @@ class SegmentView(ServingView):
                 pairs.add((clean_id(earlier, "anonymousId"), clean_id(str(unit), "userId")))
             return _observation(message) if message.type == "track" else None
 
-        receipt = ingest.record_observations(
-            body.batch, now, sender_clock_error(body.sent_at, now), read
-        )
+        clock, public = sender_clock(body.sent_at, now), self.credential.scope == "client"
+        receipt = ingest.record_observations(body.batch, now, clock, read, public=public)
         if pairs:
             links.link_all(pairs)
         return reply(receipt)
@@ -70,13 +84,17 @@ def _observation(message: Message) -> ObservationItem:
     if unit is None:
         raise ValueError("A track call needs a userId or an anonymousId.")
     properties = message.properties or {}
-    return ObservationItem(
+    context = message.context if isinstance(message.context, dict) else {}
+    options = msgspec.convert(context.get("manyarm") or {}, TrackOptions)
+    return TrackItem(
         unit=unit,
         event=message.event,
         id=message.message_id,
         value=_amount(properties),
         timestamp=message.timestamp or message.original_timestamp,
         properties=_filterable(properties),
+        experiment=options.experiment,
+        replace=options.replace,
     )
 
 
