@@ -91,7 +91,7 @@ def test_a_track_call_corrects_and_names_its_experiment_in_its_context(api, shop
     def track(value, hours, context):
         message = {"userId": "ann", "event": "purchase", "messageId": "1", "context": context}
         message |= {"timestamp": at(hours).isoformat(), "properties": {"revenue": value}}
-        return api.post("/api/v1/v1/batch", {"batch": [message]}).json()["accepted"]
+        return api.post("/v1/batch", {"batch": [message]}).json()["accepted"]
 
     assert track(100, 2, "anything")
     assert not track(60, 99, {"library": {"name": "analytics-python"}})
