@@ -18,7 +18,7 @@ class Update:
     """What the nightly job would know, for the runs that are still going."""
 
     runs: Indices
-    days: int
+    days: float
     cells: Cells
     early: Cells | None
     guard_cells: Sequence[Cells]
@@ -41,7 +41,10 @@ class Decision(Protocol):
 
 @dataclass(frozen=True)
 class Playout:
-    """One row for each run. Losses are in the metric's units, against the best arm."""
+    """One row for each run. Losses are in the metric's units, against the best arm.
+
+    A cost is against the arm that is best at that time, and a shortfall against the lasting best.
+    """
 
     verdict: NDArray[np.str_]
     arm: Indices  # the arm served after the verdict, or -1
@@ -70,15 +73,17 @@ def play(
     *,
     higher_is_better: bool = True,
     guard_traffic: Sequence[Traffic] = (),
-    update_days: int = 1,
+    every: int = 1,
 ) -> Playout:
     """Run until each verdict, then serve the chosen arm for the traffic's remaining days.
 
     `first_weights(weights, active, added)` sets the weights at launch and when arms are added.
+    An update comes after `every` of the traffic's steps.
     """
-    arms, days = traffic.arms, int(traffic.days)
+    arms, days, each_day = traffic.arms, int(traffic.days), int(traffic.steps_a_day)
+    sign = 1 if higher_is_better else -1
     samplers = [Sampler(stream, runs, rng) for stream in (traffic, *guard_traffic)]
-    gain = samplers[0].truth * (1 if higher_is_better else -1)
+    gain = samplers[0].truth * sign
     result = Playout(
         verdict=np.full(runs, "collecting", dtype="U12"),
         arm=np.full(runs, -1),
@@ -88,39 +93,41 @@ def play(
         weights=np.zeros((runs, arms)),
         active=np.ones((runs, arms), dtype=bool),
     )
-    starts = np.array(traffic.start_days or [0] * arms)
+    starts = traffic.starts * each_day
     going = np.arange(runs)
     # The finished cells of each metric, then the main metric's as they first show.
     layers = len(samplers) + bool(traffic.delay)
-    history = np.zeros((layers, 4, runs, -(-days // update_days), arms))
-    for day in range(days):
-        present = starts <= day
-        if (starts == day).any():
+    history = np.zeros((layers, 4, runs, -(-traffic.steps // every), arms))
+    for step in range(traffic.steps):
+        present = starts <= step
+        if (starts == step).any():
             result.weights[going] = first_weights(
-                result.weights[going], result.active[going] & present, starts == day
+                result.weights[going], result.active[going] & present, starts == step
             )
-        losses = (result.weights * result.shortfall).sum(-1)
-        result.daily_cost[:, day] = losses * traffic.units[day] * traffic.drift[day]
+        worth = traffic.means_at(step) * sign
+        losses = (result.weights * (worth.max(-1, keepdims=True) - worth)).sum(-1)
+        result.daily_cost[:, step // each_day] += losses * traffic.units[step]
         if not going.size:
             continue
-        period, elapsed = day // update_days, day + 1
-        count = rng.multinomial(traffic.units[day], normalise(result.weights[going]))
+        period, elapsed = step // every, step + 1
+        count = rng.multinomial(traffic.units[step], normalise(result.weights[going]))
         for layer, sampler in enumerate(samplers):
-            finished, first = sampler.draw(day, going, count)
+            finished, first = sampler.draw(step, going, count)
             history[layer, :, :, period] += finished
             if layer == 0 and traffic.delay:
                 history[-1, :, :, period] += first
-        if elapsed % update_days and elapsed < days:
+        if elapsed % every and elapsed < traffic.steps:
             continue
 
-        closed = max(period + 1 + -int(traffic.delay) // update_days, 0)
+        closed = max(period + 1 + -int(traffic.delay) * each_day // every, 0)
         if traffic.delay and closed:
             history[-1, :, :, closed - 1] = history[0, :, :, closed - 1]
         cells, *guard_cells = (Cells(*layer[:, :, :closed]) for layer in history[: len(samplers)])
         early = Cells(*history[-1, :, :, : period + 1]) if traffic.delay else None
         active = result.active[going] & present
-        arm_days = np.maximum(elapsed - starts, 0.0)
-        decision = decide(Update(going, elapsed, cells, early, guard_cells, active, arm_days))
+        arm_days = np.maximum(elapsed - starts, 0) / each_day
+        age = elapsed / each_day
+        decision = decide(Update(going, age, cells, early, guard_cells, active, arm_days))
         result.weights[going] = decision.weights
         result.active[going] = decision.active | ~present
 
@@ -129,7 +136,7 @@ def play(
         if over.any():
             ended = going[over]
             result.verdict[ended], result.arm[ended] = decision.verdict[over], decision.arm[over]
-            result.days[ended] = elapsed
+            result.days[ended] = age
             result.weights[ended] = only(np.maximum(decision.arm[over], 0), arms)
             going = going[~over]
             history[:, :, : going.size, : period + 1] = history[:, :, ~over, : period + 1]

@@ -117,7 +117,7 @@ def play_plan(
         rng,
         higher_is_better=plan.higher_is_better,
         guard_traffic=[stream for stream, _ in guards],
-        update_days=every,
+        every=every,
     )
 
 

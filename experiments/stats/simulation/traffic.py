@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +17,7 @@ KINDS = ("conversion", "revenue", "normal")
 MAX_ARMS = 200
 MAX_DAYS = 3_650
 SPIKE_DAYS = 4
+A_MONDAY = datetime(2024, 1, 1, tzinfo=UTC)
 ORDER_POOL = 1 << 20
 LONGEST_STRETCH = ORDER_POOL // 64
 
@@ -32,6 +34,11 @@ class Traffic:
     Drift scales all arms alike: by `spike` for the first days, by a `weekly_wave` of that relative
     size, and steadily up to `growth` on the last day. With a `delay`, half of the outcomes show
     at once, and the rest when the window closes that many days later.
+
+    `means` are the lasting ones: over a whole week, once novelty has gone. On its first day an arm
+    is above its mean by the share `novelty`, which halves every `half_life` days. `weekday_effects`
+    has seven such shares for each arm, Monday first; their average over a week is taken out.
+    Both may be negative and, like `means`, may have a row for each run.
     """
 
     means: Sequence[float] | Floats
@@ -46,6 +53,12 @@ class Traffic:
     growth: float = 1.0
     delay: int = 0
     start_days: Sequence[int] | None = None  # the day on which each arm is added
+    novelty: Sequence[float] | Floats | None = None
+    half_life: float = 2.0
+    weekday_effects: Sequence[Sequence[float]] | Floats | None = None
+    weekday_units: Sequence[float] = (1,) * 7  # each weekday's traffic, in any scale
+    launch_weekday: int = 0  # Monday is 0
+    steps_a_day: int = 1  # 24 plays hourly updates
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -58,6 +71,9 @@ class Traffic:
         check_number("weekly_wave", self.weekly_wave, 0, 0.99)
         check_number("spike", self.spike, 0.01, 100)
         check_number("growth", self.growth, 0.01, 100)
+        check_number("half_life", self.half_life, 0.01, MAX_DAYS)
+        check_number("launch_weekday", self.launch_weekday, 0, 6, whole=True)
+        check_number("steps_a_day", self.steps_a_day, 1, 24, whole=True)
         if self.kind != "conversion":
             if self.sd is None:
                 raise BadSetting(
@@ -68,15 +84,35 @@ class Traffic:
             raise BadSetting("means", f"must be ordinary numbers, for 2 to {MAX_ARMS} arms.")
         if self.kind == "revenue" and self.truth.min() <= 0:
             raise BadSetting("means", "must be above 0 for revenue.")
-        peak = self.truth.max() * self.drift.max()
-        if self.kind == "conversion" and (self.truth.min() < 0 or peak > 1):
-            raise BadSetting(
-                "means", "must stay from 0 to 1 for a conversion rate, with any drift."
-            )
         if self.start_days is not None and (
             len(self.start_days) != self.arms or self.start_days[0]
         ):
             raise BadSetting("start_days", "must have one day for each arm, and 0 for the control.")
+        self._check_changes()
+        if self.kind == "conversion":
+            peak = max(self.means_at(step).max() for step in range(self.steps))
+            if self.truth.min() < 0 or peak > 1:
+                raise BadSetting(
+                    "means",
+                    "must stay from 0 to 1 for a conversion rate, "
+                    "with any drift, novelty and weekday effects.",
+                )
+
+    def _check_changes(self) -> None:
+        if len(self.weekday_units) != 7:
+            raise BadSetting("weekday_units", "must have seven numbers, Monday first.")
+        for units in self.weekday_units:
+            check_number("weekday_units", units, 1e-6, 1e12)
+        if self.novelty is not None and np.shape(self.novelty)[-1:] != (self.arms,):
+            raise BadSetting("novelty", "must have one number for each arm, the control first.")
+        week = self.weekday_effects
+        if week is not None and np.shape(week)[-2:] != (self.arms, 7):
+            raise BadSetting(
+                "weekday_effects", "must have seven numbers for each arm, Monday first."
+            )
+        for name, shares in (("novelty", self._novelty), ("weekday_effects", self._by_weekday)):
+            if not ((shares > -1) & (shares <= 100)).all():
+                raise BadSetting(name, "must be above -100% and at most 10,000%.")
 
     @cached_property
     def truth(self) -> Floats:
@@ -86,18 +122,61 @@ class Traffic:
     def arms(self) -> int:
         return self.truth.shape[-1]
 
+    @property
+    def steps(self) -> int:
+        return int(self.days * self.steps_a_day)
+
+    @property
+    def launched(self) -> datetime:
+        return A_MONDAY + timedelta(days=self.launch_weekday)
+
+    @cached_property
+    def starts(self) -> NDArray[np.intp]:
+        """The day on which each arm is added."""
+        return np.array(self.start_days or [0] * self.arms)
+
     @cached_property
     def drift(self) -> Floats:
-        """Each day's level, as a multiple of the means."""
-        day = np.arange(self.days)
-        wave = 1 + self.weekly_wave * np.sin(2 * np.pi * day / 7)
+        """Each step's level, as a multiple of the means."""
+        day = np.arange(self.steps) // self.steps_a_day
         spike = np.where(day < SPIKE_DAYS, self.spike, 1)
-        return spike * wave * np.linspace(1, self.growth, int(self.days))
+        return spike * self._wave(day) * np.linspace(1, self.growth, self.steps)
 
     @cached_property
     def units(self) -> Counts:
-        """Each day's units, in whole numbers that add up to the stated rate."""
-        return np.diff(np.rint(self.units_a_day * np.arange(self.days + 1))).astype(np.int64)
+        """Each step's units, in whole numbers that add up to the stated rate."""
+        busy = np.array(self.weekday_units) / np.mean(self.weekday_units)
+        shares = busy[self._weekday(np.arange(self.steps))] / self.steps_a_day
+        return np.diff(np.rint(self.units_a_day * shares.cumsum()), prepend=0).astype(np.int64)
+
+    def means_at(self, step: int) -> Floats:
+        """Each arm's true mean in one step: (1 or runs, arms)."""
+        age = np.maximum(step / self.steps_a_day - self.starts, 0)
+        novelty = self._novelty * self.novelty_left(age)
+        weekday = self._by_weekday[..., self._weekday(step)]
+        return self.truth * self.drift[step] * np.maximum(1 + novelty + weekday, 0)
+
+    def novelty_left(self, age: Floats) -> Floats:
+        return 0.5 ** (age / self.half_life)
+
+    @cached_property
+    def _novelty(self) -> Floats:
+        return np.asarray(0 if self.novelty is None else self.novelty, dtype=float)
+
+    @cached_property
+    def _by_weekday(self) -> Floats:
+        """The weekday effects, less their average over a week's outcomes."""
+        if self.weekday_effects is None:
+            return np.zeros(7)
+        effects = np.asarray(self.weekday_effects, dtype=float)
+        outcomes = self.weekday_units * self._wave(np.arange(7) - self.launch_weekday)
+        return effects - np.average(effects, -1, outcomes, keepdims=True)
+
+    def _weekday(self, step: NDArray[np.intp] | int) -> NDArray[np.intp]:
+        return np.asarray((step // self.steps_a_day + self.launch_weekday) % 7, dtype=np.intp)
+
+    def _wave(self, day: NDArray[np.intp]) -> Floats:
+        return 1 + self.weekly_wave * np.sin(2 * np.pi * day / 7)
 
 
 class Sampler:
@@ -117,9 +196,9 @@ class Sampler:
             pool /= pool.mean()
             self.running = np.cumsum([pool, pool**2], axis=1)
 
-    def draw(self, day: int, runs: NDArray[np.intp], count: Counts) -> tuple[Floats, Floats]:
-        """A day's four arrays, stacked: as they end up, and as they first show."""
-        mean = self.truth[runs] * self.traffic.drift[day]
+    def draw(self, step: int, runs: NDArray[np.intp], count: Counts) -> tuple[Floats, Floats]:
+        """A step's four arrays, stacked: as they end up, and as they first show."""
+        mean = np.broadcast_to(self.traffic.means_at(step), self.truth.shape)[runs]
         size, hits = mean, count
         if self.traffic.kind != "normal":
             size = np.maximum(self.order[runs], mean)
