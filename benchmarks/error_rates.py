@@ -79,7 +79,7 @@ def lift_errors(case: Scenario, method: str, runs: int, rng: np.random.Generator
         over = result.verdict != "collecting"
         if over.any():
             leader = 1 + result.look.contest.belief.mean[:, 1:].argmax(-1)
-            shown = shown_lifts(result.look.fit, case.practical_difference)
+            shown = shown_lifts(result.look.lasting)
             lift, low, high, true = (
                 pick(row, leader)[over] for row in (*shown, truth[update.runs])
             )

@@ -1,6 +1,7 @@
 """Estimates, methods, verdicts, planning and simulation, on NumPy alone."""
 
 from .aggregates.cells import Cells
+from .aggregates.times import Times
 from .decision.guardrails import Guard
 from .decision.plans import Plan
 from .decision.reviews import Review, review
@@ -24,6 +25,7 @@ __all__ = [
     "Plan",
     "Review",
     "Simulation",
+    "Times",
     "Traffic",
     "compare",
     "detectable_difference",

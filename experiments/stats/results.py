@@ -4,6 +4,7 @@ Figures are in the metric's own units and direction, and relative lifts are frac
 A figure that the data cannot support is None, never zero or NaN.
 """
 
+import datetime
 from dataclasses import dataclass
 from typing import Literal
 
@@ -86,6 +87,31 @@ class SegmentResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DayLifts:
+    """Each arm against the control, as measured on the units of one day alone.
+
+    A long or thin test has one of these for several days.
+    """
+
+    day: int  # the day of the launch is 1
+    date: datetime.date | None = None
+    days: int = 1
+    control_mean: float | None = None  # divide by it for relative lifts; None unless above zero
+    # By arm: the lift and the ends of its 95% interval. None for the control, and for an arm with
+    # too few outcomes.
+    lifts: tuple[tuple[float, float, float] | None, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """An arm's lift has clearly changed with time, in the way that `text` says."""
+
+    kind: Literal["fading", "growing", "weekday"]
+    arm: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class HealthProblem:
     check: str
     title: str
@@ -115,3 +141,5 @@ class Results:
     secondary: tuple[SecondaryResult, ...] = ()
     segments: tuple[SegmentResult, ...] = ()
     health: tuple[HealthProblem, ...] = ()
+    by_day: tuple[DayLifts, ...] = ()
+    changes: tuple[Change, ...] = ()

@@ -35,7 +35,7 @@ def test_chance_of_being_best_and_expected_loss_agree_with_scipy():
     result = look(
         at_rates([[4000, 3000, 5000], [900, 0, 2000]], [0.05, 0.055, 0.053]), draws=200_000
     )
-    belief = result.look.contest.belief
+    belief = result.look.steady_contest.belief
     for arm in range(3):
         contrast = np.delete(np.eye(3), arm, 0) - np.eye(3)[arm]
         rivals = stats.multivariate_normal(

@@ -93,7 +93,7 @@ def test_earn_splits_tied_arms_evenly_and_stops_once_the_tie_is_certain():
 def test_earn_explores_more_when_more_days_remain():
     cells = at_rates([[300] * 2] * 9, [0.05, 0.058])
     short, long = (look(cells, plan=Plan("earn", 0.001, max_days=days)) for days in (10, 200))
-    assert short.weights[0] < 0.1 < 0.3 < long.weights[0]
+    assert short.weights[0] < 0.1 < 0.2 < long.weights[0]
 
 
 def test_earn_trusts_the_leaders_solo_traffic_only_while_the_level_is_steady():

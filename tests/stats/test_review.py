@@ -132,7 +132,7 @@ def test_a_floor_of_five_percent_leaves_the_leader_of_five_eighty():
 def test_the_control_keeps_its_protected_share():
     plan = Plan("earn", 0.005, control_share=0.4)
     assert initial_weights(plan, 4) == pytest.approx([0.4, 0.2, 0.2, 0.2])
-    assert look(CLEAR, plan=plan).weights == pytest.approx([0.4, 0.002, 0.598])
+    assert look(CLEAR, plan=plan).weights == pytest.approx([0.4, 0.002, 0.598], abs=1e-6)
     assert rebalance(plan, [0.1, 0.9], [True, True]) == pytest.approx([0.4, 0.6])
 
 

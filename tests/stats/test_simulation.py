@@ -41,8 +41,8 @@ def test_an_even_split_costs_half_the_gap_until_its_verdict_and_nothing_after():
     fractions = []
     plan = Plan("fixed", 0.02, required_units=4750)
     (result,) = simulate([plan], traffic, 20, progress=fractions.append)
-    assert (result.median_days, result.wrong_choice, result.verdicts["winner"]) == (10, 0, 1)
-    assert result.cost_by_day == pytest.approx([50 * min(day, 10) for day in range(1, 21)])
+    assert (result.median_days, result.wrong_choice, result.verdicts["winner"]) == (14, 0, 1)
+    assert result.cost_by_day == pytest.approx([50 * min(day, 14) for day in range(1, 21)])
     assert fractions == sorted(fractions)
     assert fractions[-1] == 1
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from experiments.stats.aggregates.arrays import divide, normalise, only, pick
 from experiments.stats.aggregates.cells import Cells, Flags, Floats, Indices
+from experiments.stats.aggregates.times import INSTANT, WEEK, Times
+from experiments.stats.estimation.changes import Changes, traffic_by_weekday
 from experiments.stats.estimation.estimates import INFORMATIVE_OUTCOMES, estimate
-from experiments.stats.estimation.posteriors import draw_noise
+from experiments.stats.estimation.posteriors import draw_noise, posterior
 from experiments.stats.methods.common.looks import Look
 from experiments.stats.methods.common.weights import among, initial_weights, protect, with_floor
 from experiments.stats.parameters import check_number
@@ -32,7 +35,7 @@ class Review:
     arm: Indices  # the arm to serve, or -1
     leader: Indices  # the arm that the method would stop on now
     progress: Floats  # toward the method's stopping rule, from 0 to 1
-    days_to_wait: Floats  # until every active arm has had the minimum days
+    days_to_wait: Floats  # for every active arm's minimum days, or for `fixed` to end a week
     active: Flags  # (..., arms), less the arms that this review retires
     harmed: Flags  # (..., guards, arms)
     cleared: Flags  # (..., guards, arms)
@@ -64,31 +67,42 @@ def review(
     active: ArrayLike | None = None,
     arm_days: ArrayLike | None = None,
     guards: Sequence[Guard] = (),
+    launched: datetime | None = None,
+    times: Times | None = None,
 ) -> Review:
-    """Weigh the arms and decide.
+    """Weigh the arms and decide, on their lasting effects.
 
     Verdicts read `cells`, the closed windows, or an arm that merely converts sooner would win.
     Weights read `early`, which holds open windows too. `active` masks the arms not retired.
     `arm_days` is each arm's time in the test; without it, an arm's first units date it.
+    Periods are equally long and fill `days`, from the moment `launched`, unless `times` says
+    when each one ran.
     """
     check_number("draws", draws, 1, whole=True)
     method = plan.rules
     fit = estimate(cells).facing(plan.higher_is_better)
     shape = fit.count.shape
     age = np.broadcast_to(np.asarray(days, dtype=float), shape[:-1])
-    harmed, cleared = judge(guards, shape, plan.alpha)
+    enrolled = (early or cells).count
+    ages = _arm_days(enrolled, days) if arm_days is None else np.asarray(arm_days, dtype=float)
+    times = times or Times.filling(enrolled.shape[-2], days, ages, launched)
+    if not cells.count.shape[-2] <= enrolled.shape[-2] == times.periods:
+        raise ValueError("early must have every period of cells, and times every period of both.")
+    ages = np.broadcast_to(ages, shape)
+    closed_days = age - _open_days(cells.count, enrolled, times)
+    changes = Changes(times, traffic_by_weekday(times, enrolled), _days_covered(plan, closed_days))
+    guards = [_timed(guard, cells, times, days, ages, launched) for guard in guards]
+    harmed, cleared = judge(guards, changes, shape, plan.alpha)
     live = np.logical_and(~harmed.any(-2), True if active is None else active)
     live[..., 0] = True
 
     noise = draw_noise(rng, cells.arms, int(draws))
     # A treatment whose set share is zero is not in the contest, and must not hold it up.
     served = live & ((initial_weights(plan, cells.arms) > 0) | only(fit.control, cells.arms))
-    look = open_look = Look(plan, cells, cells, fit, served, age, noise)
+    look = open_look = Look(plan, cells, cells, fit, changes, served, age, ages, closed_days, noise)
     if early is not None:
         open_look = replace(look, cells=early, fit=estimate(early).facing(plan.higher_is_better))
-    ages = _arm_days(open_look) if arm_days is None else np.broadcast_to(arm_days, shape)
-    youngest = np.where(served, ages, np.inf).min(-1)
-    days_to_wait = np.maximum(plan.min_days - youngest, 0) * method.adaptive
+    days_to_wait = method.days_to_wait(look)
 
     leader, progress = method.choose(look)
     alone = served.sum(-1) == 1
@@ -108,14 +122,15 @@ def review(
     verdict = np.where(timed_out, "inconclusive", "collecting")
     if stopped.any():
         # No page may say "winner" beside an interval that includes zero.
-        shown_above_zero = pick(look.contest.belief.interval()[0], leader) > 0
+        low, _ = posterior(look.lasting.cautious, look.prior_sd).interval()
+        shown_above_zero = pick(low, leader) > 0
         on_treatment = np.where(
             method.proves(look, leader) & shown_above_zero, "winner", "best_bet"
         )
         verdict = np.where(stopped, np.where(leader == 0, "keep_control", on_treatment), verdict)
 
     return Review(
-        weights=_weights(plan, open_look, ages, leader, waiting, ~pick(safe, leader)),
+        weights=_weights(plan, open_look, leader, waiting, ~pick(safe, leader)),
         verdict=verdict[()],
         arm=np.where((stopped | timed_out) & ~held, choice, -1)[()],
         leader=leader,
@@ -131,19 +146,46 @@ def review(
     )
 
 
-def _arm_days(look: Look) -> Floats:
+def _arm_days(count: Floats, days: ArrayLike) -> Floats:
     """Each arm's days since its first units, taking periods to be equally long."""
-    periods = look.cells.count.shape[-2]
-    seen = look.cells.count > 0
+    *_, periods, arms = count.shape
+    span, seen = np.asarray(days, dtype=float)[..., None], count > 0
     if periods == 0 or seen[..., 0, :].all():
-        return np.broadcast_to(look.days[..., None], look.active.shape)
-    first = np.where(look.fit.count > 0, seen.argmax(-2), periods)
-    return look.days[..., None] * (1 - (first - first.min(-1, keepdims=True)) / periods)
+        return span * np.ones(arms)
+    first = np.where(seen.any(-2), seen.argmax(-2), periods)
+    return span * (1 - (first - first.min(-1, keepdims=True)) / periods)
 
 
-def _weights(
-    plan: Plan, look: Look, ages: Floats, leader: Indices, waiting: Flags, unsettled: Flags
-) -> Floats:
+def _open_days(closed: Floats, enrolled: Floats, times: Times) -> Floats:
+    """How many days' units still have open windows."""
+    units = enrolled.sum(-1)
+    still_open = units.copy()
+    still_open[..., : closed.shape[-2]] -= closed.sum(-1)
+    return np.vecdot(times.length, divide(np.maximum(still_open, 0), units))
+
+
+def _days_covered(plan: Plan, closed_days: Floats) -> Floats:
+    """The days that the verdict speaks for. `fixed` has no minimum, and may end within a week."""
+    may_end = (closed_days < WEEK - INSTANT) & (not plan.rules.adaptive)
+    return np.where(may_end, closed_days, plan.max_days)
+
+
+def _timed(
+    guard: Guard,
+    cells: Cells,
+    times: Times,
+    days: ArrayLike,
+    ages: Floats,
+    launched: datetime | None,
+) -> Guard:
+    """A guardrail shares the metric's times, unless it has other periods."""
+    periods = guard.cells.count.shape[-2]
+    if guard.times is None and periods != cells.count.shape[-2]:
+        times = Times.filling(periods, days, ages, launched)
+    return replace(guard, times=guard.times or times)
+
+
+def _weights(plan: Plan, look: Look, leader: Indices, waiting: Flags, unsettled: Flags) -> Floats:
     fit, active = look.fit, look.active
     weights = among(plan.rules.weigh(look), active)
     if not plan.rules.adaptive:
@@ -154,6 +196,7 @@ def _weights(
     weights = np.where(waiting[..., None], normalise(pair), weights)
 
     outcomes_due = fit.count * divide(fit.informative, fit.count.sum(-1))[..., None]
+    ages = look.arm_days
     unproven = (ages < FAIR_START_DAYS) | (outcomes_due < INFORMATIVE_OUTCOMES)
     new = ((ages < look.days[..., None]) & unproven) | (fit.count == 0)
     weights = with_floor(weights, active, plan.parameter("floor"))

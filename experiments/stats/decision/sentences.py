@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from experiments.stats.results import ArmResult, Verdict
-from experiments.wording import whole_days
+from experiments.wording import plural, whole_days
 
 from .plans import Plan
 from .reviews import Review
@@ -20,40 +20,47 @@ def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: s
         return Verdict("collecting", None, _collecting(review, arms))
     if review.undecided:
         text = (
-            f"Your decision: time ran out with {_name(leader)} ahead, "
+            f"Your decision: time ran out with {name_of(leader)} ahead, "
             "but its guardrails have not ruled out harm."
         )
         return Verdict("inconclusive", None, text)
     arm = arms[int(review.arm)]
     if review.verdict == "winner":
         lift = describe_lift(arm, plan.higher_is_better)
-        text = f"Ship {_name(arm)}: it beats the control by {lift}."
+        text = f"Ship {name_of(arm)}: it beats the control by {lift}.{_time_covered(review)}"
         return Verdict("winner", arm.key, text)
     if review.verdict == "best_bet":
         text = (
-            f"{_name(arm)} is the best bet, with {describe_chance(arm)} of being best, "
-            "but it is not proved to beat the control."
+            f"{name_of(arm)} is the best bet, with {describe_chance(arm)} of being best, "
+            f"but it is not proved to beat the control.{_time_covered(review)}"
         )
         return Verdict("best_bet", arm.key, text)
     if review.verdict == "keep_control":
         reason = "no other arm has shown a gain worth switching for"
         if review.active.sum() == 1:
             reason = "every other arm has been retired"
-        return Verdict("keep_control", control.key, f"Keep {_name(control)}: {reason}.")
-    advice = f"keep {_name(control)}"
+        return Verdict("keep_control", control.key, f"Keep {name_of(control)}: {reason}.")
+    advice = f"keep {name_of(control)}"
     if arm is not control:
-        advice = (
-            f"{_name(arm)} leads, with {describe_chance(arm)} of being best, but no lift is claimed"
-        )
+        chance = describe_chance(arm)
+        advice = f"{name_of(arm)} leads, with {chance} of being best, but no lift is claimed"
     return Verdict(
         "inconclusive", arm.key, f"No clear result in {whole_days(plan.max_days)}: {advice}."
     )
 
 
+def _time_covered(review: Review) -> str:
+    if not review.look.changes.is_short:
+        return ""
+    days = float(review.look.closed_days)
+    span = plural(max(round(24 * days), 1), "hour") if days < 2 else plural(round(days), "day")
+    return f" That holds for the {span} that the test covers, too short to show what lasts."
+
+
 def _collecting(review: Review, arms: Sequence[ArmResult]) -> str:
     leader = arms[int(review.leader)]
     if review.waiting:
-        return f"Waiting on guardrails: {_name(leader)} leads, but harm is not ruled out yet."
+        return f"Waiting on guardrails: {name_of(leader)} leads, but harm is not ruled out yet."
     if not any(arm.units for arm in arms):
         return "Collecting: no units have been enrolled yet."
     if not review.look.fit.count.any():
@@ -62,7 +69,7 @@ def _collecting(review: Review, arms: Sequence[ArmResult]) -> str:
         return "Collecting: there are too few outcomes to compare the arms yet."
     likeliest = max(arms, key=lambda arm: arm.chance_best)
     standing = (
-        f"Collecting: {_name(likeliest)} leads, with {describe_chance(likeliest)} of being best"
+        f"Collecting: {name_of(likeliest)} leads, with {describe_chance(likeliest)} of being best"
     )
     if review.progress >= 1:
         return (
@@ -91,6 +98,6 @@ def describe_chance(arm: ArmResult) -> str:
     return f"{'an' if percent in (8, 11, 18) or 80 <= percent < 90 else 'a'} {percent}% chance"
 
 
-def _name(arm: ArmResult) -> str:
+def name_of(arm: ArmResult) -> str:
     """A name that is a phrase, such as a headline, would otherwise run into the sentence."""
     return f"“{arm.name}”" if len(arm.name.split()) > 2 else arm.name

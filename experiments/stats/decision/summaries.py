@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from experiments.stats.aggregates.arrays import normalise
 from experiments.stats.aggregates.cells import Cells, Flags, Floats
+from experiments.stats.estimation.daily_lifts import lifts_by_day
 from experiments.stats.estimation.lifts import compare
 from experiments.stats.results import ArmResult, Observed, Results
 
+from .change_sentences import describe_changes
 from .forecasts import days_remaining
 from .plans import Plan
 from .reviews import Review
@@ -35,9 +37,12 @@ def summarise(
     verdict, and `weights` are shown in place of the review's when those were not applied.
     """
     fit = review.look.fit
-    comparisons = compare(cells, arms, practical_difference=plan.practical_difference)
+    changes = review.look.changes
+    comparisons = compare(
+        cells, arms, practical_difference=plan.practical_difference, changes=changes
+    )
     shown_weights = review.weights if weights is None else np.asarray(weights, dtype=float)
-    gain, precision = fit.against(fit.control)
+    gain, precision = review.look.lasting.cautious.against(fit.control)
     chances = review.chance_best
     rows = []
     for index, row in enumerate(comparisons):
@@ -55,13 +60,14 @@ def summarise(
     verdict = state_verdict(plan, review, rows, held)
 
     count = (early or cells).count
-    effects = np.array([row.lift or 0.0 for row in rows]) * (1 if plan.higher_is_better else -1)
+    lifts = np.array([row.lift or 0.0 for row in rows])
+    effects = lifts * (1 if plan.higher_is_better else -1)
     cost, saved = _cost(count, effects, review.active) if fit.ready else (None, None)
     progress, remaining = float(review.progress), None
     if verdict.kind != "collecting":
         remaining = 0.0
     elif fit.ready and days > 0 and not held:
-        remaining = days_remaining(review, effects, count.sum() / days)
+        remaining = days_remaining(review, lifts, count.sum() / days)
         if days + remaining < plan.max_days:
             # Evidence comes slowly at first. Where a stop is foreseen, count the days toward it.
             progress = max(progress, days / (days + remaining))
@@ -76,6 +82,8 @@ def summarise(
         saved=saved,
         waiting=bool(review.waiting) and not held,
         undecided=bool(review.undecided) and not held,
+        by_day=lifts_by_day(cells, changes.times),
+        changes=describe_changes(review, rows),
     )
 
 

@@ -52,7 +52,7 @@ class Estimate:
     @cached_property
     def group(self) -> Indices:
         """The first arm that each arm is linked to by a chain of shared periods."""
-        linked = (self.information < 0) | np.eye(self.arms, dtype=bool)
+        linked = (self.information != 0) | np.eye(self.arms, dtype=bool)
         group = linked.argmax(-1)
         while group.any():
             lower = np.where(linked, group[..., None, :], self.arms).min(-1)

@@ -9,8 +9,10 @@ from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Cells, Floats
 from experiments.stats.results import ArmComparison, Observed
 
+from .changes import Changes
 from .estimates import Estimate, estimate
-from .posteriors import Posterior, posterior, wide_prior
+from .lasting import Lasting, lasting_effects
+from .posteriors import Posterior, posterior
 
 # Prior standard deviations, as shares of the metric's scale or, if that is less, of its spread.
 PRIOR_SCALES = (0.04, 0.1, 0.2, 0.3, 0.45, 0.7, 1.0, 4.0)
@@ -18,25 +20,24 @@ PRIOR_SCALES = (0.04, 0.1, 0.2, 0.3, 0.45, 0.7, 1.0, 4.0)
 CLEARLY_POSITIVE = 3
 
 
-def shown_lifts(
-    fit: Estimate, practical_difference: float = 0.0, alpha: float = 0.05
-) -> tuple[Floats, Floats, Floats]:
-    """Each arm's lift over the control, and the ends of its interval.
+def shown_lifts(lasting: Lasting, alpha: float = 0.05) -> tuple[Floats, Floats, Floats]:
+    """Each arm's lasting lift over the control, and the ends of its interval.
 
     The leader is where it is partly by luck, so the lift is averaged over priors from narrow to
-    wide, each weighted by how well it explains the data. The interval is the wide prior's.
+    wide, and over the blocks' sizes, each weighted by how well it explains the data. The interval
+    is the wide prior's, with no block off.
     """
-    wide = wide_prior(fit, practical_difference)
-    low, high = posterior(fit, wide).interval(alpha)
-    precisions, axes = np.linalg.eigh(fit.information)
-    score = np.vecmat(fit.score, axes)[..., None, :]
-    scale = np.minimum(fit.scale, np.sqrt(fit.pooled_variance))
+    fits = lasting.fits
+    low, high = posterior(lasting.cautious, lasting.prior_sd).interval(alpha)
+    precisions, axes = np.linalg.eigh(fits.information)
+    score = np.vecmat(fits.score, axes)[..., None, :]
+    scale = np.minimum(fits.scale, np.sqrt(fits.pooled_variance))
     prior = (scale[..., None] * PRIOR_SCALES)[..., None] ** 2
     ratio = 1 + prior * np.maximum(precisions, 0)[..., None, :]
     effect = score * prior / ratio
-    fitness = (score * effect - np.log(ratio)).sum(-1) / 2
-    weight = np.exp(fitness - fitness.max(-1, keepdims=True))
-    mean = np.matvec(axes, np.vecmat(weight, effect)) / weight.sum(-1, keepdims=True)
+    fitness = lasting.log_weight[..., None] + (score * effect - np.log(ratio)).sum(-1) / 2
+    weight = np.exp(fitness - fitness.max((0, -1), keepdims=True))
+    mean = np.matvec(axes, np.vecmat(weight, effect)).sum(0) / weight.sum((0, -1))[..., None]
     return np.clip(mean - mean[..., :1], low, high), low, high
 
 
@@ -47,22 +48,26 @@ def compare(
     practical_difference: float = 0.0,
     alpha: float = 0.05,
     plain: bool = False,
+    changes: Changes | None = None,
 ) -> tuple[ArmComparison, ...]:
     """One experiment's lifts, in the metric's own direction, with 1 - `alpha` intervals.
 
-    `plain` gives the measured differences and their textbook intervals, with no prior.
+    `plain` gives the measured differences and their textbook intervals, with no prior. With
+    `changes` the lifts are the lasting ones, and otherwise those over all the periods.
     """
     if cells.count.ndim != 2 or cells.arms != len(arms):
         raise ValueError(f"cells must be shaped (periods, {len(arms)}), not {cells.count.shape}.")
-    fit = estimate(cells)
+    steady = estimate(cells)
+    lasting = lasting_effects(cells, steady, changes, practical_difference)
+    fit = lasting.likeliest
     if plain:
         lifts = fit.difference
         lows, highs = Posterior(lifts, fit.covariance).interval(alpha, widen=1)
     else:
-        lifts, lows, highs = shown_lifts(fit, practical_difference, alpha)
-    levels = _control_levels(cells, fit)
+        lifts, lows, highs = shown_lifts(lasting, alpha)
+    levels = _control_levels(cells, steady)
     level_variance = float(divide(fit.variance[0], fit.count[0]))
-    precisions = fit.against(fit.control)[1]
+    precisions = lasting.cautious.against(fit.control)[1]
     rows = []
     for index, arm in enumerate(arms):
         figures = {field.name: getattr(arm, field.name) for field in fields(Observed)}

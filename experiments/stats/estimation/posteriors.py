@@ -45,6 +45,22 @@ class Posterior:
         return centre - margin, centre + margin
 
 
+@dataclass(frozen=True)
+class Mixture:
+    """A belief that is one of several normal ones, which lie along a first axis."""
+
+    chances: Floats
+    parts: Posterior
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self.average(self.parts.mean)
+
+    def average(self, values: Floats) -> Floats:
+        """Over the parts, of a figure of each arm."""
+        return (self.chances[..., None] * values).sum(0)
+
+
 def wide_prior(fit: Estimate, practical_difference: float) -> Floats:
     """A prior standard deviation that lets arms differ by about the metric's whole level."""
     wide = np.maximum(fit.scale / 2, 2 * practical_difference)
@@ -62,6 +78,14 @@ def posterior(fit: Estimate, prior_sd: Floats) -> Posterior:
     return Posterior(np.matvec(covariance, fit.score), covariance)
 
 
+def log_marginal_likelihood(fit: Estimate, belief: Posterior) -> Floats:
+    """How well the prior behind `belief` explains `fit`, up to a constant of that prior."""
+    # The pinned arm's variance is the least, and no part of the differences.
+    pinned = diagonal(belief.covariance).min(-1)
+    spread = np.linalg.slogdet(belief.covariance)[1] - np.log(pinned)
+    return (np.vecdot(belief.mean, fit.score) + spread) / 2
+
+
 def draw_noise(rng: np.random.Generator, arms: int, draws: int) -> Noise:
     """Standard normal draws in mirrored pairs, which all runs share."""
     half = rng.standard_normal((arms, (draws + 1) // 2), dtype=np.float32)
@@ -72,7 +96,7 @@ def draw_noise(rng: np.random.Generator, arms: int, draws: int) -> Noise:
 class Contest:
     """Which of the active arms is best, from draws of a posterior."""
 
-    belief: Posterior
+    belief: Posterior | Mixture
     active: Flags
     noise: Noise
 
@@ -92,6 +116,10 @@ class Contest:
 
     @cached_property
     def _drawn(self) -> tuple[Floats, Floats]:
+        if isinstance(self.belief, Mixture):
+            parts = self.belief.parts
+            each = Contest(parts, np.broadcast_to(self.active, parts.mean.shape), self.noise)
+            return self.belief.average(each.chance_best), self.belief.average(each.expected_loss)
         arms, draws = self.noise.shape
         mean = self.belief.mean.reshape(-1, arms)
         active = self.active.reshape(-1, arms)

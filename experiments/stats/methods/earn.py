@@ -6,21 +6,27 @@ import numpy as np
 
 from experiments.stats.aggregates.arrays import best, divide, only, pick
 from experiments.stats.aggregates.cells import Floats
+from experiments.stats.estimation.changes import HALF_LIVES, NOVELTY
 from experiments.stats.estimation.evidence import evidence_not_behind
 from experiments.stats.estimation.levels import linked_posterior
+from experiments.stats.estimation.posteriors import Mixture, Posterior
 from experiments.stats.parameters import Parameter
 
 from .common.looks import Look
 from .common.method import FLOOR, Choice, Method
 
 # Tuned on the cost benchmark's reference scenarios.
-BREAK_EVEN = 5.5  # the worth over the price at which the rivals together match the leader
-SHARPNESS = 1.5
+BREAK_EVEN = 6.5  # the worth over the price at which the rivals together match the leader
+SHARPNESS = 2
 AFTERWARDS = 0.35  # the days after the test that count, as a share of its own
 LONGEST_HORIZON = 365
-WITHIN_REACH = 0.5  # of the evidence that a stop needs
+WITHIN_REACH = 0.2  # of the evidence that a stop needs
 AIM = 1.1  # a little past the bar, since the evidence moves as it arrives
-FINISHING_SHARE = 0.2
+FINISHING_SHARE = 0.3
+FINISHING_DAYS = 3  # evidence from one day alone could be that weekday's
+CAUTIOUS_BAR = 0.55  # of the log evidence that a stop needs
+PATIENCE = 2
+LONGEST_WAIT = 1 / 14  # the half-life of that patience, as a share of the test's days
 
 # E[max(Z - z, 0)] for a standard normal Z, as a table, since NumPy has no error function.
 _Z = np.linspace(0, 8, 401)
@@ -51,20 +57,40 @@ def _to_learn(look: Look) -> Floats:
     The price is its gap, paid on as many units as would double what is known about that gap.
     Serving arms by their chance of being best ignores both, and explores too long.
     """
-    plan, fit = look.plan, look.fit
-    sign = 1 if plan.higher_is_better else -1
-    belief = linked_posterior(fit, look.closed, sign, look.days, look.prior_sd)
+    plan, fit, belief = look.plan, look.fit, _steering_belief(look)
     leader = best(belief.mean, look.active)
-    sd = belief.against(leader)
-    z = np.maximum(divide(pick(belief.mean, leader)[..., None] - belief.mean, sd), 1e-9)
+    gap = np.maximum(pick(belief.mean, leader)[..., None] - belief.mean, 0)
+    # The worth and the price are found for each part of the belief.
+    parts, leaders = belief.parts, np.broadcast_to(leader, belief.chances.shape)
+    sd = parts.against(leaders)
+    z = divide(pick(parts.mean, leaders)[..., None] - parts.mean, sd)
+    upside = np.exp(np.interp(abs(z), _Z, _LOG_UPSIDE)) + np.maximum(-z, 0)
 
     days_left = np.maximum(plan.max_days - look.days, 0) + AFTERWARDS * plan.max_days
     units_left = look.daily_units * np.minimum(days_left, LONGEST_HORIZON)
-    worth = units_left[..., None] * sd * np.exp(np.interp(z, _Z, _LOG_UPSIDE))
-    price = z * divide(fit.pooled_variance[..., None], sd)
+    worth = units_left[..., None] * sd * upside * _novelty_gone(look) ** PATIENCE
+    price = np.maximum(gap, 1e-9 * sd) * divide(fit.pooled_variance[..., None], sd**2)
     ratio = plan.parameter("exploration") * divide(worth, price) / BREAK_EVEN
     odds = ratio**SHARPNESS / _rivals(look)
-    return np.where(only(leader, fit.arms), 1, odds / (1 + odds))
+    return np.where(only(leader, fit.arms), 1, belief.average(odds / (1 + odds)))
+
+
+def _steering_belief(look: Look) -> Mixture:
+    """The lasting effects. In the part where they are steady, the periods' levels count too."""
+    sign = 1 if look.plan.higher_is_better else -1
+    steady = linked_posterior(look.fit, look.closed, sign, look.days, look.prior_sd)
+    belief = look.lasting.belief
+    mean = np.concatenate([steady.mean[None], belief.parts.mean[1:]])
+    covariance = np.concatenate([steady.covariance[None], belief.parts.covariance[1:]])
+    return Mixture(belief.chances, Posterior(mean, covariance))
+
+
+def _novelty_gone(look: Look) -> Floats:
+    """A new arm's units say little about what lasts, so learning about it is cheaper later."""
+    if NOVELTY not in look.lasting.sizes:
+        return np.ones(look.arm_days.shape)
+    half_life = min(HALF_LIVES.max(), LONGEST_WAIT * look.plan.max_days)
+    return 1 - 0.5 ** (look.arm_days / half_life)
 
 
 def _to_finish(look: Look) -> Floats:
@@ -72,17 +98,25 @@ def _to_finish(look: Look) -> Floats:
 
     Learning alone would starve a clear loser just short of the bar, and leave the test open.
     """
-    fit, evidence = look.fit, _evidence(look)
+    evidence = _evidence(look)
     wanted = (evidence < 1) & (evidence.min(-1, keepdims=True) >= WITHIN_REACH)
-    known = fit.variance * fit.against(look.contest.leader)[1]
+    known = look.fit.variance * look.lasting.cautious.against(look.contest.leader)[1]
     missing = known * (AIM / np.maximum(evidence, WITHIN_REACH) - 1)
-    share = divide(missing, look.daily_units[..., None])
+    share = divide(missing, FINISHING_DAYS * look.daily_units[..., None])
     return wanted * np.minimum(share, FINISHING_SHARE / _rivals(look))
 
 
 def _evidence(look: Look) -> Floats:
-    plan, leader = look.plan, look.contest.leader
-    evidence = evidence_not_behind(look.fit, leader, plan.practical_difference, plan.alpha)
+    """Toward refuting that the leader trails each rival: 1 or more is enough.
+
+    It must pass on the changes that have shown, and go most of the way if any may be hidden.
+    """
+    plan, leader, lasting = look.plan, look.contest.leader, look.lasting
+    likeliest, cautious = (
+        evidence_not_behind(fit, leader, plan.practical_difference, plan.alpha)
+        for fit in (lasting.likeliest, lasting.cautious)
+    )
+    evidence = np.minimum(likeliest, cautious / CAUTIOUS_BAR)
     return np.where(look.active & ~only(leader, look.fit.arms), evidence, 1)
 
 

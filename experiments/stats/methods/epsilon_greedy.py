@@ -13,7 +13,8 @@ from .fixed import POWER, sample_progress
 
 def explore(look: Look, epsilon: Floats | float) -> Floats:
     share = np.asarray(epsilon)[..., None]
-    return share * normalise(look.active) + (1 - share) * only(look.contest.leader, look.fit.arms)
+    leader = only(look.steady_contest.leader, look.fit.arms)
+    return share * normalise(look.active) + (1 - share) * leader
 
 
 def weigh(look: Look) -> Floats:

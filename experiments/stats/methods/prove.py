@@ -13,7 +13,7 @@ def _standing(look: Look) -> tuple[Indices, Flags, Floats]:
     """The leader, its rivals, and its evidence against each."""
     arms = look.fit.arms
     bonus = (np.arange(arms) == 0) * look.plan.practical_difference / 2
-    leader = best(look.fit.difference + bonus, look.active & look.fit.comparable)
+    leader = best(look.lasting.cautious.difference + bonus, look.active & look.fit.comparable)
     return leader, look.active & ~only(leader, arms), look.evidence(leader)
 
 

@@ -13,7 +13,7 @@ THRESHOLD = Parameter(
 
 
 def weigh(look: Look) -> Floats:
-    return look.contest.chance_best
+    return look.steady_contest.chance_best
 
 
 def choose(look: Look) -> Choice:

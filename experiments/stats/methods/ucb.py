@@ -18,7 +18,7 @@ def weigh(look: Look) -> Floats:
     That ends with every served arm at one common bound, which bisection finds. All bounds come
     from all the data at every look, so an arm that had no traffic is never left stale.
     """
-    mean = np.where(look.active, look.contest.belief.mean, -np.inf)
+    mean = np.where(look.active, look.steady_contest.belief.mean, -np.inf)
     gap = mean.max(-1, keepdims=True) - mean
     reach = look.plan.parameter("c") ** 2 * np.where(look.fit.variance > 0, look.fit.variance, 1)
     count, units = look.fit.count, np.maximum(look.period_units, 1)[..., None]

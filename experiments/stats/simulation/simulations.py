@@ -9,6 +9,7 @@ from typing import get_args
 import numpy as np
 
 from experiments.errors import BadSetting
+from experiments.stats.aggregates.times import WEEK
 from experiments.stats.decision.guardrails import Guard
 from experiments.stats.decision.plans import Plan
 from experiments.stats.decision.reviews import Review, review
@@ -22,9 +23,9 @@ from .traffic import Traffic
 DRAWS = 512
 MAX_RUNS = 100_000
 # Cells held at once. More runs than fit are played in batches.
-BATCH_CELLS = 1 << 20
-# The work that an unstated number of runs may take, in run-arm-updates of one method.
-BUDGET = 80_000
+BATCH_CELLS = 1 << 18
+# The work that an unstated number of runs may take, for each method: see `_work`.
+BUDGET = 800_000
 USUAL_RUNS, FEWEST_RUNS = 200, 10
 
 
@@ -62,7 +63,9 @@ def simulate(
     if len(traffic.truth) > 1:
         raise BadSetting("means", "must be one number for each arm.")
     rng = rng or np.random.default_rng(0)
-    batches = min(math.ceil(runs * traffic.arms * traffic.days / BATCH_CELLS), int(runs))
+    # A run holds its cells, and the blocks' matrices over pairs of arms.
+    held = traffic.arms * (traffic.steps + 10 * traffic.arms)
+    batches = min(math.ceil(runs * held / BATCH_CELLS), int(runs))
     sizes = [len(batch) for batch in np.array_split(np.arange(runs), batches)]
     total, done = len(plans) * len(sizes), 0
 
@@ -102,6 +105,7 @@ def play_plan(
             rng,
             draws,
             early=update.early,
+            launched=traffic.launched,
             active=update.active,
             arm_days=update.arm_days,
             guards=list(map(Guard, update.guard_cells, tolerances)),
@@ -123,10 +127,20 @@ def play_plan(
 
 def _affordable(traffic: Traffic) -> tuple[int, int]:
     """The runs, and the days between updates, that fit the budget."""
-    # An update's matrices grow with the arms, and its history with the days.
-    work = traffic.arms * traffic.days * (1 + traffic.arms / 100 + traffic.days / 400)
-    runs = int(np.clip(1.2 * BUDGET / work, FEWEST_RUNS, USUAL_RUNS))
-    return runs, max(1, min(round(runs * work / BUDGET), int(traffic.days) // 8))
+    longest = max(WEEK, int(traffic.days) // 8 // WEEK * WEEK)
+    for update_days in (1, 2, 3, *range(WEEK, longest + 1, WEEK)):
+        runs = BUDGET / _work(traffic, update_days)
+        if runs >= FEWEST_RUNS or update_days >= traffic.days:
+            break
+    return int(np.clip(runs, FEWEST_RUNS, USUAL_RUNS)), update_days
+
+
+def _work(traffic: Traffic, update_days: int) -> float:
+    """About the microseconds that one run takes."""
+    updates = math.ceil(traffic.steps / update_days)
+    # The weekday block is the largest, and periods of whole weeks have no use for it.
+    matrices = traffic.arms**2 * (4.6 if update_days % WEEK else 0.5)
+    return updates * (40 + matrices + 0.16 * traffic.arms * updates)
 
 
 def _average(plan: Plan, playouts: Sequence[Playout], update_days: int) -> Simulation:

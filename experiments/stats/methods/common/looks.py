@@ -7,11 +7,16 @@ import numpy as np
 
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Cells, Flags, Floats, Indices
+from experiments.stats.estimation.changes import Changes
 from experiments.stats.estimation.estimates import Estimate
 from experiments.stats.estimation.evidence import evidence
+from experiments.stats.estimation.lasting import Lasting, lasting_effects
 from experiments.stats.estimation.posteriors import Contest, Noise, posterior, wide_prior
 
 from .settings import Settings
+
+# The share of a proof's log evidence that must stand with no block off.
+CAUTIOUS_PROOF = 0.8
 
 
 @dataclass(frozen=True)
@@ -21,9 +26,12 @@ class Look:
     plan: Settings
     cells: Cells  # those that `fit` is from
     closed: Cells
-    fit: Estimate
+    fit: Estimate  # of effects that are taken to be steady
+    changes: Changes
     active: Flags
     days: Floats
+    arm_days: Floats
+    closed_days: Floats  # the days whose units' windows have closed
     noise: Noise
 
     @property
@@ -31,7 +39,20 @@ class Look:
         return wide_prior(self.fit, self.plan.practical_difference)
 
     @cached_property
+    def lasting(self) -> Lasting:
+        plan, higher = self.plan, self.plan.higher_is_better
+        fit = self.fit.facing(higher)  # turned back to the metric's own direction
+        found = lasting_effects(self.cells, fit, self.changes, plan.practical_difference)
+        return found.facing(higher)
+
+    @cached_property
     def contest(self) -> Contest:
+        """Between the lasting effects."""
+        return Contest(self.lasting.belief, self.active, self.noise)
+
+    @cached_property
+    def steady_contest(self) -> Contest:
+        """Between the effects so far, which is what textbook weights follow."""
         return Contest(posterior(self.fit, self.prior_sd), self.active, self.noise)
 
     @property
@@ -49,4 +70,9 @@ class Look:
         return np.where(self.active, self.fit.count, np.inf).min(-1)
 
     def evidence(self, arm: Indices) -> Floats:
-        return evidence(self.fit, arm, self.plan.practical_difference, self.plan.alpha)
+        """It must pass on the changes that have shown, and nearly so if any may be hidden."""
+        likeliest, cautious = (
+            evidence(fit, arm, self.plan.practical_difference, self.plan.alpha)
+            for fit in (self.lasting.likeliest, self.lasting.cautious)
+        )
+        return np.minimum(likeliest, cautious / CAUTIOUS_PROOF)

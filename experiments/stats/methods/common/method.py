@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from experiments.stats.aggregates.cells import Flags, Floats, Indices
 from experiments.stats.parameters import Parameter
 
@@ -25,6 +27,11 @@ def clears_control(look: Look, arm: Indices) -> Flags:
     return look.evidence(arm)[..., 0] >= 1
 
 
+def until_minimum_days(look: Look) -> Floats:
+    youngest = np.where(look.active, look.arm_days, np.inf).min(-1)
+    return np.maximum(look.plan.min_days - youngest, 0)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Method:
     """`weigh` gives raw weights, in any scale. `review` adds floors, waits and verdicts."""
@@ -36,5 +43,6 @@ class Method:
     weigh: Callable[[Look], Floats]
     choose: Callable[[Look], Choice]
     proves: Callable[[Look, Indices], Flags] = clears_control
+    days_to_wait: Callable[[Look], Floats] = until_minimum_days
     adaptive: bool = True
     falls_back_to_control: bool = False
