@@ -16,6 +16,7 @@ from experiments.stats.aggregates.moments import (
     SEGMENT,
     WINDOW,
     Y_SIZE,
+    Integers,
     Moments,
     Window,
     X,
@@ -45,14 +46,24 @@ class Measurement:
         return self._segment(0)
 
     @cached_property
+    def rows(self) -> Integers:
+        """The period and the day of each row of `closed` and `early`.
+
+        A period lasts as long as its weights, which may be weeks. Its days are kept apart, so
+        that an effect can be seen to change.
+        """
+        return self.everyone.rows()
+
+    @cached_property
     def closed(self) -> Outcomes:
         """What verdicts and lifts read."""
-        return self._closed(self.everyone)
+        return self._closed(self.everyone.by_row(self.rows), self.rows.shape[1])
 
     @cached_property
     def early(self) -> Outcomes:
         """Open windows too."""
-        return self._outcomes(self.everyone.where(~self._cut_short))
+        compared = self.everyone.where(~self._cut_short)
+        return self._outcomes(compared.by_row(self.rows), self.rows.shape[1])
 
     @property
     def counts(self) -> Floats:
@@ -100,7 +111,7 @@ class Measurement:
                 attribute=attribute,
                 value=value,
                 arms=compare(
-                    self._closed(moments).cells,
+                    self._closed(moments, self.periods).cells,
                     self._observed(moments),
                     practical_difference=practical_difference,
                     alpha=alpha,
@@ -131,13 +142,13 @@ class Measurement:
     def _segment(self, number: int) -> Moments:
         return self.tally.where(self.tally.keys[SEGMENT] == number)
 
-    def _closed(self, moments: Moments) -> Outcomes:
-        return self._outcomes(moments.where(moments.keys[WINDOW] == Window.CLOSED))
+    def _closed(self, moments: Moments, rows: int) -> Outcomes:
+        return self._outcomes(moments.where(moments.keys[WINDOW] == Window.CLOSED), rows)
 
-    def _outcomes(self, moments: Moments) -> Outcomes:
+    def _outcomes(self, moments: Moments, rows: int) -> Outcomes:
         for column, cap in enumerate(self._caps):
             moments, _ = capped(moments, cap, column)
-        return kind_of(self.metric).outcomes_from_sums(moments, (self.periods, len(self.arms)))
+        return kind_of(self.metric).outcomes_from_sums(moments, (rows, len(self.arms)))
 
     def _observed(self, moments: Moments) -> tuple[Observed, ...]:
         figures = plain_figures(moments, len(self.arms), ratio=kind_of(self.metric).is_ratio)

@@ -1,5 +1,3 @@
-from datetime import datetime, timedelta
-
 from django.core.validators import MaxValueValidator, RegexValidator
 from django.db import models
 
@@ -75,9 +73,6 @@ class Pause(models.Model):
 
     def __str__(self) -> str:
         return f"Pause from {self.started_at:%Y-%m-%d %H:%M}"
-
-    def overlap(self, start: datetime, end: datetime) -> timedelta:
-        return max(timedelta(), min(end, self.ended_at or end) - max(start, self.started_at))
 
 
 class Tester(models.Model):

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from experiments.stats.aggregates.segments import Split
 from experiments.stats.results import GuardrailResult, HealthProblem, Results, SecondaryResult
 
 from . import health
+from .times import History
 
 # With this many outcomes, the variance that sets a sample size is known to about a tenth.
 OUTCOMES_TO_FIX_SAMPLE = 100
@@ -34,6 +35,7 @@ class Analysis:
     secondary: list[Measurement]
     splits: tuple[Split, ...]
     problems: tuple[HealthProblem, ...]
+    history: History
     review: Review
 
     @property
@@ -63,13 +65,15 @@ class Analysis:
             ),
             metric=primary.summary,
             guardrails=tuple(map(self._guardrail_result, range(len(self.guardrails)))),
-            secondary=tuple(
-                SecondaryResult(metric=one.summary, arms=compare(one.closed.cells, one.observed))
-                for one in self.secondary
-            ),
+            secondary=tuple(map(self._secondary_result, self.secondary)),
             segments=primary.by_segment(self.splits, self.plan.practical_difference),
             health=self.problems,
         )
+
+    def _secondary_result(self, measured: Measurement) -> SecondaryResult:
+        changes = replace(self.review.look.changes, times=self.history.times(measured))
+        arms = compare(measured.closed.cells, measured.observed, changes=changes)
+        return SecondaryResult(metric=measured.summary, arms=arms)
 
     def _guardrail_result(self, index: int) -> GuardrailResult:
         guardrail, measured = self.guardrails[index]
@@ -109,6 +113,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     days = experiment.days_running(now)
     plan = _with_sample_size(experiment.plan(arms), experiment, primary)
     seed = int.from_bytes(hashlib.sha256(f"{experiment.key} {marks.now_us}".encode()).digest()[:6])
+    history = History(experiment, arms, periods, list(experiment.pauses.all()), now)
     return Analysis(
         experiment=experiment,
         arms=arms,
@@ -121,6 +126,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         secondary=[measure(metric) for metric in experiment.secondary_metrics.all()],
         splits=splits,
         problems=health.examine(health.Checkup(experiment, primary, periods, days)),
+        history=history,
         review=review(
             plan,
             primary.closed.cells,
@@ -128,22 +134,19 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
             np.random.default_rng(seed),
             early=primary.early.cells,
             active=[arm.retired_at is None for arm in arms],
-            arm_days=[_arm_days(experiment, arm, days, now) for arm in arms],
+            arm_days=history.arm_days,
+            times=history.times(primary),
             guards=[
-                Guard(one.closed.cells, guardrail.tolerance, one.metric.higher_is_better)
+                Guard(
+                    one.closed.cells,
+                    guardrail.tolerance,
+                    one.metric.higher_is_better,
+                    history.times(one),
+                )
                 for guardrail, one in guardrails
             ],
         ),
     )
-
-
-def _arm_days(experiment: Experiment, arm: Arm, days: float, now: datetime) -> float:
-    """An added arm's days in the test, less the time paused since it was added."""
-    if arm.added_at is None or arm.added_at == experiment.started_at:
-        return days
-    overlaps = (pause.overlap(arm.added_at, now) for pause in experiment.pauses.all())
-    running = now - arm.added_at - sum(overlaps, timedelta())
-    return min(days, max(0.0, running / timedelta(days=1)))
 
 
 def _with_sample_size(plan: Plan, experiment: Experiment, primary: Measurement) -> Plan:

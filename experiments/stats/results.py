@@ -103,11 +103,11 @@ class DayLifts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change:
-    """An arm's lift has clearly changed with time, in the way that `text` says."""
+class LiftChange:
+    """An arm's lift has clearly changed with time, or the test is too `short` to show that."""
 
-    kind: Literal["fading", "growing", "weekday"]
-    arm: str
+    kind: Literal["fading", "growing", "weekday", "short"]
+    arm: str | None
     text: str
 
 
@@ -142,4 +142,4 @@ class Results:
     segments: tuple[SegmentResult, ...] = ()
     health: tuple[HealthProblem, ...] = ()
     by_day: tuple[DayLifts, ...] = ()
-    changes: tuple[Change, ...] = ()
+    changes: tuple[LiftChange, ...] = ()

@@ -12,7 +12,7 @@ from experiments.design import editing, lifecycle
 from experiments.events.erasure import erase
 from experiments.models import Activity, Arm, Experiment, Installation, PasswordRequest, Pause
 from experiments.models.reports import Message
-from experiments.results.analysis import _arm_days
+from experiments.results.analysis import analyse
 from tests.factories import ACTOR, make_metric, make_running
 from tests.metrics.rows import at, fill, observe, update
 from tests.reports.helpers import WON, make_winner, work
@@ -44,8 +44,7 @@ def stored_state():
 def test_an_added_arms_age_needs_no_log():
     experiment = make_interrupted()
     Activity.objects.all().delete()
-    late = experiment.arms.get(key="late")
-    ages = [_arm_days(experiment, late, 99, at(hours)) for hours in (60, 96, 240)]
+    ages = [analyse(experiment, at(hours)).history.arm_days[2] for hours in (60, 96, 240)]
     assert ages == [0, 1, 2]
 
 

@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from experiments.design import editing, lifecycle
 from experiments.models import Activity, Snapshot, Tally
 from experiments.results import updates
+from experiments.results.analysis import analyse
 from experiments.results.latest import current_results
 from experiments.stats import review, sample_size
 from tests import factories
@@ -32,6 +33,7 @@ def test_traffic_moves_to_the_better_arm_and_the_snapshot_reproduces_it():
     experiment = make_running()
     fill(experiment, [20, 30])
     closed, early = cells_at(experiment, at(30))
+    times = analyse(experiment, at(30)).review.look.changes.times
     update(experiment, 30)
     snapshot = Snapshot.objects.get()
     assert experiment.status == "running"
@@ -40,7 +42,7 @@ def test_traffic_moves_to_the_better_arm_and_the_snapshot_reproduces_it():
     assert snapshot.new_weights[1] > 0.55
     assert current_results(experiment) == snapshot.results
     rng = np.random.default_rng(snapshot.seed)
-    again = review(experiment.plan([]), closed, snapshot.days, rng, early=early)
+    again = review(experiment.plan([]), closed, snapshot.days, rng, early=early, times=times)
     assert again.weights.tolist() == snapshot.new_weights
 
 

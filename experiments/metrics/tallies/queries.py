@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from django.db import connection
 
+from experiments.durations import DAY_US
 from experiments.metrics.kinds import kind_of
 
 from . import clauses
@@ -18,7 +19,7 @@ Query = tuple[str, Parameters]
 def outcomes(
     definition: TallySpec, marks: Marks, *, after_us: int | None = None, ids: Sequence[int] = ()
 ) -> Query:
-    """Rows of (period, arm, window, one segment a split..., y, x, the units that share them).
+    """Rows of (period, day, arm, window, one segment a split..., y, x, the units that share them).
 
     Covers every unit, or those exposed after `after_us`, or the assignments in `ids`. All are
     listed with y and x of zero, which needs no join; those with other values are listed again.
@@ -26,10 +27,11 @@ def outcomes(
     parameters = Parameters()
     units = clauses.counted_units(definition, marks, parameters, after_us, ids)
     segments = clauses.segments(definition, parameters)
-    keys = ", ".join(["period", "arm", "state", *segments])
-    columns = f"a.period, a.arm, {clauses.window(definition, marks)} AS state" + "".join(
-        f", {code} AS {name}" for name, code in segments.items()
-    )
+    keys = ", ".join(["period", "local_day", "arm", "state", *segments])
+    columns = f"""
+        a.period, (a.exposed_us + {definition.utc_offset_us}) / {DAY_US} AS local_day, a.arm,
+        {clauses.window(definition, marks)} AS state
+    """ + "".join(f", {code} AS {name}" for name, code in segments.items())
     # The limit keeps SQLite from merging the two selects, and then reading attributes twice.
     everyone = f"""
         SELECT {keys}, 0, 0, COUNT(*) FROM (

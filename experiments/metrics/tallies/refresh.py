@@ -16,6 +16,7 @@ from django.db import connection
 from experiments.models import Tally
 from experiments.stats.aggregates.moments import (
     COUNT,
+    DAY,
     SEGMENT,
     WINDOW,
     X_SIZE,
@@ -90,11 +91,11 @@ def _run(definition: TallySpec, query: queries.Query) -> Moments:
         cursor.execute(*query)
         while rows := cursor.fetchmany(ROWS_AT_ONCE):
             table = np.fromiter(chain.from_iterable(rows), float).reshape(len(rows), -1)
-            period, arm, window, *segments, y, x, count = table.T
+            period, day, arm, window, *segments, y, x, count = table.T
             of_units = partial(Moments.of_units, period=period - 1, arm=arm, window=window)
-            parts.append(of_units(y, x, count=count, x_step=x_step))
+            parts.append(of_units(y, x, day=day, count=count, x_step=x_step))
             if not definition.is_ratio:
-                # Segments go without history, which would multiply their groups.
+                # Segments go without history, as without days: either would multiply their groups.
                 x, count = 0, count * ((y != 0) | (x == 0))
             parts.extend(of_units(y, x, segment=segment, count=count) for segment in segments)
             if sum(part.keys.shape[1] for part in parts[1:]) > GROUPS_AT_ONCE:
@@ -104,7 +105,13 @@ def _run(definition: TallySpec, query: queries.Query) -> Moments:
     twice = moments.where((moments.keys[Y_SIZE] != 0) | (moments.keys[X_SIZE] != 0))
     segment, period, arm, window = twice.keys[:Y_SIZE]
     zeros = Moments.of_units(
-        0, segment=segment, period=period, arm=arm, window=window, count=-twice.sums[COUNT]
+        0,
+        segment=segment,
+        period=period,
+        arm=arm,
+        window=window,
+        day=twice.keys[DAY],
+        count=-twice.sums[COUNT],
     )
     return Moments.combine([moments, zeros])
 

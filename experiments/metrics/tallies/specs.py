@@ -3,11 +3,13 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import msgspec
+from django.conf import settings
 
 from experiments.durations import DAY_US, HOUR_US
 from experiments.metrics.events import parts_of
@@ -23,7 +25,7 @@ HISTORY_US = 28 * DAY_US
 # History stops short of exposure, so that a slow clock cannot date an arm's effect as history.
 HISTORY_GAP_US = HOUR_US // 6
 # Raise this when the stored sums change their layout or meaning: old tallies are then redone.
-FORMAT = 2
+FORMAT = 3
 SAMPLE_SLICES, SLICE_UNITS = 7, 200
 
 
@@ -58,6 +60,7 @@ class TallySpec:
     retired_us: tuple[tuple[int, int], ...]
     spoiled: tuple[Spoiled, ...]
     splits: tuple[Split, ...]
+    utc_offset_us: int  # units are summed by the local day of their exposure
     exposure_precision_us: int  # that of the least precise exposure, or 0 if all are exact
     # Erasing a unit deletes raw rows. Counting erasures voids a tally that was then under way.
     erasures: int
@@ -104,9 +107,17 @@ def specify_tally(
         retired_us=retired,
         spoiled=spoiled_by(pauses, {y.start_us, max(x.start_us, 0)}, pauses_until_us),
         splits=splits,
+        utc_offset_us=utc_offset_us(experiment),
         exposure_precision_us=coarsest.values_list("precision_us", flat=True).first() or 0,
         erasures=experiment.erasures,
     )
+
+
+def utc_offset_us(experiment: Experiment) -> int:
+    """That of the installation's time zone at the launch. An hour of summer time matters little."""
+    launch = experiment.started_at
+    offset = launch.astimezone(ZoneInfo(settings.TIME_ZONE)).utcoffset() if launch else None
+    return (offset or timedelta()) // timedelta(microseconds=1)
 
 
 def sample_splits(experiment: Experiment, now: datetime) -> tuple[Split, ...]:

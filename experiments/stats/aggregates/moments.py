@@ -19,7 +19,7 @@ from .cells import Floats
 Integers = NDArray[np.int64]
 
 # Columns of Moments.keys.
-SEGMENT, PERIOD, ARM, WINDOW, Y_SIZE, X_SIZE = range(6)
+KEYS = SEGMENT, PERIOD, ARM, WINDOW, Y_SIZE, X_SIZE, DAY = range(7)
 # Rows of Moments.sums, and of Moments.origins for the first two.
 Y, X, YY, XX, XY, COUNT = range(6)
 # Added to exponents so that every size but zero's is positive; the value's sign is put on it.
@@ -49,6 +49,7 @@ class Moments:
         *,
         arm: ArrayLike,
         period: ArrayLike = 0,
+        day: ArrayLike = 0,
         window: ArrayLike = Window.CLOSED,
         segment: ArrayLike = 0,
         count: ArrayLike = 1,
@@ -58,10 +59,9 @@ class Moments:
 
         `x_step` puts that many powers of two of x in a group: fewer groups, but a rougher cap.
         """
-        y, x, count, segment, period, arm, window = np.broadcast_arrays(
-            *(np.asarray(column, float) for column in (y, x, count)), segment, period, arm, window
-        )
-        keys = np.array([segment, period, arm, window, size_of(y), size_of(x, x_step)], np.int64)
+        values = (np.asarray(column, float) for column in (y, x, count))
+        y, x, count, *labels, day = np.broadcast_arrays(*values, segment, period, arm, window, day)
+        keys = np.array([*labels, size_of(y), size_of(x, x_step), day], np.int64)
         sums = np.zeros((6, len(y)))
         sums[COUNT] = count
         return cls(keys, np.array([y, x]), sums).merged()
@@ -69,7 +69,7 @@ class Moments:
     @classmethod
     def combine(cls, parts: Sequence[Self]) -> Self:
         return cls(
-            np.hstack([np.empty((6, 0), np.int64), *(part.keys for part in parts)]),
+            np.hstack([np.empty((len(KEYS), 0), np.int64), *(part.keys for part in parts)]),
             np.hstack([np.empty((2, 0)), *(part.origins for part in parts)]),
             np.hstack([np.empty((6, 0)), *(part.sums for part in parts)]),
         ).merged()
@@ -108,6 +108,18 @@ class Moments:
         rows = self.about(origins[:, group])
         sums = np.array([np.bincount(group, row) for row in rows], float)
         return type(self)(self.keys[:, member], origins, sums).where(sums[COUNT] != 0)
+
+    def rows(self) -> Integers:
+        """Each period and day that has units, shaped (2, rows), in order of time."""
+        return np.unique(self.keys[[DAY, PERIOD]], axis=1)[::-1]
+
+    def by_row(self, rows: Integers) -> Self:
+        """The same groups, with the number of its row in place of each one's period."""
+        period, day = rows
+        step = period.max(initial=0) + 1
+        keys = self.keys.copy()
+        keys[PERIOD] = np.searchsorted(day * step + period, keys[DAY] * step + keys[PERIOD])
+        return replace(self, keys=keys)
 
     def by_cell(self, values: Floats, shape: tuple[int, int]) -> Floats:
         """Add up a figure of each group into an array shaped (periods, arms)."""

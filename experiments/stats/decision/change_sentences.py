@@ -1,4 +1,4 @@
-"""A sentence for a lift that is clearly fading or growing, and one for a lift that has a week."""
+"""Sentences for a lift that is fading, growing or tied to the weekday, and for a short test."""
 
 import calendar
 from collections.abc import Sequence
@@ -9,7 +9,8 @@ from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.aggregates.times import WEEK
 from experiments.stats.estimation.changes import NOVELTY, WEEKDAY
-from experiments.stats.results import ArmResult, Change
+from experiments.stats.results import ArmResult, LiftChange
+from experiments.wording import plural
 
 from .reviews import Review
 from .sentences import name_of
@@ -19,7 +20,7 @@ LIKELY = 0.8
 CLEAR = 2.5
 
 
-def describe_changes(review: Review, arms: Sequence[ArmResult]) -> tuple[Change, ...]:
+def describe_changes(review: Review, arms: Sequence[ArmResult]) -> tuple[LiftChange, ...]:
     """Of each kind, the change in the arm where it is clearest."""
     lasting = review.look.lasting
     if not review.look.fit.ready:
@@ -29,10 +30,20 @@ def describe_changes(review: Review, arms: Sequence[ArmResult]) -> tuple[Change,
         for name, describe in ((NOVELTY, _novelty), (WEEKDAY, _weekday))
         if name in lasting.sizes and lasting.belief.chances[lasting.sizes[name] > 0].sum() > LIKELY
     ]
-    return tuple(change for change in found if change)
+    return tuple(change for change in (*found, _too_short(review)) if change)
 
 
-def _novelty(review: Review, arms: Sequence[ArmResult]) -> Change | None:
+def _too_short(review: Review) -> LiftChange | None:
+    look = review.look
+    if not look.changes.is_short:
+        return None
+    days = min(float(look.changes.covers), float(look.closed_days))
+    span = plural(max(round(24 * days), 1), "hour") if days < 2 else plural(round(days), "day")
+    text = f"These results hold for the {span} that they cover. It takes a week to see what lasts."
+    return LiftChange(kind="short", arm=None, text=text)
+
+
+def _novelty(review: Review, arms: Sequence[ArmResult]) -> LiftChange | None:
     changes = review.look.changes
     first_day = changes.novelty_terms(np.zeros((1, len(arms))), np.ones(1))
     (extra,), (z,) = _departures(review, NOVELTY, first_day)
@@ -48,10 +59,10 @@ def _novelty(review: Review, arms: Sequence[ArmResult]) -> Change | None:
     )
     if not changes.is_short:
         text += " The results count only what lasts."
-    return Change(kind="fading" if is_fading else "growing", arm=arm.key, text=text)
+    return LiftChange(kind="fading" if is_fading else "growing", arm=arm.key, text=text)
 
 
-def _weekday(review: Review, arms: Sequence[ArmResult]) -> Change | None:
+def _weekday(review: Review, arms: Sequence[ArmResult]) -> LiftChange | None:
     changes = review.look.changes
     extra, z = _departures(review, WEEKDAY, changes.weekday_terms(np.eye(WEEK)))
     index = int((z**2).sum(0).argmax())
@@ -67,7 +78,7 @@ def _weekday(review: Review, arms: Sequence[ArmResult]) -> Change | None:
         f"{name_of(arm)} depends on the weekday: its lift runs from about {low} to {high}. "
         "The results count a whole week."
     )
-    return Change(kind="weekday", arm=arm.key, text=text)
+    return LiftChange(kind="weekday", arm=arm.key, text=text)
 
 
 def _departures(review: Review, name: str, terms: Floats) -> tuple[Floats, Floats]:

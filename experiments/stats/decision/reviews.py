@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from experiments.stats.aggregates.arrays import divide, normalise, only, pick
 from experiments.stats.aggregates.cells import Cells, Flags, Floats, Indices
-from experiments.stats.aggregates.times import INSTANT, WEEK, Times
+from experiments.stats.aggregates.times import Times
 from experiments.stats.estimation.changes import Changes, traffic_by_weekday
 from experiments.stats.estimation.estimates import INFORMATIVE_OUTCOMES, estimate
 from experiments.stats.estimation.posteriors import draw_noise, posterior
@@ -17,6 +17,7 @@ from experiments.stats.methods.common.looks import Look
 from experiments.stats.methods.common.weights import among, initial_weights, protect, with_floor
 from experiments.stats.parameters import check_number
 
+from .coverage import days_covered, open_days
 from .guardrails import Guard, judge
 from .plans import Plan
 
@@ -89,8 +90,9 @@ def review(
     if not cells.count.shape[-2] <= enrolled.shape[-2] == times.periods:
         raise ValueError("early must have every period of cells, and times every period of both.")
     ages = np.broadcast_to(ages, shape)
-    closed_days = age - _open_days(cells.count, enrolled, times)
-    changes = Changes(times, traffic_by_weekday(times, enrolled), _days_covered(plan, closed_days))
+    closed_days = age - open_days(cells.count, enrolled, times)
+    covers = days_covered(plan, age, closed_days, enrolled, times)
+    changes = Changes(times, traffic_by_weekday(times, enrolled), covers)
     guards = [_timed(guard, cells, times, days, ages, launched) for guard in guards]
     harmed, cleared = judge(guards, changes, shape, plan.alpha)
     live = np.logical_and(~harmed.any(-2), True if active is None else active)
@@ -154,20 +156,6 @@ def _arm_days(count: Floats, days: ArrayLike) -> Floats:
         return span * np.ones(arms)
     first = np.where(seen.any(-2), seen.argmax(-2), periods)
     return span * (1 - (first - first.min(-1, keepdims=True)) / periods)
-
-
-def _open_days(closed: Floats, enrolled: Floats, times: Times) -> Floats:
-    """How many days' units still have open windows."""
-    units = enrolled.sum(-1)
-    still_open = units.copy()
-    still_open[..., : closed.shape[-2]] -= closed.sum(-1)
-    return np.vecdot(times.length, divide(np.maximum(still_open, 0), units))
-
-
-def _days_covered(plan: Plan, closed_days: Floats) -> Floats:
-    """The days that the verdict speaks for. `fixed` has no minimum, and may end within a week."""
-    may_end = (closed_days < WEEK - INSTANT) & (not plan.rules.adaptive)
-    return np.where(may_end, closed_days, plan.max_days)
 
 
 def _timed(

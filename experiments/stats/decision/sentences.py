@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from experiments.stats.results import ArmResult, Verdict
-from experiments.wording import plural, whole_days
+from experiments.wording import whole_days
 
 from .plans import Plan
 from .reviews import Review
@@ -27,12 +27,12 @@ def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: s
     arm = arms[int(review.arm)]
     if review.verdict == "winner":
         lift = describe_lift(arm, plan.higher_is_better)
-        text = f"Ship {name_of(arm)}: it beats the control by {lift}.{_time_covered(review)}"
+        text = f"Ship {name_of(arm)}: it beats the control by {lift}."
         return Verdict("winner", arm.key, text)
     if review.verdict == "best_bet":
         text = (
             f"{name_of(arm)} is the best bet, with {describe_chance(arm)} of being best, "
-            f"but it is not proved to beat the control.{_time_covered(review)}"
+            "but it is not proved to beat the control."
         )
         return Verdict("best_bet", arm.key, text)
     if review.verdict == "keep_control":
@@ -47,14 +47,6 @@ def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: s
     return Verdict(
         "inconclusive", arm.key, f"No clear result in {whole_days(plan.max_days)}: {advice}."
     )
-
-
-def _time_covered(review: Review) -> str:
-    if not review.look.changes.is_short:
-        return ""
-    days = float(review.look.closed_days)
-    span = plural(max(round(24 * days), 1), "hour") if days < 2 else plural(round(days), "day")
-    return f" That holds for the {span} that the test covers, too short to show what lasts."
 
 
 def _collecting(review: Review, arms: Sequence[ArmResult]) -> str:

@@ -16,13 +16,13 @@ from .common.looks import Look
 from .common.method import FLOOR, Choice, Method
 
 # Tuned on the cost benchmark's reference scenarios.
-BREAK_EVEN = 6.5  # the worth over the price at which the rivals together match the leader
+BREAK_EVEN = 5.5  # the worth over the price at which the rivals together match the leader
 SHARPNESS = 2
 AFTERWARDS = 0.35  # the days after the test that count, as a share of its own
 LONGEST_HORIZON = 365
-WITHIN_REACH = 0.2  # of the evidence that a stop needs
+WITHIN_REACH = 0.1  # of the evidence that a stop needs
 AIM = 1.1  # a little past the bar, since the evidence moves as it arrives
-FINISHING_SHARE = 0.3
+FINISHING_SHARE = 0.5
 FINISHING_DAYS = 3  # evidence from one day alone could be that weekday's
 CAUTIOUS_BAR = 0.55  # of the log evidence that a stop needs
 PATIENCE = 2
@@ -99,11 +99,13 @@ def _to_finish(look: Look) -> Floats:
     Learning alone would starve a clear loser just short of the bar, and leave the test open.
     """
     evidence = _evidence(look)
-    wanted = (evidence < 1) & (evidence.min(-1, keepdims=True) >= WITHIN_REACH)
     known = look.fit.variance * look.lasting.cautious.against(look.contest.leader)[1]
     missing = known * (AIM / np.maximum(evidence, WITHIN_REACH) - 1)
-    share = divide(missing, FINISHING_DAYS * look.daily_units[..., None])
-    return wanted * np.minimum(share, FINISHING_SHARE / _rivals(look))
+    share_days = (evidence < 1) * divide(missing, look.daily_units[..., None])
+    most = FINISHING_SHARE / _rivals(look)
+    in_time = share_days <= most * (look.plan.max_days - look.days)[..., None]
+    within_reach = (in_time & (evidence >= WITHIN_REACH)).all(-1, keepdims=True)
+    return within_reach * np.minimum(share_days / FINISHING_DAYS, most)
 
 
 def _evidence(look: Look) -> Floats:

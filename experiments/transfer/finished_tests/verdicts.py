@@ -9,7 +9,7 @@ import polars as pl
 
 from experiments.metrics.kinds import KINDS, kind_of
 from experiments.stats import Cells
-from experiments.stats.aggregates.moments import ARM, COUNT, PERIOD, Y_SIZE, YY, Moments, Y
+from experiments.stats.aggregates.moments import ARM, COUNT, KEYS, PERIOD, Y_SIZE, YY, Moments, Y
 from experiments.stats.aggregates.outcomes import automatic_cap, capped, mean_outcomes
 from experiments.stats.decision.single_look import single_look
 from experiments.stats.estimation.sample_ratio import find_mismatch
@@ -135,7 +135,7 @@ def _results(groups: pl.DataFrame, keys: list[str], kind: str, rows: Rows) -> Re
 
 def _moments(groups: pl.DataFrame) -> Moments:
     units, total, spread = (groups[name].to_numpy() for name in ("units", "total", "spread"))
-    keys = np.zeros((6, len(units)), np.int64)
+    keys = np.zeros((len(KEYS), len(units)), np.int64)
     origins, sums = np.zeros((2, len(units))), np.zeros((6, len(units)))
     keys[PERIOD], keys[ARM] = groups["day"].to_numpy(), groups["arm"].to_numpy()
     keys[Y_SIZE] = groups["size"].to_numpy() if "size" in groups.columns else total != 0
