@@ -113,7 +113,8 @@ def saving_line(saving: Saving) -> str:
     amount = display.number(abs(saving.amount))
     if is_rate(saving):
         amount = plural(round(abs(saving.amount)), "conversion")
-    amount += " lost" if saving.amount < 0 else " saved"
+    shown = round(saving.amount) if is_rate(saving) else saving.amount
+    amount += " lost" if shown < 0 else " saved"
     return f"{saving.name}: an estimated {amount}, over {plural(saving.experiments, 'experiment')}."
 
 

@@ -13,7 +13,7 @@ from experiments.audit import Kind
 from experiments.metrics.kinds import KINDS
 from experiments.models import Activity, Experiment, Snapshot
 from experiments.models.reports import Schedule
-from experiments.results import display
+from experiments.results import display, gains
 from experiments.results.cadence import overdue_updates
 from experiments.results.headlines import VERDICT_LABELS, experiment_state, headline_for
 from experiments.results.latest import current_results
@@ -113,12 +113,12 @@ def entry_for(experiment: Experiment) -> Entry:
 
 def savings(experiments: QuerySet[Experiment]) -> tuple[Saving, ...]:
     """One total a metric, since their units differ. A ratio has no total; simulations add none."""
-    real = experiments.filter(simulated=False, snapshot__isnull=False)
+    real = experiments.filter(gains.MOVED, simulated=False, snapshot__isnull=False)
     amounts = defaultdict(list)
     for key, name, kind, saved in real.order_by("metric__name").values_list(
         "metric__key", "metric__name", "metric__kind", "snapshot__results_json__saved"
     ):
-        if saved is not None and not KINDS[kind].is_ratio:
+        if saved and not KINDS[kind].is_ratio:
             amounts[key, name, kind].append(saved)
     return tuple(
         Saving(metric=key, name=name, kind=kind, amount=sum(each), experiments=len(each))

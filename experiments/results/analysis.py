@@ -16,6 +16,7 @@ from experiments.stats.aggregates.segments import Split
 from experiments.stats.results import GuardrailResult, HealthProblem, Results, SecondaryResult
 
 from . import health
+from .gains import gain_from_moving, has_moved
 from .times import History
 
 # With this many outcomes, the variance that sets a sample size is known to about a tenth.
@@ -64,6 +65,7 @@ class Analysis:
                 for arm, row in zip(self.arms, results.arms, strict=True)
             ),
             metric=primary.summary,
+            saved=self._gain(results),
             guardrails=tuple(map(self._guardrail_result, range(len(self.guardrails)))),
             secondary=tuple(map(self._secondary_result, self.secondary)),
             segments=primary.by_segment(self.splits, self.plan.practical_difference),
@@ -74,6 +76,16 @@ class Analysis:
         changes = replace(self.review.look.changes, times=self.history.times(measured))
         arms = compare(measured.closed.cells, measured.observed, changes=changes)
         return SecondaryResult(metric=measured.summary, arms=arms)
+
+    def _gain(self, results: Results) -> float | None:
+        if results.cost is None:
+            return None
+        if not has_moved(self.experiment):
+            return 0.0
+        lifts = np.array([arm.lift or 0.0 for arm in results.arms])
+        effects = lifts if self.plan.higher_is_better else -lifts
+        units = self.primary.counts.sum(axis=1)
+        return gain_from_moving(self.history.periods, self.arms, units, effects)
 
     def _guardrail_result(self, index: int) -> GuardrailResult:
         guardrail, measured = self.guardrails[index]

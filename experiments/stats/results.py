@@ -134,7 +134,7 @@ class Results:
     progress: float | None = None
     days_remaining: float | None = None
     cost: float | None = None
-    saved: float | None = None
+    saved: float | None = None  # by moving traffic, against the split that the test began with
     waiting: bool = False  # a stop is held by guardrails
     undecided: bool = False  # time ran out with guardrails open: a person decides
     guardrails: tuple[GuardrailResult, ...] = ()

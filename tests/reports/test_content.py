@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments.design import lifecycle
-from experiments.models import Experiment, Tag
+from experiments.models import Experiment, Period, Tag
 from experiments.reports import rendering, sending, sharing
 from experiments.reports.addresses import parse_addresses
 from experiments.reports.channels import slack
@@ -67,7 +67,10 @@ def test_changes_are_those_since_the_last_report(db):
 
 
 def test_a_concluded_experiment_is_reported_once_and_stays_in_the_total(db):
-    make_winner()
+    experiment = make_updated(conversions=(20, 120), practical_difference=0.05)
+    fill(experiment, [2, 12], units=20, hours=49, period=2)
+    Period.objects.filter(number=2).update(weights=[0.4, 0.6])
+    update(experiment, WON)
     schedule = make_schedule()
     assert "New verdict: winner." in digest_for(schedule, at(WON + 1)).experiments[0].changes
     sending.send_report(schedule, at(WON + 1))

@@ -75,9 +75,9 @@ def test_the_p_value_is_the_two_sided_normal_tests():
     assert summary.arms[1].p_value == pytest.approx(expected, rel=0.1)
 
 
-def test_cost_and_savings_count_the_units_served_the_worse_arm():
+def test_the_cost_counts_the_units_served_the_worse_arm():
     summary = results(at_rates([[50_000, 50_000], [10_000, 90_000]], [0.05, 0.07]))
-    assert (summary.cost, summary.saved) == pytest.approx((1200, 800), rel=0.02)
+    assert summary.cost == pytest.approx(1200, rel=0.02)
 
 
 def test_days_remaining_follow_the_pace_of_the_evidence():

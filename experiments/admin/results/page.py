@@ -1,5 +1,7 @@
 """The results page: the verdict and what to do next, then the evidence."""
 
+from dataclasses import replace
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
@@ -7,6 +9,7 @@ from django.utils import timezone
 from experiments.admin.pages import find_experiment, front_page, render_page
 from experiments.models import Experiment
 from experiments.results import display
+from experiments.results.gains import has_moved
 from experiments.results.headlines import experiment_state, headline_for, results_state
 from experiments.results.latest import current_results
 from experiments.results.layout import lay_out
@@ -27,6 +30,8 @@ def show_results(request: HttpRequest, pk: int, update: int | None = None) -> Ht
     if update is not None and update != experiment.snapshot_id:
         past = get_object_or_404(experiment.snapshots, pk=update)
     results = past.results if past else current_results(experiment)
+    if results.saved and not has_moved(experiment):
+        results = replace(results, saved=0.0)  # 0.1.0 stored the draw's noise here
     until = past.taken_at if past else experiment.concluded_at or now
     arms = list(experiment.arms.all())
     retired = [arm.retired_at is not None for arm in arms]

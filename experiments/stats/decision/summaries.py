@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from experiments.stats.aggregates.arrays import normalise
 from experiments.stats.aggregates.cells import Cells, Flags, Floats
 from experiments.stats.estimation.daily_lifts import lifts_by_day
 from experiments.stats.estimation.lifts import compare
@@ -62,7 +61,7 @@ def summarise(
     count = (early or cells).count
     lifts = np.array([row.lift or 0.0 for row in rows])
     effects = lifts * (1 if plan.higher_is_better else -1)
-    cost, saved = _cost(count, effects, review.active) if fit.ready else (None, None)
+    cost = _cost(count, effects, review.active) if fit.ready else None
     progress, remaining = float(review.progress), None
     if verdict.kind != "collecting":
         remaining = 0.0
@@ -79,7 +78,6 @@ def summarise(
         progress=progress,
         days_remaining=remaining,
         cost=cost,
-        saved=saved,
         waiting=bool(review.waiting) and not held,
         undecided=bool(review.undecided) and not held,
         by_day=lifts_by_day(cells, changes.times),
@@ -87,11 +85,10 @@ def summarise(
     )
 
 
-def _cost(count: Floats, effects: Floats, active: Flags) -> tuple[float, float]:
-    """The loss against always serving the best arm, and what an even split would add to it."""
+def _cost(count: Floats, effects: Floats, active: Flags) -> float:
+    """The loss against always serving the best arm."""
     seen = count > 0
     started = np.logical_or.accumulate(seen)
     present = started & (active | np.logical_or.accumulate(seen[::-1])[::-1])
-    even = normalise(present) * count.sum(-1, keepdims=True)
     shortfall = np.where(present, effects, effects.min()).max(-1, keepdims=True) - effects
-    return float((count * shortfall).sum()), float(((even - count) * shortfall).sum())
+    return float((count * shortfall).sum())
