@@ -9,7 +9,7 @@ from tests.servers import ROOT
 
 NAMES = (
     *("assigning", "contention", "installation", "updates", "local_assignment"),
-    *("pages", "reports", "files", "review_speed"),
+    *("pages", "reports", "files", "review_speed", "trust"),
 )
 
 

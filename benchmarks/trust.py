@@ -1,4 +1,4 @@
-"""Measure the sample-ratio check, variance reduction and the outlier cap, by simulation.
+"""Measure the sample-ratio check, variance reduction, broken values and days that disagree.
 
 python -m benchmarks.trust [--runs 1000] [--upworthy upworthy.csv]
 """
@@ -13,15 +13,12 @@ import numpy as np
 
 from experiments.stats import Cells, Plan, review
 from experiments.stats.aggregates.cells import FIELDS, Floats
-from experiments.stats.aggregates.moments import Moments, X
-from experiments.stats.aggregates.outcomes import (
-    HISTORY_STEP,
-    automatic_cap,
-    capped,
-    history_cap,
-    mean_outcomes,
-)
+from experiments.stats.aggregates.moments import Moments
+from experiments.stats.aggregates.outcomes import HISTORY_STEP, mean_outcomes
+from experiments.stats.aggregates.screening import Part, screen
 from experiments.stats.estimation.sample_ratio import find_mismatch
+
+from . import broken_values, day_spread
 
 DAYS, DRAWS = 56, 512
 # One day's (arm, y, x) for one run, given the day and the weights.
@@ -73,8 +70,7 @@ def play(plan: Plan, draw: Draw, runs: int, *, cap: bool = True) -> tuple[Floats
             units[run] += len(arm)
             today = Moments.of_units(y, x, arm=arm, period=day - 1, x_step=HISTORY_STEP)
             moments = tallies[run] = Moments.combine([tallies[run], today])
-            moments, _ = capped(moments, automatic_cap(moments) if cap else None)
-            moments, _ = capped(moments, history_cap(moments), X)
+            moments = screen(moments, [Part()], cap=cap).apply(moments)
             cells.append(mean_outcomes(moments, (day, 2)).cells)
         stacked = Cells(*(np.array([getattr(one, name) for one in cells]) for name in FIELDS))
         result = review(plan, stacked, day, np.random.default_rng(day), DRAWS)
@@ -112,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1_000)
     parser.add_argument("--upworthy", type=Path)
-    parser.add_argument("--only", choices=["ratio", "history", "outlier"])
+    parser.add_argument("--only", choices=["ratio", "history", "outlier", "values", "days"])
     options = parser.parse_args()
     runs = options.runs
     if options.only in (None, "ratio"):
@@ -144,6 +140,10 @@ def main() -> None:
                 f"{np.not_equal(clean, mistyped).mean():.1%} of runs; with no cap, in "
                 f"{np.not_equal(clean[: len(uncapped)], uncapped).mean():.0%} of {len(uncapped)}"
             )
+    if options.only in (None, "values"):
+        broken_values.report(max(runs // 4, 1))
+    if options.only in (None, "days"):
+        day_spread.report(2 * runs)
 
 
 if __name__ == "__main__":

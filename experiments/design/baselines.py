@@ -19,7 +19,7 @@ from experiments.metrics.tallies.queries import outcomes
 from experiments.metrics.tallies.specs import Measure
 from experiments.models import Assignment, Experiment, Metric
 from experiments.models.fields import to_microseconds
-from experiments.stats.aggregates.outcomes import cells_of_units
+from experiments.stats.aggregates.screening import cells_of_units
 
 FEWEST_UNITS = 100
 SLICES, SLICE_UNITS = 10, 500
@@ -139,7 +139,7 @@ def _from_observations(metric: Metric, now: datetime) -> Baseline | None:
 
 def _level(metric: Metric, outcome: np.ndarray, count: np.ndarray) -> tuple[float, float]:
     cap = metric.cap_outliers and kind_of(metric).is_capped
-    cells, _, _ = cells_of_units(outcome, np.zeros(len(outcome), int), 1, count=count, cap=cap)
+    cells = cells_of_units(outcome, count=count, cap=cap)
     mean = float(cells.total.sum() / cells.count.sum())
     variance = float(cells.total_squares.sum() / cells.count.sum()) - mean**2
     return mean + cells.offset, math.sqrt(max(variance, 0))

@@ -8,7 +8,7 @@ import numpy as np
 
 from experiments.models import Arm, Metric
 from experiments.stats import compare
-from experiments.stats.aggregates import segments
+from experiments.stats.aggregates import screening, segments
 from experiments.stats.aggregates.cells import Flags, Floats
 from experiments.stats.aggregates.moments import (
     ARM,
@@ -19,18 +19,12 @@ from experiments.stats.aggregates.moments import (
     Integers,
     Moments,
     Window,
-    X,
     Y,
 )
-from experiments.stats.aggregates.outcomes import (
-    Outcomes,
-    automatic_cap,
-    capped,
-    history_cap,
-    plain_figures,
-)
+from experiments.stats.aggregates.outcomes import Outcomes, plain_figures
 from experiments.stats.results import MetricSummary, Observed, SegmentResult
 
+from .events import parts_of
 from .kinds import kind_of
 
 
@@ -85,14 +79,14 @@ class Measurement:
 
     @property
     def summary(self) -> MetricSummary:
-        cap = self._caps[Y]
         return MetricSummary(
             key=self.metric.key,
             name=self.metric.name,
             kind=self.metric.kind,
             higher_is_better=self.metric.higher_is_better,
-            cap=cap,
-            capped_units=capped(self.everyone, cap)[1],
+            cap=self.screen.caps[Y],
+            capped_units=self.screen.capped_units(self.everyone),
+            left_out_units=self.screen.left_out_units(self.everyone),
             cut_short_units=int(self.everyone.sums[COUNT, self._cut_short].sum()),
             variance_reduction=self.closed.variance_reduction,
         )
@@ -121,16 +115,20 @@ class Measurement:
         )
 
     @cached_property
-    def _caps(self) -> list[float | None]:
-        """For y and for x. History is always capped, as it is there only to cut noise."""
-        metric = self.metric
-        caps = [
-            automatic_cap(self.everyone, column)
-            if metric.cap_outliers and kind_of(part or metric).is_capped
-            else None
-            for column, part in ((Y, metric.numerator), (X, metric.denominator))
+    def parts(self) -> list[Metric]:
+        return parts_of(self.metric)
+
+    @cached_property
+    def screen(self) -> screening.Screen:
+        """A ratio follows its own `cap_outliers`, and not that of its parts."""
+        parts = [
+            screening.Part(
+                amounts=kind_of(part).needs_value,
+                bounded=not kind_of(part).is_capped,
+            )
+            for part in self.parts
         ]
-        return caps if kind_of(self.metric).is_ratio else [caps[Y], history_cap(self.everyone)]
+        return screening.screen(self.everyone, parts, cap=self.metric.cap_outliers)
 
     @property
     def _cut_short(self) -> Flags:
@@ -146,11 +144,11 @@ class Measurement:
         return self._outcomes(moments.where(moments.keys[WINDOW] == Window.CLOSED), rows)
 
     def _outcomes(self, moments: Moments, rows: int) -> Outcomes:
-        for column, cap in enumerate(self._caps):
-            moments, _ = capped(moments, cap, column)
+        moments = self.screen.apply(moments)
         return kind_of(self.metric).outcomes_from_sums(moments, (rows, len(self.arms)))
 
     def _observed(self, moments: Moments) -> tuple[Observed, ...]:
+        moments = self.screen.as_ruled(moments)
         figures = plain_figures(moments, len(self.arms), ratio=kind_of(self.metric).is_ratio)
         return tuple(
             Observed(

@@ -58,6 +58,7 @@ class MetricSummary:
     higher_is_better: bool = True
     cap: float | None = None
     capped_units: int = 0
+    left_out_units: int = 0  # their values look broken, or were ruled to be
     cut_short_units: int = 0  # not compared: a pause or a retirement gave them the control
     variance_reduction: float = 0.0
 
@@ -112,12 +113,27 @@ class LiftChange:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SuspectValues:
+    """Outcomes of one sum or count whose magnitudes, in (`above`, `up_to`], look broken."""
+
+    metric: str
+    name: str
+    above: float
+    up_to: float
+    typical: float
+    usual: float  # the typical magnitude of the outcomes below them
+    units: tuple[int, ...]  # in each arm, up to the last that has an outcome
+    serious: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class HealthProblem:
     check: str
     title: str
     text: str
     serious: bool
     dismissed: bool = False
+    values: tuple[SuspectValues, ...] = ()
 
     @property
     def holds(self) -> bool:

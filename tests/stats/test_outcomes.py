@@ -9,12 +9,12 @@ from experiments.stats.aggregates.outcomes import (
     HISTORY_STEP,
     automatic_cap,
     capped,
-    cells_of_units,
     history_cap,
     mean_outcomes,
     plain_figures,
     ratio_outcomes,
 )
+from experiments.stats.aggregates.screening import cells_of_units
 
 values = st.lists(st.integers(-(10**9), 10**9) | st.integers(0, 4), min_size=1, max_size=30)
 
@@ -46,8 +46,8 @@ def test_the_cap_holds_a_mistyped_value_and_hardly_touches_ordinary_ones(orders)
 
 
 def test_no_units_have_no_cap():
-    cells, cap, changed = cells_of_units([], [], 2)
-    assert (cells.count.tolist(), cap, changed) == ([[0, 0]], None, 0)
+    assert automatic_cap(Moments.of_units([], arm=0)) is None
+    assert cells_of_units([]).count.tolist() == [[0]]
 
 
 def test_unrelated_history_changes_nothing():

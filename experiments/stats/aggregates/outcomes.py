@@ -4,10 +4,10 @@ Each step is a linear change to a unit's outcome, so it can be made on sums alon
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .arrays import divide
 from .cells import Cells, Floats
@@ -63,14 +63,21 @@ def capped(moments: Moments, cap: float | None, column: int = Y) -> tuple[Moment
     return Moments(moments.keys, origins, sums), int(sums[COUNT, over].sum())
 
 
-def cells_of_units(
-    values: ArrayLike, arm: ArrayLike, arms: int, *, count: ArrayLike = 1, cap: bool = True
-) -> tuple[Cells, float | None, int]:
-    """One period's cells from per-unit outcomes, with the cap and the number of units it held."""
-    moments = Moments.of_units(values, arm=arm, count=count)
-    limit = automatic_cap(moments) if cap else None
-    moments, held = capped(moments, limit)
-    return mean_outcomes(moments, (1, arms)).cells, limit, held
+def capped_together(moments: Moments, caps: Sequence[float | None]) -> tuple[Moments, int]:
+    """Halve a unit's y and x until both are within their caps, and count the units changed.
+
+    The unit keeps its own ratio and only weighs less. Capping the parts apart would change it.
+    """
+    halvings = np.zeros(moments.keys.shape[1], np.int64)
+    for column, cap in enumerate(caps):
+        if cap is not None:
+            halvings = np.maximum(halvings, np.abs(moments.keys[Y_SIZE + column]) - size_of(cap))
+    scale, sums = 0.5**halvings, moments.sums.copy()
+    sums[[Y, X]] *= scale
+    sums[[YY, XX, XY]] *= scale**2
+    return Moments(moments.keys, moments.origins * scale, sums), int(
+        sums[COUNT, halvings > 0].sum()
+    )
 
 
 def plain_figures(

@@ -48,12 +48,14 @@ def compare(
     practical_difference: float = 0.0,
     alpha: float = 0.05,
     plain: bool = False,
+    widen: Floats | float = 1.0,
     changes: Changes | None = None,
 ) -> tuple[ArmComparison, ...]:
     """One experiment's lifts, in the metric's own direction, with 1 - `alpha` intervals.
 
-    `plain` gives the measured differences and their textbook intervals, with no prior. With
-    `changes` the lifts are the lasting ones, and otherwise those over all the periods.
+    `plain` gives the measured differences and their textbook intervals, `widen` times as wide,
+    with no prior. With `changes` the lifts are the lasting ones, and otherwise those over all the
+    periods.
     """
     if cells.count.ndim != 2 or cells.arms != len(arms):
         raise ValueError(f"cells must be shaped (periods, {len(arms)}), not {cells.count.shape}.")
@@ -62,7 +64,7 @@ def compare(
     fit = lasting.likeliest
     if plain:
         lifts = fit.difference
-        lows, highs = Posterior(lifts, fit.covariance).interval(alpha, widen=1)
+        lows, highs = Posterior(lifts, fit.covariance).interval(alpha, widen)
     else:
         lifts, lows, highs = shown_lifts(lasting, alpha)
     levels = _control_levels(cells, steady)

@@ -37,7 +37,7 @@ class Posterior:
         """The standard deviation of each arm's difference from `arm`."""
         return np.sqrt(variance_against(self.covariance, arm))
 
-    def interval(self, alpha: float = 0.05, widen: float = WIDEN) -> tuple[Floats, Floats]:
+    def interval(self, alpha: float = 0.05, widen: Floats | float = WIDEN) -> tuple[Floats, Floats]:
         """Bounds on each arm less the control."""
         centre = self.mean - self.mean[..., :1]
         z = -widen * NormalDist().inv_cdf(alpha / 2)

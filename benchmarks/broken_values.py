@@ -1,0 +1,138 @@
+"""How often honest tests are held for their values, and broken values caught. Part of `trust`.
+
+The detector's constants were set on the worlds marked `tuned`. The others were played afterwards.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from experiments.stats import estimate
+from experiments.stats.aggregates.cells import Floats
+from experiments.stats.aggregates.moments import Moments
+from experiments.stats.aggregates.outcomes import mean_outcomes
+from experiments.stats.aggregates.screening import Part, screen
+
+NIGHTS = 56
+TIMESTAMP = 1.8e12
+Values = Callable[[np.random.Generator, int], Floats]
+
+
+def lognormal(sigma: float) -> Values:
+    return lambda rng, n: rng.lognormal(3.4, sigma, n)
+
+
+def pareto(alpha: float) -> Values:
+    return lambda rng, n: 10 * (1 + rng.pareto(alpha, n))
+
+
+def prices(*offers: tuple[float, float]) -> Values:
+    amounts, shares = zip(*offers, strict=True)
+    return lambda rng, n: rng.choice(np.array(amounts, float), n, p=shares)
+
+
+def visits(sigma: float) -> Values:
+    return lambda rng, n: 1.0 + rng.poisson(rng.lognormal(0, sigma, n))
+
+
+@dataclass(frozen=True)
+class Honest:
+    name: str
+    values: Values
+    tuned: bool = False
+    lift: float = 0.0  # of the last arm's values
+    shares: tuple[float, ...] = (0.5, 0.5)
+    amounts: bool = True
+
+
+@dataclass(frozen=True)
+class Broken:
+    """The last arm is 30% worse, and `damage` is done to some of its values, or of every arm's."""
+
+    name: str
+    values: Values
+    damage: Callable[[Floats], Floats]
+    tuned: bool = False
+    everywhere: bool = False
+    arms: int = 2
+    orders: int = 4_000
+    amounts: bool = True
+
+
+def cents(values: Floats) -> Floats:
+    return 100 * values
+
+
+def timestamps(values: Floats) -> Floats:
+    return TIMESTAMP + values
+
+
+HONEST = [
+    Honest("lognormal 0.5", lognormal(0.5), tuned=True),
+    Honest("lognormal 1", lognormal(1), tuned=True),
+    Honest("lognormal 2", lognormal(2), tuned=True),
+    Honest("Pareto 1.5", pareto(1.5), tuned=True),
+    Honest("prices 9 and 990", prices((9, 0.95), (990, 0.05)), tuned=True),
+    Honest("visits, sigma 1", visits(1), tuned=True, amounts=False),
+    Honest("lognormal 1.5, +50%", lognormal(1.5), lift=0.5),
+    Honest("lognormal 1, +100%", lognormal(1), lift=1),
+    Honest("lognormal 2, 10 arms", lognormal(2), shares=(0.1,) * 10),
+    Honest("lognormal 2, 90/10, -30%", lognormal(2), lift=-0.3, shares=(0.9, 0.1)),
+    Honest("Pareto 1.1", pareto(1.1)),
+    Honest("prices 5, 29, 99, 1,200", prices((5, 0.5), (29, 0.35), (99, 0.13), (1_200, 0.02))),
+    Honest("visits, sigma 2", visits(2), amounts=False),
+]
+BROKEN = [
+    Broken("timestamps", lognormal(1), timestamps, tuned=True),
+    Broken("cents, sigma 0.5", lognormal(0.5), cents, tuned=True),
+    Broken("cents, sigma 1", lognormal(1), cents, tuned=True),
+    Broken("cents in every arm", lognormal(0.5), cents, tuned=True, everywhere=True),
+    Broken("bots", visits(0.5), lambda values: 500 * values, tuned=True, amounts=False),
+    Broken("timestamps in every arm", lognormal(2), timestamps, everywhere=True),
+    Broken("timestamps, 400 orders", lognormal(1), timestamps, orders=400),
+    Broken("huge negatives in every arm", lognormal(1), lambda v: -1e6 * v, everywhere=True),
+    Broken("cents, sigma 0.7, 5 arms", lognormal(0.7), cents, arms=5),
+    Broken("cents, sigma 1.5", lognormal(1.5), cents),
+    Broken("cents, sigma 2", lognormal(2), cents),
+    Broken("cents, three prices", prices((9, 0.6), (19, 0.3), (49, 0.1)), cents),
+    Broken("bots in every arm", visits(1), lambda v: 2_000 + v, everywhere=True, amounts=False),
+]
+
+
+def ever_held(world: Honest, daily: int, rng: np.random.Generator) -> bool:
+    """Whether any night's look holds a test in which `daily` units a day have an outcome."""
+    arms, tally = len(world.shares), Moments.combine([])
+    for _ in range(NIGHTS):
+        arm = rng.choice(arms, daily, p=world.shares)
+        values = world.values(rng, daily) * (1 + world.lift * (arm == arms - 1))
+        tally = Moments.combine([tally, Moments.of_units(values, arm=arm)])
+        if screen(tally, [Part(amounts=world.amounts)]).serious:
+            return True
+    return False
+
+
+def look(world: Broken, count: int, rng: np.random.Generator) -> tuple[bool, bool]:
+    """Whether the test is held, and whether the worse arm is measured as ahead."""
+    arm = np.arange(world.orders) % world.arms
+    worse = arm == world.arms - 1
+    values = world.values(rng, world.orders) * np.where(worse, 0.7, 1)
+    hit = rng.choice(np.flatnonzero(worse | world.everywhere), count, replace=False)
+    values[hit] = world.damage(values[hit])
+    tally = Moments.of_units(values, arm=arm)
+    screened = screen(tally, [Part(amounts=world.amounts)])
+    cells = mean_outcomes(screened.apply(tally), (1, world.arms)).cells
+    return screened.serious, bool(estimate(cells).difference[-1] > 0)
+
+
+def report(runs: int, *, only_tuned: bool = False) -> None:
+    rng = np.random.default_rng(14)
+    print(f"Honest tests ever held in {NIGHTS} nights, at 5, 100 and 2,000 outcomes a day")
+    for honest in (world for world in HONEST if world.tuned or not only_tuned):
+        held = [np.mean([ever_held(honest, n, rng) for _ in range(runs)]) for n in (5, 100, 2_000)]
+        print(f"  {honest.name + ' (tuned)' * honest.tuned:40}", *(f"{x:6.1%}" for x in held))
+    print("Broken values: held, and the worse arm ahead, with 6 of them and with 100")
+    for broken in (world for world in BROKEN if world.tuned or not only_tuned):
+        shares = [np.mean([look(broken, n, rng) for _ in range(runs)], 0) for n in (6, 100)]
+        figures = (f"{share:6.1%}" for share in np.ravel(shares))
+        print(f"  {broken.name + ' (tuned)' * broken.tuned:40}", *figures)
