@@ -1,7 +1,10 @@
 from typing import Any
 
 from django.apps import AppConfig, apps
+from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
+
+from experiments.database.sqlite_functions import add_functions
 
 
 class ExperimentsConfig(AppConfig):
@@ -9,6 +12,7 @@ class ExperimentsConfig(AppConfig):
 
     def ready(self) -> None:
         post_migrate.connect(_create_roles, sender=self)
+        connection_created.connect(add_functions)
 
 
 def _create_roles(app_config: AppConfig, using: str, **signal: Any) -> None:

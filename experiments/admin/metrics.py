@@ -1,6 +1,5 @@
 """The pages for metrics."""
 
-import json
 from collections import defaultdict
 from typing import Any
 
@@ -14,7 +13,6 @@ from experiments.metrics import editing
 from experiments.metrics.events import event_names
 from experiments.metrics.kinds import KINDS, event_kinds
 from experiments.models import Event, Experiment, Metric
-from experiments.models.metrics import FILTER_OPERATORS
 
 from .forms.editing import EditingForm
 from .forms.fields import Conditions, Number, Text, clean_conditions, fix, free_key
@@ -39,7 +37,12 @@ class MetricForm(EditingForm):
         hint="Such as purchase",
         attrs={"list": "events"},
     )
-    filters = Conditions("Filters", "Only events whose properties meet every one of these count.")
+    filters = Conditions(
+        "Filters",
+        "Only events that meet these count. Name a property, a path such as product.category, "
+        "or value for the event's own value.",
+        subject="Property",
+    )
     window_hours = Number("Counts for", "A verdict waits for this time to pass.", unit="hours")
     delay_hours = Number(
         "Starting after",
@@ -120,7 +123,6 @@ def change_metric(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         measured_by=measured_by,
         events=event_names(),
         shown_for=_kinds_using_each_field(),
-        operators=json.dumps(FILTER_OPERATORS),
         delete_url=pk and reverse("admin:experiments_metric_delete", args=[pk]),
     )
 

@@ -13,6 +13,7 @@ from experiments.audit import Kind, record_activity
 from experiments.edits import changes_between, check_storable, check_version, find_named
 from experiments.errors import Refused
 from experiments.models import Experiment, Metric
+from experiments.models.conditions import respell_filters
 
 from .kinds import KINDS, kind_of
 
@@ -44,7 +45,7 @@ def experiments_using(metric: Metric) -> QuerySet[Experiment]:
 def create_metric(values: Mapping[str, Any], actor: str, now: datetime) -> Metric:
     with transaction.atomic():
         metric = Metric()
-        _write(metric, values)
+        _write(metric, _as_stored(values))
         record_activity(None, Kind.METRIC_CREATED, f"Created the metric {metric}.", actor, now)
     return metric
 
@@ -62,7 +63,7 @@ def edit_metric(
         metric = Metric.objects.select_for_update(no_key=True).get(pk=metric_id)
         check_version(metric, version)
         before = describe_metric(metric)
-        values = changes_between(before, values, seen)
+        values = changes_between(before, _as_stored(values), seen)
         changed = {name: [before[name], new] for name, new in values.items()}
         if not changed:
             return metric
@@ -99,8 +100,14 @@ def delete_metric(metric: Metric, actor: str, now: datetime) -> None:
     metric.delete()
 
 
-def _write(metric: Metric, values: Mapping[str, Any]) -> None:
+def _as_stored(values: Mapping[str, Any]) -> Mapping[str, Any]:
     check_storable(values)
+    if "filters" not in values:
+        return values
+    return {**values, "filters": respell_filters(values["filters"])}
+
+
+def _write(metric: Metric, values: Mapping[str, Any]) -> None:
     for name, value in values.items():
         if name in PARTS and value:
             value = find_named(Metric, name, key=value)

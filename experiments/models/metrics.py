@@ -5,44 +5,27 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from experiments.limits import MAX_EVENT_LENGTH
+from manyarm_rules.conditions import conditions_in
 
+from .conditions import check_group, filters_as_group
 from .fields import validate_payload, validate_positive
 
-FILTER_OPERATORS = {
-    "equals": "is",
-    "not_equals": "is not",
-    "in": "is one of",
-    "greater_than": "is above",
-    "at_least": "is at least",
-    "less_than": "is below",
-    "at_most": "is at most",
-}
-MAX_FILTERS = 10
+# Filters become one SQL statement, which these keep within SQLite's limit on parameters.
+MAX_FILTERS, MAX_FILTER_VALUES = 30, 100
 MAX_WINDOW_HOURS = 24 * 366
 
 
 def validate_filters(filters: Any) -> None:
     validate_payload(filters)
-    if not isinstance(filters, list) or len(filters) > MAX_FILTERS:
-        raise ValidationError(f"Give a list of at most {MAX_FILTERS} filters.")
-    for item in filters:
-        if not isinstance(item, dict) or set(item) != {"property", "operator", "value"}:
-            raise ValidationError("A filter has a property, an operator and a value.")
-        name, operator, value = item["property"], item["operator"], item["value"]
-        if not isinstance(name, str) or not name:
-            raise ValidationError("Name the property that each filter reads.")
-        if not isinstance(operator, str) or operator not in FILTER_OPERATORS:
-            raise ValidationError(f"A filter's operator is one of {', '.join(FILTER_OPERATORS)}.")
-        if operator == "in":
-            fits = isinstance(value, list) and 0 < len(value) <= 100
-            fits = fits and all(isinstance(one, str | int | float) for one in value)
-            wanted = "a list of 1 to 100 values"
-        elif operator in ("equals", "not_equals"):
-            fits, wanted = isinstance(value, str | int | float), "text, a number, true or false"
-        else:
-            fits, wanted = type(value) in (int, float), "a number"
-        if not fits:
-            raise ValidationError(f"The filter on {name} needs {wanted}.")
+    if not isinstance(filters, list):
+        raise ValidationError("Give a list of conditions.")
+    check_group(filters_as_group(filters))
+    conditions = list(conditions_in(filters_as_group(filters)))
+    if len(conditions) > MAX_FILTERS:
+        raise ValidationError(f"Filters may hold at most {MAX_FILTERS} conditions in all.")
+    for condition in conditions:
+        if isinstance(value := condition.get("value"), list) and len(value) > MAX_FILTER_VALUES:
+            raise ValidationError(f"A filter may list at most {MAX_FILTER_VALUES} values.")
 
 
 class Metric(models.Model):

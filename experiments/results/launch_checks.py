@@ -9,6 +9,7 @@ from difflib import get_close_matches
 
 from experiments.design.baselines import unit_outcomes
 from experiments.metrics.events import event_names, newest_observations, parts_of
+from experiments.metrics.idle_filters import find_idle_filter
 from experiments.metrics.kinds import kind_of
 from experiments.models import Assignment, Event, Experiment, Observation
 
@@ -58,6 +59,8 @@ def check_launch(experiment: Experiment, now: datetime) -> LaunchFindings:
         silence = None
     elif missing:
         silence = _wrong_name(missing[0]) or _no_assignments(experiment, assignments)
+    elif idle := _idle_filter(experiment):
+        silence = idle
     elif not assignments:
         silence = _no_assignments(experiment, assignments)
     elif matched:
@@ -92,6 +95,13 @@ def _wrong_name(event: str) -> Silence | None:
         f"Other events have, such as {others}. If one of them is what you mean, use its name. "
         "Otherwise add the track call from the code on this page.",
     )
+
+
+def _idle_filter(experiment: Experiment) -> Silence | None:
+    for metric in parts_of(experiment.metric):
+        if idle := find_idle_filter(metric, among_newest=RECENT_OBSERVATIONS):
+            return Silence("A filter lets nothing through", idle.text)
+    return None
 
 
 def _no_assignments(experiment: Experiment, assignments: list[Assignment]) -> Silence | None:

@@ -13,6 +13,7 @@ from experiments.design import definitions, editing, lifecycle
 from experiments.limits import MAX_BODY_BYTES
 from experiments.metrics.editing import LABELS, MEASUREMENT, PARTS, create_metric, describe_metric
 from experiments.models import Experiment, Metric, Period
+from experiments.models.conditions import respell_filters, spell_out_empty_groups
 from experiments.wording import quoted
 
 from .reading.errors import FileError
@@ -130,7 +131,9 @@ def begin_bundle(manifest: Manifest, actor: str, now: datetime) -> Experiment:
     try:
         for values in manifest.metrics:
             _ensure_metric(values, actor, now)
-        experiment = editing.create_experiment(manifest.definition, actor, now, as_it_was=True)
+        targeting = spell_out_empty_groups(manifest.definition.get("targeting"))
+        definition = manifest.definition | {"targeting": targeting}
+        experiment = editing.create_experiment(definition, actor, now, as_it_was=True)
         if [arm.key for arm in experiment.arms.all()] != [arm.key for arm in manifest.arms]:
             raise ValidationError("Its two lists of arms differ.")
     except ValidationError as error:
@@ -144,6 +147,7 @@ def begin_bundle(manifest: Manifest, actor: str, now: datetime) -> Experiment:
 
 def _ensure_metric(values: dict[str, Any], actor: str, now: datetime) -> None:
     measurement = {name: values[name] for name in (*MEASUREMENT, *PARTS)}
+    measurement["filters"] = respell_filters(measurement["filters"])
     existing = Metric.objects.filter(key=values["key"]).first()
     if existing is None:
         labels = {name: values[name] for name in LABELS}

@@ -15,7 +15,7 @@ from tests.factories import LAUNCH, make_draft, make_key, make_metric, make_runn
 
 
 def test_a_metric_takes_filters_a_delay_and_a_direction(manager):
-    filters = [{"property": "total", "operator": "at_least", "value": 5}]
+    filters = [{"attribute": "total", "operator": "gte", "value": 5}]
     wanted = {"kind": "sum", "event": "refund", "delay_hours": 168, "higher_is_better": False}
     form = Form(manager, url("experiments_metric_add"))
     del form.values["cap_outliers"]
@@ -40,7 +40,7 @@ def test_a_ratio_needs_both_parts(manager):
 
 
 def test_a_measured_metric_can_only_be_renamed(manager):
-    metric = make_metric(filters=[{"property": "a", "operator": "equals", "value": ""}])
+    metric = make_metric(filters=[{"attribute": "a", "operator": "equals", "value": ""}])
     make_running()
     form = Form(manager, url("experiments_metric_change", metric.pk))
 
@@ -147,7 +147,7 @@ def test_markup_in_names_is_escaped_on_every_page(administrator):
 
 
 QUERIES = {
-    **{"new": 8, "edit": 15, "duplicate": 16, "launch": 15, "live": 14, "plan": 6, "metric": 8},
+    **{"new": 8, "edit": 15, "duplicate": 16, "launch": 16, "live": 15, "plan": 6, "metric": 8},
     **{"experiments_metric": 6, "experiments_tag": 6, "experiments_exclusiongroup": 7},
     **{"experiments_apikey": 6, "auth_user": 7},
 }

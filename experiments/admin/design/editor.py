@@ -25,7 +25,6 @@ from experiments.metrics.kinds import KINDS, event_kinds, is_rate
 from experiments.models import Experiment, Metric
 from experiments.results.display import arm_colour
 from experiments.stats import METHODS
-from manyarm_rules import OPERATORS
 
 from .definition_form import QUESTIONS, DefinitionForm
 from .questions import NEW_METRIC, Questions
@@ -136,7 +135,6 @@ def _page(
         goals=GOALS,
         methods={name: method for name, method in METHODS.items() if name not in GOALS},
         events=event_names(),
-        operators=json.dumps(OPERATORS),
         rate_metrics=json.dumps([key for key, metric in form.metrics.items() if is_rate(metric)]),
         rate_kinds=json.dumps([name for name, kind in KINDS.items() if kind.is_rate]),
         max_arms=MAX_ARMS,

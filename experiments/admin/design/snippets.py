@@ -2,12 +2,14 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from experiments.metrics.events import parts_of
 from experiments.metrics.kinds import kind_of
 from experiments.models import Experiment, Metric
+from experiments.models.conditions import filters_as_group
+from manyarm_rules.conditions import conditions_in
 
 KEY_PLACEHOLDER = "YOUR_CLIENT_KEY"
 
@@ -15,7 +17,7 @@ KEY_PLACEHOLDER = "YOUR_CLIENT_KEY"
 def snippets(experiment: Experiment, url: str, key: str) -> dict[str, str]:
     arms = [arm.key for arm in experiment.arms.all()]
     unit = experiment.members[0] if experiment.is_pool else "user-42"
-    attributes = dict.fromkeys([*_attributes(experiment.targeting), *experiment.segment_by], "...")
+    attributes = dict.fromkeys([*_names(experiment.targeting), *experiment.segment_by], "...")
     observations = [_observation(part, unit) for part in parts_of(experiment.metric)]
     names = ", ".join(map(json.dumps, arms[:4])) + (", ..." if len(arms) > 4 else "")
     assign = {"experiment": experiment.key, "unit": unit, "attributes": attributes or None}
@@ -101,15 +103,17 @@ def _curl(address: str, key: str, body: Mapping[str, Any]) -> str:
 
 def _observation(metric: Metric, unit: str) -> dict[str, Any]:
     value = 25 if kind_of(metric).needs_value else None
-    properties = {item["property"]: "..." for item in metric.filters}
+    properties = dict.fromkeys(_names(filters_as_group(metric.filters)), "...")
+    if "value" in properties:  # The observation's own value serves.
+        value = 25
+        del properties["value"]
     return _given(
         {"event": metric.event, "unit": unit, "value": value, "properties": properties or None}
     )
 
 
-def _attributes(targeting: Mapping[str, Any] | None) -> Iterator[str]:
-    for condition in targeting["conditions"] if targeting else ():
-        yield from _attributes(condition) if "conditions" in condition else [condition["attribute"]]
+def _names(group: Mapping[str, Any] | None) -> list[str]:
+    return [condition["attribute"] for condition in conditions_in(group)]
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from django.core.exceptions import ValidationError
 from django.utils.text import slugify
 
 from experiments.models.fields import validate_payload
+from manyarm_rules import OPERATORS
 
 from .widgets import NumberInput, Textarea, TextInput
 
@@ -69,8 +70,11 @@ class Number(forms.FloatField):
 class Conditions(forms.JSONField):
     """Filled in by the page's condition builder, so that nobody writes the JSON."""
 
-    def __init__(self, label: str, help_text: str = "") -> None:
+    operators = json.dumps(OPERATORS)
+
+    def __init__(self, label: str, help_text: str = "", *, subject: str = "Attribute") -> None:
         super().__init__(label=label, help_text=help_text, required=False, widget=forms.HiddenInput)
+        self.subject = subject
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         return not self.disabled and super().has_changed(initial, data)
@@ -131,13 +135,13 @@ def free_key(name: str, fallback: str, taken: Iterable[str]) -> str:
 
 
 def _lacks_value(node: Any) -> str | None:
-    """A comparison with empty text is valid, but left by mistake it would let nothing through."""
+    """A comparison with empty text is valid, but left by mistake it would pass none, or all."""
     if isinstance(node, list):
         return next(filter(None, map(_lacks_value, node)), None)
     if not isinstance(node, dict):
         return None
-    if node.get("operator") == "equals" and node.get("value") == "":
-        return node.get("attribute") or node.get("property")
+    if node.get("operator") in ("equals", "not_equals") and node.get("value") == "":
+        return node.get("attribute")
     return _lacks_value(node.get("conditions"))
 
 

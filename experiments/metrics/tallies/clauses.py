@@ -14,7 +14,8 @@ from experiments.metrics.kinds import kind_of
 from experiments.models import Alias, Assignment, Observation
 from experiments.stats.aggregates.moments import Window
 
-from .dialects import Parameters, filter_condition, json_text
+from .dialects import Parameters, code_of_label
+from .filters import filter_conditions
 from .marks import Marks
 from .specs import Measure, TallySpec
 
@@ -109,7 +110,7 @@ def _measure(measure: Measure, other: Measure, parameters: Parameters, *rules: s
     conditions = list(rules)
     if measure.event != other.event:
         conditions.append(f"o.event = {parameters.add(measure.event)}")
-    conditions += [filter_condition("o.properties", item, parameters) for item in measure.filters]
+    conditions += filter_conditions(measure.filters, parameters)
     return kind_of(measure).aggregate.format(only=f"FILTER (WHERE {' AND '.join(conditions)})")
 
 
@@ -162,13 +163,10 @@ def segments(definition: TallySpec, parameters: Parameters) -> dict[str, str]:
     """
     codes, first = {}, 1
     for split in definition.splits:
-        cases = "".join(
-            f" WHEN {parameters.add(value)} THEN {number}"
-            for number, value in enumerate(split.values, first)
-        )
+        numbers = {value: number for number, value in enumerate(split.values, first)}
         other = first + len(split.values)
-        booleans = not {"true", "false", "1", "0"}.isdisjoint(split.values)
-        value = json_text("a.attributes", split.attribute, parameters, booleans=booleans)
-        codes[f"segment{first}"] = f"CASE {value}{cases} ELSE {other} END"
+        codes[f"segment{first}"] = code_of_label(
+            "a.attributes", split.attribute, numbers, other, parameters
+        )
         first = other + 1
     return codes

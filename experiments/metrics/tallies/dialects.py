@@ -1,13 +1,16 @@
 """Reading a member of a JSON object, with the same answers on both databases."""
 
+import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from django.db import connection
 
-PLAIN_NAME = re.compile(r"[\w $-]+", re.ASCII)
-NUMBER = r"^\s*[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,3})?\s*$"
-COMPARISONS = {"greater_than": ">", "at_least": ">=", "less_than": "<", "at_most": "<="}
+from manyarm_rules.values import as_number, as_text
+
+PLAIN_NAME = re.compile(r"[\w $.-]+", re.ASCII)
+COMPARISONS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 
 
 class Parameters(dict[str, Any]):
@@ -19,51 +22,51 @@ class Parameters(dict[str, Any]):
         return f"%({name})s"
 
 
-def json_text(column: str, name: str, parameters: Parameters, *, booleans: bool = True) -> str:
-    """The member as text, or NULL. Without `booleans`, SQLite is faster but spells them 1 and 0."""
+def sqlite_path(name: str) -> str | None:
+    """None if no path will do: one cannot spell quotes, nor match a name stored with escapes."""
+    return f'$."{name}"' if PLAIN_NAME.fullmatch(name) else None
+
+
+def segment_label(value: object) -> str | None:
+    """What a value's segment is called: 2, 2.0 and "2" share one. Lists and objects have none."""
+    text = as_text(value)
+    return repr(value) if text is None and isinstance(value, int | float) else text
+
+
+def code_of_label(
+    column: str, name: str, codes: Mapping[str, int], other: int, parameters: Parameters
+) -> str:
+    """SQL for the code of the member's `segment_label`, or else for `other`."""
+    # Each label is text, and may also be the JSON of a boolean or of a number.
+    spellings = [(json.dumps(label), code) for label, code in codes.items()]
+    spellings += [(label, code) for label, code in codes.items() if _is_also_json(label)]
     if connection.vendor == "postgresql":
-        return f"({column} ->> {parameters.add(name)})"
-    text = "CASE {} WHEN 'true' THEN 'true' WHEN 'false' THEN 'false' ELSE CAST({} AS TEXT) END"
-    if not booleans:
-        text = "CAST({1} AS TEXT)"
-    if PLAIN_NAME.fullmatch(name):
-        path = parameters.add(f'$."{name}"')
-        return text.format(f"json_type({column}, {path})", f"json_extract({column}, {path})")
-    # A path cannot spell quotes, nor match a name that was stored with escapes.
-    member = f"FROM json_each({column}) j WHERE j.key = {parameters.add(name)}"
-    return f"(SELECT {text.format('j.type', 'j.value')} {member})"
+        cases = " ".join(f"WHEN {parameters.add(t)}::jsonb THEN {code}" for t, code in spellings)
+        return f"CASE {column} -> {parameters.add(name)} {cases} ELSE {other} END"
 
-
-def json_number(column: str, name: str, parameters: Parameters) -> str:
-    """The member as a number, if it is one or is text that spells one, or NULL."""
-    text = json_text(column, name, parameters)
-    if connection.vendor == "postgresql":
-        is_number = f"{text} ~ {parameters.add(NUMBER)}"
-    else:
-        is_number = f"CAST({text} AS NUMERIC) = {text}"
-    return f"CASE WHEN {is_number} THEN CAST({text} AS NUMERIC) END"
-
-
-def filter_condition(column: str, item: dict[str, Any], parameters: Parameters) -> str:
-    """One of a metric's filters. A missing property passes `not_equals` and nothing else."""
-    name, operator, wanted = item["property"], item["operator"], item["value"]
-
-    def number(value: float) -> str:
-        return f"CAST({parameters.add(repr(value))} AS NUMERIC)"
-
-    if operator in COMPARISONS:
-        return f"{json_number(column, name, parameters)} {COMPARISONS[operator]} {number(wanted)}"
-    texts, numbers = [], []
-    for value in wanted if operator == "in" else [wanted]:
-        if isinstance(value, bool):
-            texts.append("'true'" if value else "'false'")
-        elif isinstance(value, str):
-            texts.append(parameters.add(value))
-        else:
-            numbers.append(number(value))
-    matches = " OR ".join(
-        f"{read(column, name, parameters)} IN ({', '.join(values)})"
-        for read, values in ((json_text, texts), (json_number, numbers))
-        if values
+    kind, member = "j.type", "j.value"
+    if path := sqlite_path(name):
+        arguments = f"({column}, {parameters.add(path)})"
+        kind, member = f"json_type{arguments}", f"json_extract{arguments}"
+    # SQLite gives booleans as 1 and 0. Telling them apart is slower, and seldom needed.
+    if not {"true", "false", "1", "0"}.isdisjoint(codes):
+        member = f"CASE {kind} WHEN 'true' THEN 'true' WHEN 'false' THEN 'false' ELSE {member} END"
+    if not path:
+        member = (
+            f"(SELECT {member} FROM json_each({column}) j WHERE j.key = {parameters.add(name)})"
+        )
+    cases = " ".join(
+        f"WHEN json_extract({parameters.add(text)}, '$') THEN {code}"
+        for text, code in spellings
+        if text not in ("true", "false")
     )
-    return f"({matches}) IS NOT TRUE" if operator == "not_equals" else f"({matches})"
+    return f"CASE {member} {cases} ELSE {other} END"
+
+
+def _is_also_json(label: str) -> bool:
+    if as_number(label) is None:
+        return label in ("true", "false")
+    try:
+        return segment_label(json.loads(label)) == label
+    except ValueError:  # such as "007"
+        return False

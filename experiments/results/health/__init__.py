@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from experiments.stats.results import HealthProblem
 
-from . import assignment, observations, volume
+from . import assignment, filters, observations, volume
 from .checkup import Checkup
 from .dismissals import carry_over, dismiss, with_dismissals
 
@@ -15,6 +15,7 @@ CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
     assignment.two_arms,
     observations.missing,
     observations.silent_guardrails,
+    filters.idle_filters,
     volume.falls,
 ]
 

@@ -1,15 +1,9 @@
-// The set-up pages: parts that show on a condition, rows that come and go, the condition builder,
-// and the experiment form's hints. People's text only ever reaches `value` or `textContent`.
+// The set-up pages: parts that show on a condition, rows that come and go, and the experiment
+// form's hints. People's text only ever reaches `value` or `textContent`.
 (() => {
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
   const control = (name) => document.querySelector(`main [name="${name}"]:is(:checked, :not([type="radio"]))`);
   const valueOf = (name) => control(name)?.value ?? "";
-
-  function make(tag, properties = {}, ...children) {
-    const element = Object.assign(document.createElement(tag), properties);
-    element.append(...children);
-    return element;
-  }
 
   // data-when="name=a,b" shows an element while that control holds one of the values; != hides it.
   function reveal() {
@@ -46,104 +40,6 @@
       label.textContent = "Selected: press Ctrl+C";
     }
     setTimeout(() => (label.textContent = "Copy"), 3000);
-  }
-
-  // Targeting is {match, conditions} and may nest. A metric's filters are a flat list.
-  function buildConditions(root) {
-    const { subject } = root.dataset;
-    const nests = subject === "attribute";
-    const operators = JSON.parse(root.dataset.operators);
-    const field = root.querySelector("input[type=hidden]");
-    const stored = JSON.parse(field.value || "null");
-    const top = nests ? (stored ?? { match: "all", conditions: [] }) : { conditions: stored ?? [] };
-    const blank = () => ({ [subject]: "", operator: "equals", value: "" });
-    let focused = null;
-
-    function store() {
-      field.value = JSON.stringify(nests ? (top.conditions.length ? top : null) : top.conditions);
-    }
-
-    function draw() {
-      root.querySelector("[data-builder]").replaceChildren(group(top, null));
-    }
-
-    function restructure(focusOn) {
-      focused = focusOn;
-      store();
-      draw();
-      root.querySelector(".ma-focus-next")?.focus();
-    }
-
-    function button(text, ariaLabel, onclick, className = "ma-button small") {
-      return make("button", { type: "button", textContent: text, ariaLabel, onclick, className });
-    }
-
-    function remover(item, parent, label) {
-      const remove = () => {
-        parent.conditions.splice(parent.conditions.indexOf(item), 1);
-        restructure(parent);
-      };
-      return button("close", label, remove, "ma-icon-button material-symbols-outlined");
-    }
-
-    function select(choices, value, ariaLabel) {
-      const options = Object.entries(choices).map(([key, text]) => new Option(text, key));
-      return Object.assign(make("select", { ariaLabel }, ...options), { value });
-    }
-
-    function condition(item, parent) {
-      const title = nests ? "Attribute" : "Property";
-      const name = make("input", { value: item[subject], ariaLabel: title, placeholder: `${title}, such as country` });
-      const operator = select(operators, item.operator, "Comparison");
-      const value = make("input", { value: [item.value ?? ""].flat().join(", "), ariaLabel: "Value" });
-      const isList = () => /^(not_)?in$/.test(item.operator);
-      const fit = () => {
-        value.style.visibility = /^is_(not_)?set$/.test(item.operator) ? "hidden" : "";
-        value.placeholder = isList() ? "Values, with commas between" : "Value";
-      };
-      name.classList.toggle("ma-focus-next", item === focused);
-      name.oninput = () => {
-        item[subject] = name.value.trim();
-        store();
-      };
-      operator.onchange = value.oninput = () => {
-        const text = value.value.trim();
-        const ordered = /^(gte?|lte?|at_\w+|\w+_than)$/.test(operator.value);
-        item.operator = operator.value;
-        item.value = ordered && text && Number.isFinite(Number(text)) ? Number(text) : text;
-        if (isList()) item.value = text.split(",").map((part) => part.trim()).filter(Boolean);
-        fit();
-        store();
-      };
-      fit();
-      return make("div", { className: "ma-condition" }, name, operator, value, remover(item, parent, "Remove this condition"));
-    }
-
-    function group(node, parent) {
-      const box = make("div", { className: parent ? "ma-stack tight ma-nested" : "ma-stack tight" });
-      if (nests && (parent || node.conditions.length > 1)) {
-        const match = select({ all: "All of these must hold", any: "Any one of these must hold" }, node.match ?? "all", "How the conditions combine");
-        match.onchange = () => {
-          node.match = match.value;
-          store();
-        };
-        box.append(make("div", { className: "ma-match" }, match, parent ? remover(node, parent, "Remove this group") : ""));
-      }
-      box.append(...node.conditions.map((item) => (item.conditions ? group : condition)(item, node)));
-      const adder = (text, wrap) =>
-        button(text, null, () => {
-          const item = blank();
-          node.conditions.push(wrap(item));
-          restructure(item);
-        });
-      const add = adder(nests ? "Add a condition" : "Add a filter", (item) => item);
-      add.classList.toggle("ma-focus-next", node === focused);
-      const nest = nests && node.conditions.length ? adder("Add a group", (item) => ({ match: "any", conditions: [item] })) : "";
-      box.append(make("div", { className: "ma-row" }, add, nest));
-      return box;
-    }
-
-    draw();
   }
 
   const slug = (name) =>
@@ -239,7 +135,6 @@
   });
 
   refresh();
-  all("[data-conditions]").forEach(buildConditions);
   all("[data-definition]").forEach(guideDefinition);
   for (const fold of all("main details:has(.ma-error)")) fold.open = true;
   // The theme keeps the page hidden until it has started, and nothing hidden takes the focus.
