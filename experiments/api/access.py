@@ -19,10 +19,11 @@ BURST_SECONDS = 60
 
 
 class KeyAuthentication(BaseAuthentication):
-    """A Bearer token; or as OFREP and Segment send it, X-API-Key or the Basic user name."""
+    """A Bearer token; or as others' clients send it: X-API-Key, a Basic user, or in the body."""
 
     def authenticate(self, request: Request) -> tuple[Any, Credential]:
         secret = _presented_key(request._request.META)
+        secret = secret or request.parser_context["view"].key_in_body()  # type: ignore[index]
         if not secret:
             raise exceptions.AuthenticationFailed("Send an API key as Authorization: Bearer KEY.")
         credential = cache.current().credential(secret)

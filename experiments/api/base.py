@@ -68,6 +68,10 @@ class KeyedView(APIView):
     def read(self, shape: type[Shape]) -> Shape:
         return read_body(self.request._request, shape)
 
+    def key_in_body(self) -> str:
+        """Asked only of a request whose headers hold no key."""
+        return ""
+
     def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         """DRF leaves the request in reference cycles, where its body would await a collection."""
         response = super().dispatch(request, *args, **kwargs)

@@ -25,6 +25,8 @@ SERVING: dict[str, View] = {
     "/api/v1/links": links.LinksView.as_view(),
     "/ofrep/v1/evaluate/flags": ofrep.FlagsView.as_view(),
     "/v1/batch": segment_protocol.SegmentView.as_view(),
+    "/v1/import": segment_protocol.SegmentImportView.as_view(),  # Ruby's client
+    "/v1/import/": segment_protocol.SegmentImportView.as_view(),  # Java's
 }
 _flag_view = ofrep.FlagView.as_view()
 _flag_path = re.compile(r"/ofrep/v1/evaluate/flags/(?P<key>[\w-]+)", re.ASCII).fullmatch

@@ -23,7 +23,8 @@ ROLES = ("anyone", "signed in", "viewer", "manager", "administrator")
 # The least key that each route needs. {a,b} lists alternatives, and * is a parameter.
 KEYED = """
     anyone  healthz{,/updates}  api/{schema,docs}  shared/*  unsubscribe/*
-    client  api/v1/{assign,assign/batch,observations,links}  v1/batch  ofrep/v1/evaluate/flags{,/*}
+    client  api/v1/{assign,assign/batch,observations,links}  ofrep/v1/evaluate/flags{,/*}
+    client  v1/{batch,import,import/}
     server  api/v1/{config,exposures}  metrics
     admin   api/v1/{metrics,experiments,imports,schedules,channels,deliveries}{,/*}
     admin   api/v1/{groups,erasures}

@@ -1,5 +1,7 @@
 """Published OpenFeature, Segment and RudderStack clients, pointed at a real server on loopback."""
 
+import json
+
 import pytest
 
 from tests.sdk.relay import ROOT
@@ -45,6 +47,46 @@ say([flag.value, flag.variant, flag.reason, flag.flag_metadata["enrolled"],
     assert said == [arm, arm, "SPLIT", True, {"size": 2}, "FLAG_NOT_FOUND", "TARGETING_KEY_MISSING"]
 
 
+@both
+@pytest.mark.parametrize(
+    ("payloads", "kind", "default", "values"),
+    [
+        ([9.99, 10], "float", 5.5, [9.99, 10]),
+        ([None, True], "boolean", True, [False, True]),
+        ([None, 20], "integer", 15, [15, 20]),
+        ([None, {"size": 2}], "object", {"size": 1}, [{"size": 1}, {"size": 2}]),
+    ],
+)
+def test_every_arm_fits_the_type_that_a_provider_asks_for(
+    trial, language, payloads, kind, default, values
+):
+    arms = [{"key": key, "payload": payload} for key, payload in zip("ab", payloads, strict=True)]
+    testers = [{"unit": key, "arm": key} for key in "ab"]
+    trial.server.launch(f"{trial.key}-typed", arms, testers=testers)
+    js_kind = {"float": "Number", "integer": "Number"}.get(kind, kind.title())
+    code = {
+        "python": guide(trial, "python")
+        + f"""
+get = api.get_client().get_{kind}_details
+flags = [get(E + "-typed", {default!r}, EvaluationContext(unit)) for unit in "ab"]
+say([[flag.value, flag.error_code] for flag in flags])""",
+        "node": guide(trial, "js")
+        + f"""
+        const get = (targetingKey) => OpenFeature.getClient()
+          .get{js_kind}Details(E + "-typed", {json.dumps(default)}, {{ targetingKey }});
+        say([await get("a"), await get("b")].map((flag) => [flag.value, flag.errorCode]));""",
+    }
+    shown, errors = zip(*trial.run(language, code, NODE_PACKAGES), strict=True)
+    assert list(shown) == values
+    assert "TYPE_MISMATCH" not in errors
+
+
+@pytest.mark.node
+def test_the_web_provider_enrols_the_arm_that_it_shows(trial):
+    code = guide(trial, "js", 1) + "say(flag.value); await OpenFeature.close();"
+    assert trial.run("node", code, NODE_PACKAGES) == trial.arm_of("user-42")
+
+
 @pytest.mark.node
 def test_bulk_evaluation_through_the_published_client_enrols_no_one(trial):
     code = """
@@ -77,11 +119,14 @@ analytics.flush()"""
 @pytest.mark.parametrize(
     ("opening", "closing"),
     [
-        pytest.param(
-            'import { Analytics } from "@segment/analytics-node";'
-            "const analytics = new Analytics({ writeKey: key, host: url });",
-            "await analytics.closeAndFlush();",
-            id="segment",
+        *(
+            pytest.param(
+                f'import {{ Analytics }} from "{package}";'
+                "const analytics = new Analytics({ writeKey: key, host: url });",
+                "await analytics.closeAndFlush();",
+                id=package,
+            )
+            for package in ("@segment/analytics-node", "segment-1.3", "segment-2.3", "segment-3.0")
         ),
         pytest.param(
             'import Analytics from "@rudderstack/rudder-sdk-node";'

@@ -1,7 +1,7 @@
 import asyncio
 import socket
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from uuid import UUID
 
@@ -71,6 +71,15 @@ def test_values_as_applications_hold_them_are_sent_as_json(stub):
             "timestamp": when.isoformat(),
         }
     ]
+
+
+def test_a_timestamp_may_be_text_a_date_or_unix_time(stub):
+    with Client(stub.url, "key") as client:
+        for when in ("2027-01-31T09:30:00Z", date(2027, 1, 31), 1_800_000_000, float("nan")):
+            client.track("buy", "ann", timestamp=when)
+    sent = [observation["timestamp"] for observation in stub.sent("observations")]
+    assert sent == ["2027-01-31T09:30:00Z", "2027-01-31", 1_800_000_000]
+    assert client.delivery.dropped == 1
 
 
 def test_one_bad_observation_costs_no_other(stub):

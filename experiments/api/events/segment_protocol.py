@@ -2,21 +2,25 @@
 
 import math
 from contextlib import suppress
+from functools import cached_property
+from http import HTTPStatus
 from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
-from msgspec import Struct
+from msgspec import Meta, Struct
+from rest_framework.exceptions import AuthenticationFailed, ParseError
 from rest_framework.request import Request
 
 from experiments.api.access import spend
-from experiments.api.base import reply
+from experiments.api.base import Error, reply
 from experiments.api.serving.base import BATCH, ServingView, now_us
 from experiments.events import ingest
 from experiments.events.ingest import ObservationItem, Receipt
 from experiments.limits import MAX_ATTRIBUTES, MAX_ATTRIBUTES_BYTES
+from experiments.models.fields import json_fault
 from experiments.serving import links
 from experiments.serving.inputs import clean_id
 
@@ -28,6 +32,15 @@ VALUE_PROPERTIES = ("value", "revenue", "total")
 class SegmentBatch(Struct, rename="camel"):
     batch: Annotated[list[Any], BATCH]
     sent_at: str | None = None
+    write_key: Annotated[str | None, Meta(description="The key, if no header has it.")] = None
+
+
+class SegmentError(Struct):
+    """The Python SDKs read `code` and `message`, and retry any error that lacks them."""
+
+    error: str
+    code: str
+    message: str
 
 
 class Message(Struct, rename="camel"):
@@ -58,10 +71,26 @@ class TrackItem(ObservationItem):
 
 
 class SegmentView(ServingView):
+    error_shape = SegmentError
+
+    @cached_property
+    def body(self) -> SegmentBatch:
+        return self.read(SegmentBatch)
+
+    def key_in_body(self) -> str:
+        try:
+            key = self.body.write_key or ""
+        except ParseError as error:
+            raise AuthenticationFailed(f"No API key could be read. {error.detail}") from None
+        return key.encode(errors="replace").decode()
+
+    def error_body(self, status: int, error: Error) -> SegmentError:
+        return SegmentError(error.error, HTTPStatus(status).name.lower(), error.error)
+
     @extend_schema(operation_id="segment_batch", request=SegmentBatch, responses=Receipt)
     def post(self, request: Request) -> HttpResponse:
         """Track calls become observations. A message with two ids links them."""
-        now, body = now_us(), self.read(SegmentBatch)
+        now, body = now_us(), self.body
         spend(self.credential, len(body.batch))
         pairs = set()
 
@@ -77,6 +106,11 @@ class SegmentView(ServingView):
         if pairs:
             links.link_all(pairs)
         return reply(receipt)
+
+
+@extend_schema(exclude=True)
+class SegmentImportView(SegmentView):
+    """The same, under the route's older name."""
 
 
 def _observation(message: Message) -> ObservationItem:
@@ -109,15 +143,12 @@ def _amount(properties: dict[str, Any]) -> float | None:
 
 
 def _filterable(properties: dict[str, Any]) -> dict[str, Any]:
-    """The plain values that can be stored. These SDKs ignore rejections, so none may cause one."""
+    """The values that can be stored. These SDKs ignore rejections, so none may cause one."""
     sizes = {}
     for name, value in properties.items():
-        try:
-            text = b"" if isinstance(value, dict | list) else msgspec.json.encode((name, value))
-        except UnicodeEncodeError:  # half of an emoji, from text that was cut short
-            continue
-        if text and b"\\u0000" not in text and not text.endswith(b"null]"):  # NaN is null too
-            sizes[name] = len(text)
+        if value is not None and not json_fault([name, value]):
+            with suppress(UnicodeEncodeError):  # half of an emoji, from text that was cut short
+                sizes[name] = len(msgspec.json.encode((name, value)))
     kept, room = {}, MAX_ATTRIBUTES_BYTES - 2
     for name in islice(sorted(sizes, key=sizes.__getitem__), MAX_ATTRIBUTES):
         if (room := room - sizes[name]) >= 0:

@@ -1,10 +1,10 @@
 """OpenFeature's remote evaluation protocol. A flag is an experiment, and a variant an arm."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
-from msgspec import Struct
+from msgspec import UNSET, Meta, Struct
 from rest_framework.exceptions import NotFound, ParseError
 from rest_framework.request import Request
 
@@ -14,6 +14,7 @@ from experiments.serving import cache
 from experiments.serving.assignments import AssignReply, AssignRequest, assign
 
 from .base import ServingView, now_us
+from .flag_values import flag_value
 
 STANDARD_REASONS = {
     "assigned": "SPLIT",
@@ -31,10 +32,10 @@ class FlagRequest(Struct):
 
 class Flag(Struct):
     key: str
-    value: Any
     variant: str | None
     reason: str
     metadata: dict[str, str | int | bool]
+    value: Annotated[Any, Meta(description="Left out if the caller's default applies.")] = UNSET
 
 
 class Flags(Struct):
@@ -71,7 +72,7 @@ class OfrepView(ServingView):
 class FlagView(OfrepView):
     @extend_schema(operation_id="evaluate_flag", request=FlagRequest, responses=Flag)
     def post(self, request: Request, key: str) -> HttpResponse:
-        """Assign, as `/assign` does. The value is the arm's payload, or else its key."""
+        """Assign, as `/assign` does. The value is the arm's payload, in one type for all arms."""
         spend(self.credential, 1)
         (answer,) = assign([self.assign_request(key, enrol=True)], now_us())
         if answer.arm is None:
@@ -99,6 +100,7 @@ def _flag(answer: AssignReply) -> Flag:
     metadata: dict[str, str | int | bool] = {"enrolled": answer.enrolled, "reason": answer.reason}
     if answer.period is not None:
         metadata["period"] = answer.period
-    value = answer.arm if answer.payload is None else answer.payload
+    served = cache.current().experiment(answer.experiment)
+    value = flag_value(answer.arm, answer.payload, served.arms if served else [])
     reason = STANDARD_REASONS.get(answer.reason, "UNKNOWN")  # the protocol's list has no DEFAULT
-    return Flag(answer.experiment, value, answer.arm, reason, metadata)
+    return Flag(answer.experiment, answer.arm, reason, metadata, value)

@@ -43,7 +43,7 @@ export class Client {
   private readonly outboxes: Outbox<any>[] = [];
   private readonly observations: Outbox<Queued>;
   private readonly links: Outbox<object>;
-  private readonly idPrefix = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  private idPrefix?: string;
   private idCount = 0;
   private readonly exposing = new Map<Promise<unknown>, string>();
   private readonly resident: Resident = {
@@ -106,6 +106,8 @@ export class Client {
 
   /** Queues an observation. It never waits on the network. */
   track(event: string, unit: Manyarm.Unit, value?: number | null, options?: Manyarm.TrackOptions) {
+    // Not in the constructor: an edge runtime allows no random numbers while a module loads.
+    this.idPrefix ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
     const id = `${options?.id ?? `${this.idPrefix}-${this.idCount++}`}`;
     const observation: Queued["observation"] = { id, unit: unitId(unit), event };
     if (!observation.unit) return this.observations.drop(BAD_UNIT);

@@ -75,6 +75,7 @@ export class LocalClient extends Client {
   ): Promise<Assignment<any>> {
     const moment = now();
     const deadline = moment + this.options.timeout;
+    this.poller.keepPolling(moment);
     if (this.poller.starting) await until(deadline, this.poller.starting);
     const { experiments } = this.poller;
     const token = unit instanceof Token ? unit : undefined;

@@ -12,6 +12,8 @@ import {
 } from "./transport.js";
 
 const DRIFT = 0.0002; // More than a working clock gains on another, for each second.
+/** How late the next poll may be before polling is taken to have stopped. */
+const GRACE = 2000;
 
 type ExperimentConfig = Spec & { has_units: boolean };
 
@@ -31,6 +33,9 @@ export class Poller {
   private clock = { server: Date.now(), here: now() };
   private failing = false;
   private stopped = false;
+  /** Numbers the loops of polls, so that one which was given up for dead ends if it wakes. */
+  private loop = 0;
+  private overdueAt = -Infinity;
   private latest: Promise<boolean> = Promise.resolve(false);
 
   constructor(
@@ -38,7 +43,15 @@ export class Poller {
     private readonly interval: number,
     private readonly store?: Store,
   ) {
-    this.starting = this.run(true).then(() => (this.starting = undefined));
+    if (timersAllowed()) this.start();
+  }
+
+  /**
+   * Starts polling if it is not going on. An edge runtime allows none while a module loads, and
+   * ends it with the request that began it.
+   */
+  keepPolling(moment: number): void {
+    if (moment > this.overdueAt && !this.stopped) this.start();
   }
 
   stop(): void {
@@ -72,11 +85,19 @@ export class Poller {
     }));
   }
 
-  private async run(first = false): Promise<void> {
-    if (this.stopped) return;
-    if (!first && stalled()) return void later(() => this.run(), STALL_RECHECK);
+  private start(): void {
+    this.latest = Promise.resolve(false); // A poll that ended with its request never settles.
+    this.starting = this.run(++this.loop, true).then(() => (this.starting = undefined));
+  }
+
+  private async run(loop: number, first = false): Promise<void> {
+    if (this.stopped || loop !== this.loop) return;
+    this.overdueAt = now() + REQUEST_TIMEOUT + GRACE;
+    if (!first && stalled()) return void later(() => this.run(loop), STALL_RECHECK);
     await this.poll();
-    later(() => this.run(), this.experiments ? this.interval : Math.min(this.interval, 2000));
+    const wait = this.experiments ? this.interval : Math.min(this.interval, 2000);
+    this.overdueAt = now() + wait + GRACE;
+    later(() => this.run(loop), wait);
   }
 
   private async fetch(): Promise<void> {
@@ -105,6 +126,15 @@ export class Poller {
       if (!experiment.spec.has_units) await this.store.set(experiment.storeKey, "complete");
       experiment.storeIsComplete = Boolean(await this.store.get(experiment.storeKey));
     }
+  }
+}
+
+function timersAllowed(): boolean {
+  try {
+    clearTimeout(setTimeout(() => {}));
+    return true;
+  } catch {
+    return false;
   }
 }
 

@@ -4,7 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from time import monotonic
 from typing import Any, Self, SupportsFloat, TypedDict
 
@@ -19,6 +19,8 @@ REST_SECONDS = 2.0
 BAD_UNIT = "a unit must be an integer, a UUID, or text of 1 to 255 characters"
 
 log = logging.getLogger("manyarm_sdk")
+
+Timestamp = date | str | float  # Text is ISO 8601, and a number is Unix time.
 
 
 class Options(TypedDict, total=False):
@@ -93,7 +95,7 @@ class Client:
         *,
         properties: Mapping[str, Any] | None = None,
         id: str | int | None = None,
-        timestamp: datetime | None = None,
+        timestamp: Timestamp | None = None,
     ) -> None:
         """Queue an observation. Those with the same `id` count once."""
         try:
@@ -111,7 +113,7 @@ class Client:
             if properties:
                 observation["properties"] = dict(properties)
             if timestamp is not None:
-                observation["timestamp"] = timestamp.astimezone(UTC).isoformat()
+                observation["timestamp"] = _as_sent(timestamp)
         except (ValueError, TypeError, AttributeError, OverflowError) as error:
             self._observations.drop(f"{event!r} is invalid: {error}")
         else:
@@ -231,3 +233,16 @@ class Client:
         self._transport.close()  # Replies on a shared connection would reach the wrong process.
         for outbox in self._outboxes:
             outbox.reset()
+
+
+def _as_sent(timestamp: Timestamp) -> str | float:
+    """The server reads text and numbers, and its reason for refusing one is reported."""
+    if isinstance(timestamp, datetime):
+        return timestamp.astimezone(UTC).isoformat()
+    if isinstance(timestamp, date):
+        return timestamp.isoformat()
+    if isinstance(timestamp, str):
+        return timestamp
+    if not math.isfinite(timestamp):
+        raise ValueError("the timestamp must be a finite number")
+    return float(timestamp)

@@ -6,7 +6,6 @@ then on. The two are linked, so they keep their arms and count once.
 
 import secrets
 from collections.abc import Mapping
-from datetime import datetime
 from functools import cache
 from typing import Any, SupportsFloat
 
@@ -19,7 +18,7 @@ from django.utils.cache import patch_cache_control, patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 
 from .assignment import Assignment, Attributes
-from .client import Client
+from .client import Client, Timestamp
 from .local import LocalClient
 from .units import Token
 
@@ -66,7 +65,7 @@ class Visitor:
         *,
         properties: Mapping[str, Any] | None = None,
         id: str | int | None = None,
-        timestamp: datetime | None = None,
+        timestamp: Timestamp | None = None,
     ) -> None:
         get_client().track(
             event, self._unit(), value, properties=properties, id=id, timestamp=timestamp
