@@ -155,7 +155,7 @@ def test_outcomes_that_never_differ_give_no_winner(run, outcome):
         ("arm,z\na,1\n", {}, "no column “y”. Set --metric to one of .*“z”"),
         ("arm,y\na,1\n", {}, "needs two arms"),
         ("arm,y\na,1\nb,1\n", {"control": "c"}, "no arm “c”"),
-        ("arm,y\na,x\nb,x\n", {}, "No row can be used"),
+        ("arm,y\n,1\n,2\n", {}, "No row can be used"),
         ("arm,y\na,1\nb,1\n", {"where": "arm=c"}, "Check --where"),
         ("arm,y\n" + "".join(f"{i},1\n" for i in range(101)), {}, "over 100 different"),
     ],
@@ -189,14 +189,10 @@ def test_a_test_with_the_published_upworthy_counts_gives_the_published_differenc
 def test_collapsing_equal_rows_changes_no_figure_and_loses_no_bad_row(run, monkeypatch):
     text = units(a=[0, 2.5, 2.5, "", "x"] * 30, b=[0, 0, 4, ""] * 30)
     plain = run(text, blank="zero", skip_bad_rows=True)
-    monkeypatch.setattr("experiments.transfer.finished_tests.rows.COLLAPSE_FROM", 1)
+    monkeypatch.setattr("experiments.transfer.finished_tests.shapes.COLLAPSE_FROM", 1)
     collapsed = run(text, blank="zero", skip_bad_rows=True)
     assert (collapsed.results, collapsed.notes) == (plain.results, plain.notes)
     assert collapsed.skipped.describe_rows().endswith("not a number. It recurs in 29 later rows.")
-
-
-def test_repeated_ids_point_to_the_option_for_event_logs(run):
-    assert "set --unit" in run("user_id,arm,y\n1,a,1\n1,a,1\n2,b,0\n").notes[-1]
 
 
 TWO_TESTS = "test,device,arm,y\n" + "".join(

@@ -64,7 +64,7 @@ def own_upload(request: HttpRequest, pk: int) -> Upload:
 
 
 def preview(path: Path, reading: Reading) -> Preview:
-    from experiments.transfer.finished_tests.rows import usual_date_column
+    from experiments.transfer.finished_tests.columns import usual_date_column
     from experiments.transfer.reading.table import open_table
 
     with open_table(path, reading) as table:

@@ -1,22 +1,25 @@
 """`manyarm analyze`. It needs no Django, whose start-up would be half of a small file's time."""
 
+import shlex
 import json
 import sys
 from argparse import ArgumentParser
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 from experiments.metrics.kinds import is_rate
 from experiments.stats.results import ArmResult
 from experiments.transfer.reading.errors import FileError
-from experiments.transfer.reading.options import Question, Reading
-from experiments.wording import printable
+from experiments.transfer.reading.options import Question, Reading, flag
+from experiments.transfer.reading.table import open_table
+from experiments.wording import listed, printable
 
-from .verdicts import Analysis, analyze
+from .columns import Columns
+from .verdicts import Analysis, analyze_table
 
-HELP = "Analyses a finished test's CSV, TSV, gzip or xlsx file. Needs no server or database."
+HELP = "Analyses a finished test's CSV, xlsx or Parquet file. Needs no server or database."
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -24,24 +27,60 @@ def main(arguments: Sequence[str]) -> None:
     add_arguments(parser)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        print(report(vars(parser.parse_args(arguments))))
+        print(report(vars(parser.parse_intermixed_args(arguments))))
     except FileError as error:
         sys.exit(f"manyarm analyze: {error}")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", type=Path)
+    parser.add_argument(
+        "file", type=Path, nargs="+", help="Or one for each arm, or - for the standard input."
+    )
     parser.add_argument("--json", action="store_true", help="Print the results object.")
     Question.add_arguments(parser)
     Reading.add_arguments(parser)
 
 
 def report(options: Mapping[str, Any]) -> str:
-    analysis = analyze(options["file"], Question.pick(options), Reading.pick(options))
+    question = Question.pick(options)
+    with open_table(options["file"], Reading.pick(options), question.named_columns()) as table:
+        if not (question.arm and question.metric):
+            likely = Columns(table, question.arm, question.metric)
+            if not question.metric or likely.arm is None or likely.arm != table.part_column:
+                raise FileError(_suggestion(likely, options), "metric" if question.arm else "arm")
+            question = replace(question, arm=table.names[likely.arm])
+        analysis = analyze_table(table, question)
     if options["json"]:
         extras = {"notes": analysis.notes, "skipped": asdict(analysis.skipped)}
         return json.dumps(asdict(analysis.results) | extras, indent=2)
     return "\n".join(map(printable, _lines(analysis)))
+
+
+def _suggestion(likely: Columns, options: Mapping[str, Any]) -> str:
+    """The file's columns, and the command that most likely fits it."""
+    names = likely.table.names[:100]
+    width = max(map(len, names))
+    lines = ["Name the columns with --arm and --metric. The file has:", ""]
+    for at, name in enumerate(names):
+        values = likely.cells(at).drop_nulls().unique(maintain_order=True).head(4)
+        lines.append(f"  {name:{width}}  {listed(values, 3)}")
+    given = {
+        each.name: options[each.name]
+        for each in (*fields(Question), *fields(Reading))
+        if options.get(each.name) not in (None, each.default, [])
+    }
+    guessed = likely.likely_options()
+    if given.keys() & {"unit", "count", "rows"}:
+        guessed = {name: guessed[name] for name in guessed.keys() - {"unit", "count"}}
+    words = ["manyarm", "analyze", *map(str, options["file"])]
+    for name, values in ({"arm": "COLUMN", "metric": "COLUMN"} | guessed | given).items():
+        for value in values if isinstance(values, list | tuple) else [values]:
+            if str(value).startswith("-"):
+                words.append(f"{flag(name)}={value}")
+            else:
+                words += [flag(name)] if value is True else [flag(name), str(value)]
+    lines += ["", "This most likely fits:", "", f"  {shlex.join(words)}"]
+    return "\n".join(map(printable, lines))
 
 
 def _lines(analysis: Analysis) -> list[str]:

@@ -15,10 +15,14 @@ from experiments.transfer.reading.batches import reject
 from experiments.transfer.reading.errors import FileError
 from experiments.wording import quoted
 
+from .columns import are_flags, is_opposite
+from .doubles import CopyWatch, each_unit_once
 from .rows import Rows
+from .totals import segments, without_running_totals, without_subtotals
 
 MAX_LOG_ROWS = 50_000_000
 MAX_TOTALS_ROWS = 1_000_000
+COLLAPSE_FROM = 20_000
 _PARTITIONS = 32
 
 metric, arm, day, line = pl.col("metric"), pl.col("arm"), pl.col("day"), pl.col("line")
@@ -33,9 +37,9 @@ class Sums:
 def of_units(rows: Rows) -> Sums:
     """A row a unit."""
     kind, parts, zeros, flags = rows.question.kind, [], 0, True
-    for batch in rows:
+    for batch in map(rows.typed, map(_collapsed, each_unit_once(rows))):
         zeros += int((batch["metric"] == 0).sum())
-        flags = flags and _flags(batch["metric"])
+        flags = flags and are_flags(batch["metric"])
         outcome = metric.fill_null(0)
         if kind and KINDS[kind].is_rate:
             outcome = outcome != 0
@@ -51,17 +55,20 @@ def of_events(rows: Rows) -> Sums:
     Ids are held as 64-bit hashes: among ten million, two collide in three files of a million.
     """
     partitions: list[list[pl.DataFrame]] = [[] for _ in range(_PARTITIONS)]
-    flags, count = True, 0
-    for batch in rows:
+    flags, count, watch = True, 0, CopyWatch(rows)
+    for batch in watch.over(map(rows.typed, rows.texts())):
         if (count := count + batch.height) > MAX_LOG_ROWS:
             raise FileError(f"The event log is over the limit of {MAX_LOG_ROWS:,} rows.")
-        flags = flags and _flags(batch["metric"])
+        flags = flags and are_flags(batch["metric"])
         unit = pl.col("unit").hash()
         batch = batch.select(line, arm, day, metric, unit, part=(unit % _PARTITIONS).cast(pl.UInt8))
         for (part,), frame in batch.partition_by("part", as_dict=True, include_key=False).items():
             partitions[part].append(frame)
     kind = rows.question.kind or _likely_kind(flags)
-    return Sums(_stack(map(_sum_up, _units(partitions, kind, rows)), rows), kind)
+    groups = _stack(map(_sum_up, _units(partitions, kind, rows, watch)), rows)
+    if not KINDS[kind].is_rate:
+        watch.check(KINDS[kind].needs_value)
+    return Sums(groups, kind)
 
 
 def _likely_kind(flags: bool) -> str:
@@ -69,7 +76,7 @@ def _likely_kind(flags: bool) -> str:
     return DEFAULT_KIND if flags else next(name for name in KINDS if KINDS[name].needs_value)
 
 
-def _units(partitions: list[list[pl.DataFrame]], kind: str, rows: Rows) -> Iterator[pl.DataFrame]:
+def _units(partitions: list[list[pl.DataFrame]], kind: str, rows: Rows, watch: CopyWatch) -> Iterator[pl.DataFrame]:
     while partitions:
         if not (frames := partitions.pop()):
             continue
@@ -77,8 +84,9 @@ def _units(partitions: list[list[pl.DataFrame]], kind: str, rows: Rows) -> Itera
         if not KINDS[kind].needs_value:
             events = events.with_columns((metric != 0).cast(pl.UInt32))
         units = events.group_by("unit").agg(
-            arm.min(), metric.sum(), day=pl.col("exposed").min(), other=arm.max()
+            arm.min(), metric.sum(), day=pl.col("exposed").min(), other=arm.max(), rows=pl.len()
         )
+        watch.later_rows += int((units["rows"].filter(units["metric"] != 0) - 1).sum())
         sound = (arm == pl.col("other")).fill_null(False)
         if (faulty := units.filter(~sound)).height:
             _report_units(events.join(faulty.select("unit"), on="unit"), rows)
@@ -103,19 +111,26 @@ def _report_units(events: pl.DataFrame, rows: Rows) -> None:
 def of_totals(rows: Rows) -> Sums:
     """A row for each arm, or for each day and arm."""
     parts, count = [], 0
-    for batch in rows:
+    for batch in map(rows.with_figures, rows.texts()):
         if (count := count + batch.height) > MAX_TOTALS_ROWS:
             raise FileError(
                 f"Totals are limited to {MAX_TOTALS_ROWS:,} rows. Check --count.", "count"
             )
         parts.append(batch)
     table, bad = _stack(parts, rows), rows.bad
+    if not rows.question.copies and (copies := rows.copies()).count:
+        raise copies.question("they are totals of other units, set it to keep")
+    if is_opposite(rows.names["count"], rows.names["metric"]):
+        rows.notes.append(f"Units are {quoted(rows.names['metric'])} plus {quoted(rows.names['count'])}.")
+        table = table.with_columns(pl.col("count") + metric.fill_null(0))
+    table = rows.with_arms_and_days(without_subtotals(table, rows))
     _check_blanks(rows, int((table["metric"] == 0).sum()), False, table.height)
     table = table.with_columns(metric.fill_null(0), units="count")
     cause = f"column {quoted(rows.names['count'])} needs a number of units, zero or more."
     table = reject(table, ~(table["units"] >= 0).fill_null(False), bad, cause)
     units = pl.col("units")
-    if _is_frequency_table(table):
+    table = without_running_totals(table, rows)
+    if any(_is_frequency_table(table, each) for each in ([], segments(table, rows, ["day"]))):
         rows.notes.append("Each arm has a row for 0 and a row for 1, read as counts of each.")
         table = table.with_columns(metric * units)
 
@@ -152,16 +167,24 @@ def _conversions(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     return reject(table, table["metric"] > table["units"], rows.bad, cause.format_map)
 
 
-def _is_frequency_table(table: pl.DataFrame) -> bool:
+
+
+
+
+def _is_frequency_table(table: pl.DataFrame, labels: list[str]) -> bool:
     """Whether rows are (arm, 0 or 1, how many), as SQL's GROUP BY arm, converted gives."""
-    cells = table.group_by(day, arm).agg(metric.sum(), rows=pl.len())
+    cells = table.group_by(day, arm, *labels).agg(metric.sum(), rows=pl.len())
     pairs = (cells["rows"] == 2) & (cells["metric"] == 1)
     fits = pairs | (cells["rows"] == 1)
-    return _flags(table["metric"]) and fits.all() and 2 * pairs.sum() >= cells.height > 0
+    return are_flags(table["metric"]) and fits.all() and 2 * pairs.sum() >= cells.height > 0
 
 
-def _flags(values: pl.Series) -> bool:
-    return ((values == 0) | (values == 1)).all()
+def _collapsed(batch: pl.DataFrame) -> pl.DataFrame:
+    """A large batch of mostly equal rows as its distinct ones, each with its `repeats`."""
+    if batch.height < COLLAPSE_FROM or batch.head(2_000).drop("line").n_unique() > 1_000:
+        return batch
+    distinct = batch.group_by(pl.exclude("line")).agg(pl.col("line").min(), repeats=pl.len())
+    return distinct.sort("line")
 
 
 def _sum_up(units: pl.DataFrame) -> pl.DataFrame:

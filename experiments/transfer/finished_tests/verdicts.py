@@ -17,11 +17,12 @@ from experiments.stats.results import HealthProblem, MetricSummary, Observed, Re
 from experiments.transfer.reading.errors import BadRows, BadRowsError, FileError
 from experiments.transfer.reading.labels import fold
 from experiments.transfer.reading.options import Question, Reading
-from experiments.transfer.reading.table import open_table
+from experiments.transfer.reading.table import Table, open_table
 from experiments.wording import listed, plural, quoted
 
 from . import shapes
 from .rows import Rows
+from .totals import check_no_arm_is_a_total
 
 MAX_DAYS = 3_660
 _CONTROL_NAME = re.compile(
@@ -40,11 +41,15 @@ class Analysis:
 
 
 def analyze(path: Path, question: Question, reading: Reading | None = None) -> Analysis:
-    wanted = [question.arm, question.metric, question.unit, question.count, question.date]
-    with open_table(path, reading or Reading(), list(filter(None, wanted))) as table:
-        rows = Rows(table, question)
-        shape = shapes.of_events if question.unit else shapes.of_units
-        sums = (shapes.of_totals if question.count else shape)(rows)
+    with open_table(path, reading or Reading(), question.named_columns()) as table:
+        return analyze_table(table, question)
+
+
+def analyze_table(table: Table, question: Question) -> Analysis:
+    rows = Rows(table, question)
+    question = rows.question
+    shape = shapes.of_events if question.unit else shapes.of_units
+    sums = (shapes.of_totals if question.count else shape)(rows)
     if sums.groups.is_empty() and not (rows.bad.count and question.count):
         raise rows.nothing_left()
     if rows.bad.count and not question.skip_bad_rows:
@@ -56,6 +61,8 @@ def analyze(path: Path, question: Question, reading: Reading | None = None) -> A
             "event",
         )
     codes = _order_arms(rows, sums.groups["arm"].unique().to_list())
+    if not (question.rows or question.unit or question.count):
+        check_no_arm_is_a_total(sums.groups, rows)
     # A fixed order of addition gives the same last digits on every run.
     groups = sums.groups.with_columns(
         pl.col("arm").replace_strict(codes, list(range(len(codes)))),
@@ -185,7 +192,9 @@ def _notes(rows: Rows, codes: list[int], results: Results) -> tuple[str, ...]:
     if question.count:
         notes = ["Each row is read as the totals of many units."]
     elif question.unit:
-        notes = [f"Rows are events: {kind_of(metric).file_note}."]
+        notes = [
+            f"Rows are events of the units in {quoted(rows.names['unit'])}: {kind_of(metric).file_note}."
+        ]
     else:
         notes = ["Each row is read as one unit."]
     if not question.control:

@@ -107,6 +107,17 @@ class Numbers:
         return f"{cell} is not in {quoted(self.currencies[name].upper())}, as the others are."
 
 
+def likely_numbers(cells: pl.Series) -> pl.Series:
+    """For judging a column, with either decimal mark: null where blank, NaN for other text."""
+    values = cells.cast(pl.Float64, strict=False)
+    if values.null_count() == cells.null_count():
+        return values.fill_nan(None)
+    value = pl.coalesce("point", "comma", float("nan"))
+    return by_distinct(
+        cells, lambda each: _readings(each, False).select(pl.when(~pl.col("blank")).then(value))[:, 0]
+    )
+
+
 def _readings(cells: pl.Series, whole: bool) -> pl.DataFrame:
     """Each cell's value with a decimal `point` and with a decimal `comma`, or null."""
     text, digits = pl.col("text"), pl.col("digits")

@@ -35,6 +35,7 @@ class Options:
             settings = dict(each.metadata)
             if settings.pop("column", False):
                 settings["metavar"] = "COLUMN"
+            settings.pop("required", None)  # left out, the command suggests a column
             if settings.get("type") is bool:
                 settings = {"help": settings["help"], "action": "store_true"}
             parser.add_argument(flag(each.name), **settings)
@@ -130,6 +131,12 @@ class Question(Selection):
     )
     split: str | None = option(None, "The planned split, if not even: control=90,green=10.")
     blank: str | None = option(None, "What an empty outcome means.", choices=("zero", "skip"))
+    rows: str | None = option(
+        None, "What rows are, if you are asked.", choices=("units", "totals", "running-totals")
+    )
+    copies: str | None = option(
+        None, "What to do with a row that repeats an earlier one.", choices=("drop", "keep")
+    )
     no_cap: bool = option(False, "Leave outliers as they are.", type=bool)
     alpha: float = option(0.05, "The chance of a false winner to allow.", type=float)
     skip_bad_rows: bool = option(False, "Go on without the rows that cannot be used.", type=bool)
@@ -148,8 +155,15 @@ class Question(Selection):
             raise FileError(
                 "--sd is for totals: name the column of unit counts with --count.", "count"
             )
+        if self.rows == "units" and (self.unit or self.count):
+            raise FileError("With --rows at units, leave out --unit and --count.", "rows")
+        if self.rows not in (None, "units") and not self.count:
+            raise FileError("For totals, name the column of unit counts with --count.", "count")
         if not 0 < self.alpha < 0.5:
             raise FileError("--alpha must be above 0 and below 0.5.", "alpha")
+
+    def named_columns(self) -> list[str]:
+        return [name for name in (self.arm, self.metric, self.unit, self.count, self.date) if name]
 
 
 @dataclass(frozen=True, kw_only=True)
