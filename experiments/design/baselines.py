@@ -14,12 +14,13 @@ from django.db.models import Max, QuerySet
 from experiments.durations import DAY_US, HOUR_US
 from experiments.metrics.events import newest_observations
 from experiments.metrics.kinds import kind_of
+from experiments.metrics.measurements import screen_metric
 from experiments.metrics.tallies import Marks, specify_tally
 from experiments.metrics.tallies.queries import outcomes
 from experiments.metrics.tallies.specs import Measure
 from experiments.models import Assignment, Experiment, Metric
 from experiments.models.fields import to_microseconds
-from experiments.stats.aggregates.screening import cells_of_units
+from experiments.stats.aggregates.moments import Moments
 
 FEWEST_UNITS = 100
 SLICES, SLICE_UNITS = 10, 500
@@ -87,10 +88,7 @@ def _from_experiment(experiment: Experiment, metric: Metric, now: datetime) -> B
     outcome, denominator, count = unit_outcomes(experiment, metric, ids, now).T
     if len(ids) < FEWEST_UNITS or not outcome.any():
         return None
-    if kind_of(metric).is_ratio:
-        mean, sd = _ratio(outcome, denominator, count)
-    else:
-        mean, sd = _level(metric, outcome, count)
+    mean, sd = _level(metric, outcome, count, denominator * kind_of(metric).is_ratio)
     share = experiment.entering_share
     return Baseline(
         mean=mean,
@@ -137,20 +135,15 @@ def _from_observations(metric: Metric, now: datetime) -> Baseline | None:
     )
 
 
-def _level(metric: Metric, outcome: np.ndarray, count: np.ndarray) -> tuple[float, float]:
-    cap = metric.cap_outliers and kind_of(metric).is_capped
-    cells = cells_of_units(outcome, count=count, cap=cap)
+def _level(
+    metric: Metric, outcome: np.ndarray, count: np.ndarray, denominator: np.ndarray | float = 0.0
+) -> tuple[float | None, float | None]:
+    """The mean and spread of what an update would compare, so with no broken value in them."""
+    moments = Moments.of_units(outcome, denominator, arm=0, count=count)
+    screened = screen_metric(metric, moments).apply(moments)
+    cells = kind_of(metric).outcomes_from_sums(screened, (1, 1)).cells
+    if not cells.count.any():  # a ratio with no denominator
+        return None, None
     mean = float(cells.total.sum() / cells.count.sum())
     variance = float(cells.total_squares.sum() / cells.count.sum()) - mean**2
     return mean + cells.offset, math.sqrt(max(variance, 0))
-
-
-def _ratio(
-    top: np.ndarray, bottom: np.ndarray, count: np.ndarray
-) -> tuple[float | None, float | None]:
-    """The spread is that of the delta method's linear stand-in for a unit's outcome."""
-    level = float(np.average(bottom, weights=count))
-    if not level:
-        return None, None
-    ratio = float(np.average(top, weights=count)) / level
-    return ratio, math.sqrt(np.average((top - ratio * bottom) ** 2, weights=count)) / abs(level)

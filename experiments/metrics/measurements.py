@@ -28,6 +28,18 @@ from .events import parts_of
 from .kinds import kind_of
 
 
+def screen_metric(metric: Metric, moments: Moments) -> screening.Screen:
+    """A ratio follows its own `cap_outliers`, and not that of its parts."""
+    parts = [
+        screening.Part(
+            amounts=kind_of(part).needs_value,
+            bounded=not kind_of(part).is_capped,
+        )
+        for part in parts_of(metric)
+    ]
+    return screening.screen(moments, parts, cap=metric.cap_outliers)
+
+
 @dataclass(frozen=True)
 class Measurement:
     metric: Metric
@@ -120,15 +132,7 @@ class Measurement:
 
     @cached_property
     def screen(self) -> screening.Screen:
-        """A ratio follows its own `cap_outliers`, and not that of its parts."""
-        parts = [
-            screening.Part(
-                amounts=kind_of(part).needs_value,
-                bounded=not kind_of(part).is_capped,
-            )
-            for part in self.parts
-        ]
-        return screening.screen(self.everyone, parts, cap=self.metric.cap_outliers)
+        return screen_metric(self.metric, self.everyone)
 
     @property
     def _cut_short(self) -> Flags:

@@ -14,7 +14,6 @@ from experiments.stats.aggregates.outcomes import (
     plain_figures,
     ratio_outcomes,
 )
-from experiments.stats.aggregates.screening import cells_of_units
 
 values = st.lists(st.integers(-(10**9), 10**9) | st.integers(0, 4), min_size=1, max_size=30)
 
@@ -47,7 +46,6 @@ def test_the_cap_holds_a_mistyped_value_and_hardly_touches_ordinary_ones(orders)
 
 def test_no_units_have_no_cap():
     assert automatic_cap(Moments.of_units([], arm=0)) is None
-    assert cells_of_units([]).count.tolist() == [[0]]
 
 
 def test_unrelated_history_changes_nothing():

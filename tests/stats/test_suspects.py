@@ -35,6 +35,14 @@ def test_a_dearer_product_that_all_arms_sell_counts_in_full():
     assert mean_outcomes(screened.apply(moments), (1, 2)).cells.total.sum() == y.sum()
 
 
+def test_a_few_far_values_that_lean_to_one_arm_are_left_out_without_a_hold():
+    y = np.full(4_000, 9.0)
+    y[[0, 1, 3, 5, 7, 9]] = 2_500
+    moments = Moments.of_units(y, arm=ARM)
+    screened = screen(moments, [Part()])
+    assert (screened.serious, screened.left_out_units(moments)) == (False, 6)
+
+
 def test_a_whole_arm_in_cents_is_held():
     y = np.random.default_rng(2).lognormal(3, 1.5, 4_000) * np.where(ARM, 100, 1)
     assert screen(Moments.of_units(y, arm=ARM), [Part()]).serious

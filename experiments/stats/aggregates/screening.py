@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .arrays import divide
-from .cells import Cells, Flags
+from .cells import Flags
 from .moments import ARM, COUNT, XX, XY, Y_SIZE, YY, Moments, X, Y, size_of
-from .outcomes import automatic_cap, capped, capped_together, history_cap, mean_outcomes
+from .outcomes import automatic_cap, capped, capped_together, history_cap
 from .suspects import Suspects, find_suspects
 
 Decision = Literal["wrong", "bots", "real"]
@@ -96,12 +95,6 @@ def screen(moments: Moments, parts: Sequence[Part], *, cap: bool = True) -> Scre
         caps.append(limit and max(limit, part.real_up_to))
     history = history_cap(sound) if len(parts) == 1 else None
     return Screen(rulings, presumed, suspects, caps, history)
-
-
-def cells_of_units(values: ArrayLike, *, count: ArrayLike = 1, cap: bool = True) -> Cells:
-    """One cell from the outcomes of units that are in no experiment."""
-    moments = Moments.of_units(values, arm=0, count=count)
-    return mean_outcomes(screen(moments, [Part()], cap=cap).apply(moments), (1, 1)).cells
 
 
 def leave_out(moments: Moments, rulings: Sequence[Sequence[Rule]]) -> Moments:

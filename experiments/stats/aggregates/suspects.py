@@ -6,7 +6,7 @@ pattern: a gap with more units beyond it, and a tail that only one arm has.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -22,6 +22,8 @@ FAR = 16
 ABSURD = 400
 # Fewer suspects than this cannot be told from chance, and do not hold a test.
 SEVERAL = 5
+# A band that leans toward some arms is not counted as a product of all until it has this many.
+MANY = 20
 # An arm has suspects of its own when they are this many times as common there as elsewhere.
 LOPSIDED = 4
 # Likelihood-ratio statistics (chi-square, one degree of freedom) that count as evidence. They
@@ -97,9 +99,15 @@ def find_suspects(
         band = steps.suspects(start, stop, serious=bool(steps.counts[:, start:].sum() >= SEVERAL))
         if band.typical <= max(FAR * band.usual, real_up_to):
             continue
-        if not amounts or band.absurd or not _is_dearer_product(steps, start, stop):
-            found.append(band)
-            end = min(end, start)
+        if amounts and not band.absurd and not _is_hundredfold(steps, start, stop):
+            units = np.array(band.units, float)
+            evidence = _lopsidedness(units, steps.counts.sum(1))
+            shared = (units > 0).sum() > 1 and evidence < SHARE_EVIDENCE + len(units)
+            if shared and units.sum() >= (MANY if evidence else SEVERAL):
+                continue
+            band = replace(band, serious=band.serious and not shared)
+        found.append(band)
+        end = min(end, start)
     lowest = max(base + int(math.log2(FAR)), int(size_of(real_up_to)) - steps.first + 1)
     if (start := _own_tail(steps, lowest, end)) is not None:
         found.insert(0, steps.suspects(start, end, serious=True))
@@ -145,16 +153,13 @@ def _gaps(counts: Floats, start: int, end: int) -> list[int]:
     return [*_gaps(counts, start, cut), cut, *_gaps(counts, cut, end)]
 
 
-def _is_dearer_product(steps: _Steps, start: int, end: int) -> bool:
-    units, everyone = steps.counts[:, start:end].sum(1), steps.counts.sum(1)
-    if units.sum() < SEVERAL or (units > 0).sum() == 1 or _is_hundredfold(steps, start, end):
-        return False
-    # Part the arms in every way into those with more of the band and those with less.
+def _lopsidedness(units: Floats, everyone: Floats) -> float:
+    """The evidence that a band is far more common in some arms than in the rest; often zero."""
     order = np.argsort(-divide(units, everyone))
     hits, tries = units[order].cumsum(), everyone[order].cumsum()
     more, less = (hits, tries), (hits[-1] - hits, tries[-1] - tries)
-    lopsided = divide(*more) >= LOPSIDED * divide(*less)
-    return not (lopsided & (_evidence(*more, *less) >= SHARE_EVIDENCE + len(units))).any()
+    lopsided = (divide(*more) >= LOPSIDED * divide(*less)) & (less[1] > 0)
+    return float((_evidence(*more, *less) * lopsided).max())
 
 
 def _is_hundredfold(steps: _Steps, start: int, end: int) -> bool:
