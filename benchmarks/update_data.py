@@ -6,7 +6,7 @@ from django.db import connection
 
 from experiments.design import editing, lifecycle
 from experiments.metrics.editing import create_metric
-from experiments.models import Alias, Assignment, Experiment, Observation
+from experiments.models import Assignment, Experiment, LinkedId, Observation
 from experiments.models.fields import to_microseconds
 
 LAUNCH = datetime(2026, 1, 1, tzinfo=UTC)
@@ -81,7 +81,7 @@ def settle() -> None:
 
 def clear() -> None:
     verb = "TRUNCATE" if connection.vendor == "postgresql" else "DELETE FROM"
-    for model in (Assignment, Observation, Alias):
+    for model in (Assignment, Observation, LinkedId):
         _execute(f"{verb} {model._meta.db_table}")
 
 

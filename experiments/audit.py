@@ -51,6 +51,7 @@ class Kind(StrEnum):
     SHARED = auto()
     SIGNED_ON = auto()
     STARTED = auto()
+    UNLINKED = auto()
     UNSHARED = auto()
     UPDATED = auto()
 

@@ -9,10 +9,11 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 
 from experiments.limits import MAX_ID_LENGTH
-from experiments.models import Alias, Arm, Assignment, Experiment, Observation, Tester
+from experiments.models import Arm, Assignment, Experiment, Observation, Tester
 from experiments.results.display import arm_colour
 from experiments.serving.assignments import explain
 from experiments.serving.inputs import clean_details
+from experiments.serving.links import linked_ids
 from manyarm_rules.evaluator import REASONS
 
 from .forms.fields import read_payload
@@ -71,9 +72,7 @@ def look_up_unit(request: HttpRequest) -> HttpResponse:
 
 
 def _findings(unit: str, experiment: str, attributes: dict[str, Any] | None) -> dict[str, Any]:
-    linked = list(
-        Alias.objects.filter(unit=unit).exclude(other=unit).values_list("other", flat=True)
-    )
+    linked = sorted(linked_ids(unit) - {unit})
     ids = [unit, *linked]
     scope = Experiment.objects.filter(key=experiment) if experiment else Experiment.objects.all()
     # Naming the experiments lets the database use its index, which begins with them.

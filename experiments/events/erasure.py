@@ -16,10 +16,10 @@ from experiments.audit import Kind, record_activity
 from experiments.design.lifecycle import locked
 from experiments.models import (
     Activity,
-    Alias,
     Assignment,
     Conflict,
     Experiment,
+    LinkedId,
     Observation,
     Snapshot,
     Tester,
@@ -104,7 +104,7 @@ def erase(unit: str, actor: str, now: datetime) -> Erasure:
         for model in (Assignment, Conflict, Tester):
             _of_units(model, ids).delete()
         Observation.with_removed.filter(unit__in=ids).delete()
-        Alias.objects.filter(unit__in=ids).delete()
+        LinkedId.objects.filter(unit__in=ids).delete()
         record_activity(None, Kind.ERASED, "Erased one unit's data.", actor, now)
     return found
 

@@ -7,14 +7,14 @@ from .experiments import ExclusionGroup, Experiment, Tag
 from .identities import Identity, PasswordRequest
 from .installation import Installation
 from .keys import ApiKey
+from .links import LinkedId
 from .metrics import Guardrail, Metric
 from .runs import Run
 from .snapshots import Dismissal, Snapshot, Tally
-from .traffic import Alias, Assignment, Conflict, Event, Observation
+from .traffic import Assignment, Conflict, Event, Observation
 
 __all__ = [
     "Activity",
-    "Alias",
     "ApiKey",
     "Arm",
     "Assignment",
@@ -26,6 +26,7 @@ __all__ = [
     "Guardrail",
     "Identity",
     "Installation",
+    "LinkedId",
     "Metric",
     "Observation",
     "PasswordRequest",

@@ -157,22 +157,8 @@ class Event(models.Model):
         return self.name
 
 
-class Alias(models.Model):
-    """Every ordered pair of one person's linked ids, each id with itself included."""
-
-    unit = IdField()
-    other = IdField()
-    signed_in = models.BooleanField(db_default=False, help_text="`unit` signed in as `other`.")
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["unit", "other"], name="alias_once")]
-
-    def __str__(self) -> str:
-        return f"Alias {self.pk}"
-
-
 class Conflict(models.Model):
-    """A unit that was seen in two arms. It counts under the first."""
+    """A unit that an SDK reported in a second arm. It counts under the first."""
 
     experiment = models.ForeignKey(
         "Experiment", models.CASCADE, db_constraint=False, db_index=False, related_name="+"

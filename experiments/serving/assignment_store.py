@@ -1,17 +1,23 @@
-"""Storing assignments. Whatever was stored first stands."""
+"""Storing assignments: one for each person. Whatever was stored first stands."""
 
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
-from experiments.database.row_statements import over_rows
+from experiments.database.row_statements import Statement, over_rows
 from experiments.limits import MAX_ARMS
+from experiments.models.links import FOREVER
 
 LOOK_ONLY = -1
 
+Key = tuple[int, str, int]  # An experiment's id, a unit and a round.
+# A stored assignment, to `unpack`; failing that a linked unit's person; failing that None.
+Found = int | str | None
 
-class AssignmentRow(msgspec.Struct, array_like=True, gc=False):
+
+class AssignmentRow(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """A row to store unless the unit has one. With the arm LOOK_ONLY it is only looked up."""
 
     experiment_id: int
@@ -21,6 +27,9 @@ class AssignmentRow(msgspec.Struct, array_like=True, gc=False):
     period: int
     exposed_us: int
     attributes: dict[str, Any] | None
+    # Only `store_assignments` stores these two, which come with a file.
+    precision_us: int | None = None
+    imported_by_id: int | None = None
 
 
 class Stored(msgspec.Struct, gc=False):
@@ -30,53 +39,92 @@ class Stored(msgspec.Struct, gc=False):
 
 def _probe(figure: str, unit: str) -> str:
     """A scalar subquery, which no planner can turn into a join that scans the experiment."""
-    return f"""
+    return f"""(
         SELECT {figure} FROM experiments_assignment a
-        WHERE a.experiment_id = r.experiment_id AND a.unit = {unit} AND a.round = r.round"""
+        WHERE a.experiment_id = r.experiment_id AND a.unit = {unit} AND a.round = r.round)"""
 
 
-_PACKED = f"a.period * {MAX_ARMS} + a.arm"
-_OWN = _probe(_PACKED, "r.unit")
-_LINKED = f"""
-    SELECT packed FROM (
-        SELECT ({_probe(_PACKED, "l.other")}) AS packed,
-            ({_probe("a.exposed_us", "l.other")}) AS exposed, ({_probe("a.id", "l.other")}) AS id
-        FROM experiments_alias l WHERE l.unit = r.unit
-    ) linked ORDER BY exposed NULLS LAST, id LIMIT 1"""
 _KEY = {"experiment_id": "bigint", "unit": 'text COLLATE "C"', "round": "integer"}
+_ITS_LINK = f"FROM experiments_linkedid l WHERE l.unit = r.unit AND l.until = {FOREVER}"
 
-_INSERT = over_rows(
-    f"""
-    INSERT INTO experiments_assignment
-        (experiment_id, unit, round, arm, period, exposed_us, attributes)
-    SELECT experiment_id, unit, round, arm, period, exposed_us, attributes FROM {{rows}} r
-    WHERE (SELECT 1 FROM experiments_alias LIMIT 1) IS NULL OR ({_LINKED}) IS NULL
-    ON CONFLICT DO NOTHING""",
-    **_KEY,
-    arm="smallint",
-    period="integer",
-    exposed_us="bigint",
-    attributes="jsonb",
+
+def _reading(as_json: str, among: str) -> Statement:
+    """The unit's own assignment, else its person's earliest, else its person."""
+    fellows = f"""
+        SELECT {_probe("a.id", "m.unit")} FROM experiments_linkedid m
+        WHERE m.person = l.person AND m.until = {FOREVER} AND m.unit <> r.unit"""
+    earliest = f"""(
+        SELECT f.period * {MAX_ARMS} + f.arm FROM experiments_assignment f
+        WHERE f.id {among.format(fellows)} ORDER BY f.exposed_us + 0, f.id LIMIT 1)"""
+    own = _probe(f"a.period * {MAX_ARMS} + a.arm", "r.unit")
+    linked = f"(SELECT COALESCE({as_json}({earliest}), {as_json}(l.person)) {_ITS_LINK})"
+    found = f"COALESCE({as_json}({own}), {linked})"
+    return over_rows(f"SELECT CAST({{json_list}}({found}) AS text) FROM {{rows}} r", **_KEY)
+
+
+def _inserting(condition: str, **extra: str) -> Statement:
+    served = {"arm": "smallint", "period": "integer", "exposed_us": "bigint", "attributes": "jsonb"}
+    columns = _KEY | served | extra
+    names = ", ".join(columns)
+    return over_rows(
+        f"""
+        INSERT INTO experiments_assignment ({names}) SELECT {names} FROM {{rows}} r
+        WHERE {condition} ON CONFLICT DO NOTHING""",
+        **columns,
+    )
+
+
+_READ = Statement(
+    _reading("", "IN ({})").sqlite, _reading("to_json", "= ANY(ARRAY({}))").postgresql
 )
-_READ = over_rows(
-    f"SELECT CAST({{json_list}}(COALESCE(({_OWN}), ({_LINKED}))) AS text) FROM {{rows}} r", **_KEY
+_INSERT = _inserting("true")
+_INSERT_WHOLE = _inserting("true", precision_us="bigint", imported_by_id="bigint")
+_INSERT_UNLINKED = _inserting(
+    f"(SELECT 1 FROM experiments_linkedid LIMIT 1) IS NULL OR (SELECT 1 {_ITS_LINK}) IS NULL"
 )
-_key = attrgetter(*_KEY)
+key_of = attrgetter(*_KEY)
 _FIELDS = [attrgetter(name) for name in reversed(_KEY)]
 
 
+def unpack(found: int) -> Stored:
+    return Stored(found % MAX_ARMS, found // MAX_ARMS)
+
+
+def look_up(keys: Sequence[Key]) -> list[Found]:
+    return msgspec.json.decode(_READ.run(keys)[1][0]) if keys else []
+
+
+def insert(rows: list[AssignmentRow]) -> bool:
+    """For rows that were looked up. False if another process has stored one of them since."""
+    return not rows or _INSERT.run(_in_order(rows))[0] == len(rows)
+
+
+def insert_unlinked(rows: list[AssignmentRow]) -> bool:
+    """Stores those of units that are new and have no link. True if that is all of them."""
+    return _INSERT_UNLINKED.run(_in_order(rows))[0] == len(rows)
+
+
 def store_assignments(rows: list[AssignmentRow]) -> list[Stored | None]:
-    """For each row, the unit's stored arm: its own, else that of an id linked to it."""
-    # Sorted, because two overlapping batches in different orders deadlock on PostgreSQL.
-    # Stable sorts by one field at a time are several times faster than one by a tuple.
-    new = [row for row in rows if row.arm != LOOK_ONLY]
-    for field in _FIELDS:
-        new.sort(key=field)
-    if new and _INSERT.run(new)[0] == len(rows):
+    """For rows whose arms were chosen elsewhere. Gives each unit's arm as it then stands."""
+    keys = [key_of(row) for row in rows]
+    found = look_up(keys)
+    firsts: dict[Key, AssignmentRow] = {}
+    for row, person in zip(rows, found, strict=True):
+        if row.arm != LOOK_ONLY and not isinstance(person, int):
+            key = row.experiment_id, person or row.unit, row.round
+            if key not in firsts or row.exposed_us < firsts[key].exposed_us:
+                firsts[key] = row
+    if firsts and _INSERT_WHOLE.run(_in_order(list(firsts.values())))[0] == len(rows):
         return [Stored(row.arm, row.period) for row in rows]
-    # A second statement: one that also inserted could not see a row committed while it waited.
-    _, (found,) = _READ.run([_key(row) for row in rows])
-    return [
-        None if packed is None else Stored(packed % MAX_ARMS, packed // MAX_ARMS)
-        for packed in msgspec.json.decode(found or "[]")
-    ]
+    if firsts:
+        found = look_up(keys)
+    return [unpack(one) if isinstance(one, int) else None for one in found]
+
+
+def _in_order(rows: list[AssignmentRow]) -> list[AssignmentRow]:
+    """Two overlapping batches in different orders would deadlock on PostgreSQL."""
+    ordered = rows.copy()
+    # Stable sorts by one field at a time are several times faster than one by a tuple.
+    for field in _FIELDS:
+        ordered.sort(key=field)
+    return ordered

@@ -4,7 +4,6 @@ To enrol a unit is to store its assignment. The moment of that is its exposure.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Annotated, Any
 
 from django.db import OperationalError
@@ -14,13 +13,11 @@ from experiments.database import writer
 from experiments.limits import MAX_ID_LENGTH
 from manyarm_rules.evaluator import REASONS, Choice
 
-from . import assignment_store, cache
-from .assignment_store import LOOK_ONLY, AssignmentRow, Stored
+from . import cache
+from .assignment_store import unpack
 from .cache import Served
+from .enrolling import Ask, settle
 from .inputs import clean_details, clean_id
-
-# How many periods old a preview may be. Beyond it, weights could be picked from history.
-PREVIEW_PERIODS = 48
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Reason = Annotated[str, Meta(extra_json_schema={"enum": sorted(REASONS)})]
@@ -50,24 +47,28 @@ class AssignReply(Struct, gc=False):
 
 def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
     """Replies in order. Every new assignment is committed before this returns."""
-    find = cache.current().experiment
-    replies: list[AssignReply] = []
-    rows, waiting = [], []
+    known = cache.current()
+    find, rivals = known.experiment, known.rivals
+    replies: list[Any] = []
+    asks, places = [], []
     for request in requests:
-        served = find(request.experiment)
+        served, unit, reply = find(request.experiment), str(request.unit), None
         if served is None:
             reply = AssignReply(request.experiment, None, None, False, "unknown_experiment")
-        elif choice := served.regardless(str(request.unit), request.attributes):
+        elif choice := served.regardless(unit, request.attributes):
             reply = _reply(served, choice, None)
         else:
-            reply, row = _as_newcomer(served, request, now_us)
-            rows.append(row)
-            waiting.append((len(replies), served))
+            key = served.id, unit, served.period if served.pick_in_pool else 0
+            details = request.attributes, request.enrol, request.period
+            asks.append(Ask(served, key, *details, now_us, rivals.get(served.id)))
+            places.append(len(replies))
         replies.append(reply)
-    found = writer.submit(assignment_store.store_assignments, rows) if rows else []
-    for (place, served), row, stored in zip(waiting, rows, found, strict=True):
-        if stored is not None and (stored.arm != row.arm or stored.period != row.period):
-            replies[place] = _as_returning(served, stored)
+    outcomes = writer.submit(settle, asks) if asks else []
+    for place, ask, outcome in zip(places, asks, outcomes, strict=True):
+        if isinstance(outcome, int):
+            replies[place] = _as_returning(ask.served, outcome)
+        else:
+            replies[place] = _reply(ask.served, outcome, ask.period)
     return replies
 
 
@@ -76,22 +77,8 @@ def explain(experiment_key: str, unit: str, attributes: dict[str, Any] | None) -
     return assign([AssignRequest(experiment_key, unit, attributes, enrol=False)], 0)[0]
 
 
-def _as_newcomer(
-    served: Served, request: AssignRequest, now_us: int
-) -> tuple[AssignReply, AssignmentRow]:
-    """The reply for a unit that turns out to be new, and the row that finds out."""
-    unit, period, pick = str(request.unit), served.period, served.pick_in_pool
-    row = AssignmentRow(served.id, unit, period if pick else 0, LOOK_ONLY, period, now_us, None)
-    if request.period and not pick and max(0, period - PREVIEW_PERIODS) <= request.period < period:
-        row.period = request.period
-        pick = partial(served.pick_in_period, request.period)
-    choice = arm, reason = served.newcomer(unit, request.attributes, request.enrol, pick)
-    if reason == "assigned":
-        row.arm, row.attributes = arm.index, request.attributes
-    return _reply(served, choice, row.period), row
-
-
-def _as_returning(served: Served, stored: Stored) -> AssignReply:
+def _as_returning(served: Served, found: int) -> AssignReply:
+    stored = unpack(found)
     if stored.arm >= len(served.arms):
         raise OperationalError("Another host has just added this unit's arm.")
     return _reply(served, served.returning(served.arms[stored.arm]), stored.period)

@@ -34,10 +34,13 @@ class Served(Evaluator):
         self._earlier_pickers: dict[int, Picker] = {}
 
     def pick_in_period(self, period: int, unit: str) -> int | None:
-        """The unit's arm by the weights of an earlier period, from 1 up to the current one."""
+        """The unit's arm by the weights of an earlier period, from 1 up to the current one.
+
+        It may query, so it belongs on the writer's thread.
+        """
         if period not in self._earlier_pickers:
             found = Period.objects.filter(experiment=self.id, number=period)
-            self._earlier_pickers[period] = arm_picker(self.salt, writer.call(found.get).weights)
+            self._earlier_pickers[period] = arm_picker(self.salt, found.get().weights)
         return self._earlier_pickers[period](unit)
 
 
@@ -56,8 +59,15 @@ class ServingCache:
         self.signal = change_signal.read()
         self.expires = time.monotonic() + FRESH_SECONDS
         # The salt tells a new experiment from a deleted one that had the same key.
-        rows = Experiment.objects.order_by().values_list("key", "salt", "revision")
-        self.revisions = {key: (salt, revision) for key, salt, revision in rows}
+        columns = "key", "salt", "revision", "id", "group_id", "status"
+        rows = list(Experiment.objects.order_by().values_list(*columns, named=True))
+        self.revisions = {row.key: (row.salt, row.revision) for row in rows}
+        grouped = [row for row in rows if row.group_id and row.status in Experiment.LIVE]
+        # By experiment id, the other live experiments of its exclusion group.
+        self.rivals = {
+            row.id: [one.id for one in grouped if one.group_id == row.group_id and one is not row]
+            for row in grouped
+        }
         self._credentials = {
             key.digest: Credential(key.pk, key.name, key.scope, frozenset(key.origins))
             for key in ApiKey.objects.filter(revoked_at=None)

@@ -14,7 +14,10 @@ from experiments.models.fields import to_microseconds
 from . import assignment_store, cache
 from .assignment_store import AssignmentRow
 from .cache import Served, ServingCache
+from .enrolling import entered_any
 from .inputs import Rejection, clean_details, clean_id, read_each
+
+IN_ANOTHER = "Through a linked id, this unit is in another experiment of its exclusion group."
 
 
 class ExposureItem(Struct):
@@ -48,6 +51,11 @@ def record_exposures(items: Sequence[Any], now_us: int) -> ExposureReceipt:
     rows, rejected = read_each(
         items, lambda item: _to_row(msgspec.convert(item, ExposureItem), known, offers, now_us)
     )
+    if excluded := _excluded(rows, known):
+        places = sorted(set(range(len(items))) - {rejection.index for rejection in rejected})
+        rejected += [Rejection(places[number], IN_ANOTHER) for number in excluded]
+        rejected.sort(key=lambda rejection: rejection.index)
+        rows = [row for number, row in enumerate(rows) if number not in excluded]
     found = writer.submit(assignment_store.store_assignments, rows) if rows else []
     moved = sorted(
         (row.experiment_id, row.unit)
@@ -58,6 +66,29 @@ def record_exposures(items: Sequence[Any], now_us: int) -> ExposureReceipt:
         conflicts = [Conflict(experiment_id=experiment, unit=unit) for experiment, unit in moved]
         writer.call(lambda: Conflict.objects.bulk_create(conflicts, ignore_conflicts=True))
     return ExposureReceipt(len(rows) - len(moved), len(moved), rejected)
+
+
+def _excluded(rows: list[AssignmentRow], known: ServingCache) -> set[int]:
+    """The places of rows that would put a person into a second experiment of a group.
+
+    An SDK hashes an id by itself where it has not heard of that id's link.
+    """
+    grouped = {n: row for n, row in enumerate(rows) if known.rivals.get(row.experiment_id)}
+    if not grouped:
+        return set()
+    keys = [assignment_store.key_of(row) for row in grouped.values()]
+    found = writer.call(lambda: assignment_store.look_up(keys))
+    persons = {n: one for n, one in zip(grouped, found, strict=True) if isinstance(one, str)}
+    rivals = {n: known.rivals[rows[n].experiment_id] for n in persons}
+    entered = writer.call(lambda: entered_any([(persons[n], rivals[n]) for n in persons]))
+    excluded = {n for n, is_inside in zip(persons, entered, strict=True) if is_inside}
+    entering: set[tuple[str, int]] = set()
+    for n in sorted(persons.keys() - excluded, key=lambda n: (rows[n].exposed_us, n)):
+        if any((persons[n], rival) in entering for rival in rivals[n]):
+            excluded.add(n)
+        else:
+            entering.add((persons[n], rows[n].experiment_id))
+    return excluded
 
 
 def _to_row(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.db.models import QuerySet
 
-from experiments.models import Experiment
+from experiments.models import Experiment, LinkedId
 from manyarm_rules.hashing import HASH_VERSION
 from manyarm_rules.spec import ArmConfig, Spec
 
@@ -12,13 +12,17 @@ from manyarm_rules.spec import ArmConfig, Spec
 def load_specs(experiments: QuerySet[Experiment]) -> Iterator[tuple[Experiment, Spec]]:
     # Arms are read after the period, so there is always an arm for each of its weights.
     found = experiments.select_related("period", "group").prefetch_related("arms", "testers")
-    return ((experiment, _make_spec(experiment)) for experiment in found)
+    testers = [tester.unit for experiment in found for tester in experiment.testers.all()]
+    persons = LinkedId.objects.persons_of(testers)
+    return ((experiment, _make_spec(experiment, persons)) for experiment in found)
 
 
-def _make_spec(experiment: Experiment) -> Spec:
+def _make_spec(experiment: Experiment, persons: dict[str, set[str]]) -> Spec:
     arms, period, group = experiment.arms.all(), experiment.period, experiment.group
     keys: dict[int | None, str] = {arm.pk: arm.key for arm in arms}
     start = experiment.group_start
+    listed = {tester.unit: keys[tester.arm_id] for tester in experiment.testers.all()}
+    linked = {one: arm for unit, arm in listed.items() for one in sorted(persons.get(unit, ()))}
     return Spec(
         key=experiment.key,
         hash_version=HASH_VERSION,
@@ -34,6 +38,6 @@ def _make_spec(experiment: Experiment) -> Spec:
         traffic=experiment.traffic,
         targeting=experiment.targeting or None,
         group=(group.salt, start, start + experiment.group_share) if group else None,
-        testers={tester.unit: keys[tester.arm_id] for tester in experiment.testers.all()},
+        testers=linked | listed,
         pool=experiment.is_pool,
     )

@@ -12,7 +12,7 @@ from django.http import Http404, StreamingHttpResponse
 
 from experiments.metrics import tallies
 from experiments.metrics.tallies.queries import unit_outcomes
-from experiments.models import Alias, Assignment, Experiment, Observation
+from experiments.models import Assignment, Experiment, LinkedId, Observation
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.results.latest import current_results
 from experiments.stats.aggregates.moments import Window
@@ -126,9 +126,13 @@ def _assignments(experiment: Experiment, marks: tallies.Marks) -> Rows:
         yield (unit, arms[arm], _time(exposed_us), period, weight, attributes)
 
 
-def _linked(experiment: Experiment, marks: tallies.Marks) -> QuerySet[Alias]:
-    enrolled = _enrolled(experiment, marks).values("unit")
-    return Alias.objects.filter(unit__in=enrolled, id__lte=marks.alias)
+def _linked(experiment: Experiment, marks: tallies.Marks) -> QuerySet[LinkedId]:
+    """Every id of each person who is enrolled and has several."""
+    # The sums keep the database to the indexes of units and persons.
+    rows = LinkedId.objects.alias(first=F("id") + 0, end=F("until") + 0)
+    rows = rows.filter(first__lte=marks.alias, end__gt=marks.alias)
+    enrolled = rows.filter(unit__in=_enrolled(experiment, marks).values("unit"))
+    return rows.filter(person__in=enrolled.values("person"))
 
 
 def _observations(experiment: Experiment, marks: tallies.Marks) -> Rows:
@@ -136,13 +140,13 @@ def _observations(experiment: Experiment, marks: tallies.Marks) -> Rows:
     yield ("id", "unit", "event", "value", "timestamp", "properties")
     enrolled = _enrolled(experiment, marks).values("unit")
     linked = _linked(experiment, marks).exclude(
-        Exists(_enrolled(experiment, marks).filter(unit=OuterRef("other")))
+        Exists(_enrolled(experiment, marks).filter(unit=OuterRef("unit")))
     )
     events = {metric.event for metric in bundles.measured_metrics(experiment)}
     rows = Observation.objects.alias(number=F("id") + 0).filter(
         event__in=events, number__lte=marks.observation
     )
-    for units in (enrolled, linked.values("other")):
+    for units in (enrolled, linked.values("unit")):
         values = rows.filter(unit__in=units).values_list(
             "key", "unit", "event", "value", "occurred_us", Cast("properties", TextField())
         )
@@ -152,9 +156,12 @@ def _observations(experiment: Experiment, marks: tallies.Marks) -> Rows:
 
 def _links(experiment: Experiment, marks: tallies.Marks) -> Rows:
     yield ("anonymous", "unit")
-    ids = _linked(experiment, marks).values("other")
-    made = Alias.objects.filter(unit__in=ids, signed_in=True, id__lte=marks.alias)
-    yield from made.values_list("unit", "other").iterator(ROWS_AT_ONCE)
+    # An id may have signed in since the marks, as one that was then another person.
+    fellow = LinkedId.objects.as_of(marks.alias).filter(
+        unit=OuterRef("signed_in_as"), person=OuterRef("person")
+    )
+    made = _linked(experiment, marks).filter(Exists(fellow))
+    yield from made.values_list("unit", "signed_in_as").iterator(ROWS_AT_ONCE)
 
 
 def _outcomes(experiment: Experiment, marks: tallies.Marks) -> Rows:

@@ -39,6 +39,7 @@ def experiment(db):
     enrol(experiment, [ADA], 0, hours=1.5)
     observe([ADA, DEVICE])
     links.link(DEVICE, ADA)
+    Conflict.objects.create(experiment=experiment, unit=ADA)
     return experiment
 
 
@@ -49,7 +50,7 @@ def test_nothing_is_left_under_any_linked_id(experiment):
     pool = make_running("pool", members=[ADA, "a", "b", "c"])
     assert explain("other", ADA, None).reason == "tester"
     assert Conflict.objects.exists()
-    assert {"Activity", "Alias", "Experiment", "Tester"} < tables_holding(ADA)
+    assert {"Activity", "LinkedId", "Experiment", "Tester"} < tables_holding(ADA)
 
     found = erasure.erase(DEVICE, ACTOR, at(3))
 

@@ -4,10 +4,11 @@ from datetime import timedelta
 
 import numpy as np
 
-from experiments.models import Alias, Assignment, Event, Experiment, Observation
+from experiments.models import Assignment, Event, Experiment, LinkedId, Observation
 from experiments.models.fields import to_microseconds
 from experiments.results.analysis import analyse
 from experiments.results.updates import update_experiment
+from experiments.serving import links
 from tests.factories import LAUNCH
 
 
@@ -39,9 +40,11 @@ def observe(units, hours=2, event="purchase", values=None, **fields):
 
 
 def link(*units):
-    people = {*units, *Alias.objects.filter(unit__in=units).values_list("other", flat=True)}
-    pairs = [Alias(unit=unit, other=other) for unit in sorted(people) for other in sorted(people)]
-    Alias.objects.bulk_create(pairs, ignore_conflicts=True)
+    """Make them one person, whatever they are linked to already."""
+    for unit in units[1:]:
+        rows = LinkedId.objects.current().filter(unit__in=links.linked_ids(units[0]))
+        free = rows.filter(signed_in_as=None).first()
+        links.link(free.unit if free else units[0], unit)
 
 
 def named(prefix, count):

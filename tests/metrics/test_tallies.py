@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from experiments.metrics import tallies
 from experiments.metrics.tallies import marks as marks_module
 from experiments.metrics.tallies import queries, refresh
-from experiments.models import Alias, Assignment, Observation, Tally
+from experiments.models import Assignment, Observation, Tally
+from experiments.serving.links import linked_ids
 from experiments.stats.aggregates.moments import ARM, COUNT, PERIOD, SEGMENT, WINDOW, X, Y
 from experiments.stats.aggregates.segments import Split
 from tests.factories import make_metric, make_running
@@ -41,10 +42,10 @@ def unit_by_unit(now):
     """The same sums with no SQL: a window from 1 to 5 hours, and tester "h" left out."""
     cells = defaultdict(lambda: np.zeros(6))
     assignments = list(Assignment.objects.order_by("exposed_us", "id"))
-    observations, aliases = list(Observation.objects.all()), list(Alias.objects.all())
+    observations = list(Observation.objects.all())
     seen = set()
     for row in assignments:
-        ids = {row.unit} | {alias.other for alias in aliases if alias.unit == row.unit}
+        ids = linked_ids(row.unit)
         counted, seen = row.unit in seen, seen | ids
         if counted or row.unit == "h" or row.exposed_us > now:
             continue

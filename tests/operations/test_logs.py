@@ -10,7 +10,7 @@ from django.test import Client
 from django.urls import path
 
 from experiments.jobs import broker, runs
-from experiments.models import Alias, Run
+from experiments.models import LinkedId, Run
 from manyarm.logs import Formatter
 from tests.factories import LAUNCH, make_key
 
@@ -53,7 +53,7 @@ def test_a_failed_request_logs_its_route_and_place_but_no_path_or_value(
 def test_a_database_error_in_a_job_is_logged_and_stored_without_the_row(db, entries, caplog):
     def work(run, now):
         with transaction.atomic():
-            Alias.objects.bulk_create([Alias(unit=UNIT, other=UNIT) for _ in range(2)])
+            LinkedId.objects.bulk_create([LinkedId(unit=UNIT, person=UNIT) for _ in range(2)])
 
     run = runs.request("clash", 7, LAUNCH)
     runs.perform({"clash": runs.Job("clash", work)}, run.pk, LAUNCH + timedelta(seconds=1))

@@ -1,6 +1,6 @@
 from django.utils import timezone
 
-from experiments.models import Assignment, Conflict
+from experiments.models import Assignment
 from experiments.results.updates import update_experiment
 from tests.factories import make_running
 from tests.serving.test_assign import move_weights
@@ -40,7 +40,8 @@ def test_ids_that_saw_different_arms_keep_them_and_are_noted(api):
         "green",
     ]
     assert Assignment.objects.count() == 2
-    assert Conflict.objects.get().unit == "visitor"
+    (problem,) = update_experiment(experiment.pk, timezone.now()).results.health
+    assert (problem.check, problem.serious) == ("two_arms", False)
 
 
 def test_a_shared_device_does_not_fold_two_people_into_one(api):

@@ -4,7 +4,7 @@ import math
 import pytest
 from drf_spectacular.validation import validate_schema
 
-from experiments.models import Alias, Assignment, Observation
+from experiments.models import Assignment, LinkedId, Observation
 from tests.factories import make_draft, make_running
 
 FLAGS = "/ofrep/v1/evaluate/flags"
@@ -68,7 +68,7 @@ def test_a_segment_batch_records_tracks_and_links_ids(api):
     assert (receipt["accepted"], receipt["rejected"][0]["index"]) == (1, 2)
     stored = Observation.objects.get()
     assert (stored.unit, stored.value, stored.properties["plan"]) == ("7", 19.5, "pro")
-    assert Alias.objects.filter(unit="visitor", other="7").exists()
+    assert LinkedId.objects.filter(unit="visitor", signed_in_as="7").exists()
     assert api.post("/v1/batch", {"batch": batch}).json()["duplicates"] == 1
 
 
@@ -85,7 +85,7 @@ def test_a_refused_link_in_a_segment_batch_holds_up_no_other(api):
     pairs = [("kiosk", "ann"), ("kiosk", "bob"), ("phone", "bob"), ("cy", "cy")]
     batch = [{"type": "identify", "anonymousId": one, "userId": unit} for one, unit in pairs]
     assert api.post("/v1/batch", {"batch": batch}).status_code == 200
-    made = Alias.objects.filter(signed_in=True).values_list("unit", "other")
+    made = LinkedId.objects.exclude(signed_in_as=None).values_list("unit", "signed_in_as")
     assert set(made) == {("kiosk", "ann"), ("phone", "bob")}
 
 

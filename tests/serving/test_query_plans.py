@@ -35,9 +35,12 @@ def test_serving_probes_by_unit_when_the_statistics_say_that_the_table_is_empty(
     Assignment.objects.bulk_create(rows)
     Assignment.objects.all().delete()
     with connection.cursor() as cursor:
-        cursor.execute("ANALYZE experiments_assignment")
+        cursor.execute("ANALYZE experiments_assignment, experiments_linkedid")
         cursor.execute(f"EXPLAIN {assignment_store._READ.postgresql}", ["[]"])
         plan = [line for (line,) in cursor.fetchall()]
-    probes = [after for line, after in pairwise(plan) if "on experiments_assignment" in line]
-    assert probes
-    assert all("Index Cond" in line and "(unit = " in line for line in probes), "\n".join(plan)
+    for table, keys in [("assignment", ("unit", "id")), ("linkedid", ("unit", "person"))]:
+        probes = [after for line, after in pairwise(plan) if f"on experiments_{table}" in line]
+        assert len(probes) >= 2
+        for line in probes:
+            assert "Index Cond" in line, "\n".join(plan)
+            assert any(f"({key} = " in line for key in keys), "\n".join(plan)

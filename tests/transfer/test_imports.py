@@ -12,11 +12,11 @@ from experiments.design import lifecycle
 from experiments.events import store
 from experiments.jobs import runs
 from experiments.models import (
-    Alias,
     Assignment,
     Event,
     ExclusionGroup,
     Experiment,
+    LinkedId,
     Metric,
     Observation,
 )
@@ -144,11 +144,12 @@ def test_an_anonymous_id_links_to_one_unit_only(load):
     assert links.linked_ids("ada") == {"ada", "z"}
 
 
-def test_links_past_the_limit_are_found_before_any_is_written(load):
+def test_links_past_the_limit_are_found_before_any_is_written(load, monkeypatch):
+    monkeypatch.setattr("experiments.transfer.imports.links.MAX_LINKED_IDS", 100)
     links.link("stored", "ada")
     rows = "".join(f"a{number:02},ada\n" for number in range(97))
     job = load(f"anonymous_id,user_id\n{rows}b,bo\nbo,ada\nc,ada\n", "links")
-    assert (job.state, job.new_rows, Alias.objects.count()) == ("failed", 99, 4)
+    assert (job.state, job.new_rows, LinkedId.objects.count()) == ("failed", 99, 2)
     assert job.faults == [{"line": 100, "cause": links.TOO_MANY}]
 
 
@@ -249,7 +250,7 @@ def history():
 
 
 def empty_the_installation():
-    for model in (Experiment, Metric, Observation, Alias, Event):
+    for model in (Experiment, Metric, Observation, LinkedId, Event):
         model.objects.all().delete()
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from experiments.durations import COARSEST_US, SECOND_US
 from experiments.metrics.kinds import kind_of
-from experiments.models import Alias, Assignment, Observation
+from experiments.models import Assignment, LinkedId, Observation
 from experiments.stats.aggregates.moments import Window
 
 from .dialects import Parameters, code_of_label
@@ -21,7 +21,7 @@ from .specs import Measure, TallySpec
 
 ASSIGNMENTS = Assignment._meta.db_table
 OBSERVATIONS = Observation._meta.db_table
-ALIASES = Alias._meta.db_table
+LINKED_IDS = LinkedId._meta.db_table
 # The last moment at which an observation may have happened.
 LATEST = "o.occurred_us + COALESCE(o.precision_us - 1, 0)"
 
@@ -61,6 +61,10 @@ def _has_links(definition: TallySpec, marks: Marks) -> bool:
     return bool(marks.alias) and not definition.pool
 
 
+def _in_force(linked_id: str, marks: Marks) -> str:
+    return f"{linked_id}.id + 0 <= {marks.alias} AND {linked_id}.until + 0 > {marks.alias}"
+
+
 def observations(
     definition: TallySpec, marks: Marks, parameters: Parameters
 ) -> tuple[str, str, str]:
@@ -68,8 +72,10 @@ def observations(
     y, x = definition.y, definition.x
     links, unit = "", "a.unit"
     if _has_links(definition, marks):
-        links = f"LEFT JOIN {ALIASES} l ON l.unit = a.unit AND l.id + 0 <= {marks.alias}"
-        unit = "COALESCE(l.other, a.unit)"
+        links = f"""
+            LEFT JOIN {LINKED_IDS} p ON p.unit = a.unit AND {_in_force("p", marks)}
+            LEFT JOIN {LINKED_IDS} l ON l.person = p.person AND {_in_force("l", marks)}"""
+        unit = "COALESCE(l.unit, a.unit)"
     events = ", ".join(map(parameters.add, sorted({y.event, x.event})))
     earliest_us = min(y.start_us, x.start_us) - (COARSEST_US if definition.is_ratio else 0)
     in_time = f"""
@@ -149,9 +155,10 @@ def window(definition: TallySpec, marks: Marks) -> str:
 
 def _earlier_linked_assignment(definition: TallySpec, marks: Marks) -> str:
     return f"""
-        SELECT 1 FROM {ALIASES} m CROSS JOIN {ASSIGNMENTS} b
-        WHERE m.unit = a.unit AND m.id + 0 <= {marks.alias}
-            AND b.experiment_id = {definition.experiment_id} AND b.unit = m.other
+        SELECT 1 FROM {LINKED_IDS} q CROSS JOIN {LINKED_IDS} m CROSS JOIN {ASSIGNMENTS} b
+        WHERE q.unit = a.unit AND {_in_force("q", marks)}
+            AND m.person = q.person AND {_in_force("m", marks)}
+            AND b.experiment_id = {definition.experiment_id} AND b.unit = m.unit
             AND b.id + 0 <= {marks.assignment} AND (b.exposed_us + 0, b.id) < (a.exposed_us, a.id)
     """
 

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from django.db import connection
 
-from experiments.models import Alias, Assignment, Observation
+from experiments.models import Assignment, LinkedId, Observation
 from experiments.models.fields import to_microseconds
 
-TABLES = [model._meta.db_table for model in (Assignment, Observation, Alias)]
+TABLES = [model._meta.db_table for model in (Assignment, Observation, LinkedId)]
 LAST_REMOVAL = f"SELECT MAX(removal) FROM {Observation._meta.db_table} WHERE removal IS NOT NULL"
 WRITERS_WAIT_SECONDS = 10.0
 WRITERS = """

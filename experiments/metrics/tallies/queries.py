@@ -8,7 +8,7 @@ from experiments.durations import DAY_US
 from experiments.metrics.kinds import kind_of
 
 from . import clauses
-from .clauses import ALIASES, ASSIGNMENTS, OBSERVATIONS
+from .clauses import ASSIGNMENTS, LINKED_IDS, OBSERVATIONS
 from .dialects import Parameters
 from .marks import Marks
 from .specs import TallySpec
@@ -89,14 +89,17 @@ def changed_assignments(definition: TallySpec, old: Marks, new: Marks) -> Query:
             AND id <= {new.observation} AND occurred_us < {old.now_us} AND event IN ({events})
         UNION SELECT unit FROM {OBSERVATIONS} WHERE removal > {old.observation}
             AND removal <= {new.observation} AND event IN ({events})
-        UNION SELECT unit FROM {ALIASES} WHERE id > {old.alias} AND id <= {new.alias}
+        UNION SELECT unit FROM {LINKED_IDS} WHERE id > {old.alias} AND id <= {new.alias}
     """
     sql = f"""
-        SELECT DISTINCT a.id FROM ({units}) changed
-        LEFT JOIN {ALIASES} l ON l.unit = changed.unit
+        SELECT DISTINCT a.id FROM (
+            SELECT DISTINCT COALESCE(p.person, named.unit) AS unit FROM ({units}) named
+            LEFT JOIN {LINKED_IDS} p ON p.unit = named.unit
+        ) changed
+        LEFT JOIN {LINKED_IDS} l ON l.person = changed.unit
         CROSS JOIN {ASSIGNMENTS} a
         WHERE a.experiment_id = {definition.experiment_id}
-            AND a.unit = COALESCE(l.other, changed.unit)
+            AND a.unit = COALESCE(l.unit, changed.unit)
             AND {clauses.latest_exposure(definition)} <= {closed_us}
     """
     return sql, parameters

@@ -14,7 +14,7 @@ from django.conf import settings
 from experiments.durations import DAY_US, HOUR_US
 from experiments.metrics.events import parts_of
 from experiments.metrics.kinds import kind_of
-from experiments.models import Alias, Arm, Assignment, Experiment, Metric
+from experiments.models import Arm, Assignment, Experiment, LinkedId, Metric
 from experiments.models.fields import to_microseconds
 from experiments.stats.aggregates.segments import Split, choose_splits
 from manyarm_rules.values import as_text
@@ -93,7 +93,7 @@ def specify_tally(
     retired = tuple((arm.index, to_microseconds(arm.retired_at)) for arm in arms if arm.retired_at)
     pauses = experiment.pauses.all() if pauses_until_us else ()
     # A tester's other ids go too, or the forced arm's outcomes would count through them.
-    linked = Alias.objects.filter(unit__in=testers).values_list("other", flat=True)
+    linked = LinkedId.objects.persons_of(testers).values()
     imprecise = Assignment.objects.filter(experiment=experiment, precision_us__isnull=False)
     coarsest = imprecise.order_by("-precision_us")
     return TallySpec(
@@ -103,7 +103,7 @@ def specify_tally(
         x=x,
         is_ratio=is_ratio,
         pool=experiment.is_pool,
-        testers=tuple(sorted({*testers, *linked})),
+        testers=tuple(sorted(set(testers).union(*linked))),
         retired_us=retired,
         spoiled=spoiled_by(pauses, {y.start_us, max(x.start_us, 0)}, pauses_until_us),
         splits=splits,

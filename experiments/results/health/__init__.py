@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from experiments.stats.results import HealthProblem
 
-from . import assignment, filters, observations, volume
+from . import assignment, filters, observations, persons, volume
 from .checkup import Checkup
 from .dismissals import carry_over, dismiss, with_dismissals
 
@@ -12,7 +12,8 @@ __all__ = ["Checkup", "dismiss", "examine", "with_dismissals"]
 
 CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
     assignment.sample_ratio,
-    assignment.two_arms,
+    persons.several_enrolments,
+    persons.two_experiments,
     observations.missing,
     observations.silent_guardrails,
     filters.idle_filters,

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from experiments.metrics.measurements import Measurement
 from experiments.models import Experiment, Period
+from experiments.stats.aggregates.cells import Floats
 
 
 @dataclass(frozen=True)
@@ -13,3 +16,11 @@ class Checkup:
     primary: Measurement
     periods: Sequence[Period]
     days: float
+
+    @property
+    def weights(self) -> Floats:
+        """Shaped (periods, arms), with zeros for an arm that was not yet there."""
+        weights = np.zeros_like(self.primary.counts)
+        for row, period in zip(weights, self.periods, strict=True):
+            row[: len(period.weights)] = period.weights
+        return weights

@@ -3,13 +3,14 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import product
+from operator import itemgetter
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Count
 
 from experiments.limits import MAX_LINKED_IDS
-from experiments.models import Alias
+from experiments.models import LinkedId
 from experiments.serving.inputs import clean_id
 from experiments.serving.links import TOO_MANY, link
 from experiments.transfer.reading.records import Record, in_batches
@@ -19,25 +20,40 @@ from .loader import Loader
 
 
 class _Joined:
-    """The ids that the rows so far would make one unit, kept in a temporary file."""
+    """The persons that the rows so far would join, kept in a temporary file."""
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("")
-        self._database.execute("CREATE TABLE joined (unit PRIMARY KEY, head) WITHOUT ROWID")
-        self._database.execute("CREATE INDEX by_head ON joined (head)")
+        self._database.execute("CREATE TABLE joined (person PRIMARY KEY, head, size) WITHOUT ROWID")
 
-    def ids(self, unit: str, stored: set[tuple[str, str]]) -> set[str]:
-        """The unit and all that it would be linked to, given its `stored` pairs."""
-        found = self._database.execute(
-            "SELECT b.unit FROM joined a JOIN joined b USING (head) WHERE a.unit = ?", [unit]
-        )
-        return {one for (one,) in found} or {unit, *(b for a, b in stored if a == unit)}
+    def find(self, person: str, stored_size: int) -> tuple[str, int]:
+        """The person that this one would be part of, and how many ids they would have."""
+        size, select = stored_size, "SELECT head, size FROM joined WHERE person = ?"
+        while row := self._database.execute(select, [person]).fetchone():
+            head, size = row
+            if head == person:
+                break
+            person = head
+        return person, size
 
-    def add(self, ids: set[str]) -> None:
-        self._database.executemany("REPLACE INTO joined VALUES (?, ?)", product(ids, [min(ids)]))
+    def join(self, one: tuple[str, int], other: tuple[str, int]) -> None:
+        head = max(one, other, key=itemgetter(1))[0]
+        rows = [(person, head, one[1] + other[1]) for person, _ in (one, other)]
+        self._database.executemany("REPLACE INTO joined VALUES (?, ?, ?)", rows)
 
     def close(self) -> None:
         self._database.close()
+
+
+def _stored_persons(units: list[str]) -> dict[str, tuple[str, int]]:
+    """For each id, its person and their number of ids."""
+    rows = LinkedId.objects.current()
+    persons = dict(rows.filter(unit__in=units).values_list("unit", "person"))
+    counted = rows.filter(person__in=persons.values()).values_list("person").annotate(Count("pk"))
+    sizes = dict(counted)
+    return {
+        one: (persons[one], sizes[persons[one]]) if one in persons else (one, 1) for one in units
+    }
 
 
 class LinkLoader(Loader):
@@ -53,21 +69,21 @@ class LinkLoader(Loader):
         with closing(_Joined()) as joined:
             for batch in in_batches(items, self.batch_rows):
                 named = [one for _, anonymous, unit in batch for one in (anonymous, unit)]
-                stored = Alias.objects.filter(unit__in=named)
-                known = set(stored.values_list("unit", "other"))
-                taken = dict([last, *stored.filter(signed_in=True).values_list("unit", "other")])
+                persons = _stored_persons(named)
+                made = LinkedId.objects.current().filter(unit__in=named).exclude(signed_in_as=None)
+                taken = dict([last, *made.values_list("unit", "signed_in_as")])
                 new: list[tuple] = []
                 for line, anonymous, unit in batch:
-                    if unit in (ids := joined.ids(anonymous, known)):
+                    visitor, user = joined.find(*persons[anonymous]), joined.find(*persons[unit])
+                    if visitor == user:
                         continue
-                    ids |= joined.ids(unit, known)
                     if anonymous in taken:
                         other = quoted(taken[anonymous])
                         self.bad.note(line, f"{quoted(anonymous)} is linked to {other} already.")
-                    elif len(ids) > MAX_LINKED_IDS:
+                    elif visitor[1] + user[1] > MAX_LINKED_IDS:
                         self.bad.note(line, TOO_MANY)
                     else:
-                        joined.add(ids)
+                        joined.join(visitor, user)
                         taken[anonymous] = unit
                         new.append(last := (anonymous, unit))
                 yield new

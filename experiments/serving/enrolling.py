@@ -1,0 +1,121 @@
+"""Finding each person's arm, and enrolling those who are new. It runs on the writer's thread."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+
+from manyarm_rules.evaluator import Choice
+
+from . import assignment_store as store
+from .assignment_store import AssignmentRow, Key
+from .cache import Served
+
+# How many periods old a preview may be. Beyond it, weights could be picked from history.
+PREVIEW_PERIODS = 48
+
+Outcome = int | Choice  # A stored assignment, to `unpack`, or what a newcomer is served.
+
+
+class Ask(Struct, gc=False):
+    """`period` is a preview's, and once a newcomer has its arm, the one whose weights chose it."""
+
+    served: Served
+    key: Key
+    attributes: dict[str, Any] | None
+    enrol: bool
+    period: int | None
+    now_us: int
+    rivals: list[int] | None
+
+
+# Units that are all new and unlinked need one statement, an insert. Any other needs a read, and
+# an insert before it is wasted. The last group is the best guess at the next.
+_expect_strangers = True
+
+
+def settle(asks: list[Ask]) -> list[Outcome]:
+    global _expect_strangers
+    if _expect_strangers and (outcomes := _enrol_strangers(asks)):
+        return outcomes
+    keys = [ask.key for ask in asks]
+    found = store.look_up(keys)
+    _expect_strangers = found.count(None) == len(asks) and all(ask.enrol for ask in asks)
+    excluded = _excluded(asks, found)
+    outcomes = []
+    rows: dict[Key, AssignmentRow] = {}
+    entered: dict[Key, tuple[Choice, int | None]] = {}
+    for ask, known in zip(asks, found, strict=True):
+        if isinstance(known, int):
+            outcomes.append(known)
+            continue
+        experiment_id, unit, round = ask.key
+        person = known or unit
+        key = experiment_id, person, round
+        if key in entered:  # by another request of this group, perhaps under another id
+            choice, ask.period = entered[key]
+        else:
+            choice = _choose(ask, person)
+            if excluded and ask.key in excluded and choice[1] in ("assigned", "preview"):
+                choice = ask.served.arms[0], "other_experiment"
+            if choice[1] == "assigned":
+                rows[key], entered[key] = _row(ask, choice), (choice, ask.period)
+        outcomes.append(choice)
+    if store.insert(list(rows.values())):
+        return outcomes
+    # A statement of its own: the insert could not see a row that was committed while it waited.
+    again = zip(store.look_up(keys), outcomes, strict=True)
+    return [known if isinstance(known, int) else outcome for known, outcome in again]
+
+
+def entered_any(questions: Sequence[tuple[str, list[int]]]) -> list[bool]:
+    """For each unit and some experiments' ids, whether its person is enrolled in any of those."""
+    keys = [(rival, unit, 0) for unit, rivals in questions for rival in rivals]
+    found = dict(zip(keys, store.look_up(keys), strict=True))
+    return [
+        any(isinstance(found[rival, unit, 0], int) for rival in rivals)
+        for unit, rivals in questions
+    ]
+
+
+def _enrol_strangers(asks: list[Ask]) -> list[Outcome] | None:
+    """None unless all were enrolled. Any rows that did go in are then found by reading."""
+    outcomes: list[Outcome] = []
+    rows = []
+    for ask in asks:
+        choice = _choose(ask, ask.key[1])
+        if choice[1] != "assigned":
+            return None
+        outcomes.append(choice)
+        rows.append(_row(ask, choice))
+    return outcomes if store.insert_unlinked(rows) else None
+
+
+def _excluded(asks: list[Ask], found: list[store.Found]) -> set[Key]:
+    """The draw alone cannot keep out a person who entered a rival before their ids were linked."""
+    rivals = {
+        ask.key: ask.rivals
+        for ask, person in zip(asks, found, strict=True)
+        if ask.rivals and isinstance(person, str)
+    }
+    if not rivals:
+        return set()
+    entered = entered_any([(unit, others) for (_, unit, _), others in rivals.items()])
+    return {key for key, is_inside in zip(rivals, entered, strict=True) if is_inside}
+
+
+def _choose(ask: Ask, person: str) -> Choice:
+    served, previewed = ask.served, ask.period
+    ask.period = period = served.period
+    if served.pick_in_pool:  # its members are named one by one
+        return served.newcomer(ask.key[1], ask.attributes, ask.enrol, served.pick_in_pool)
+    if previewed and max(0, period - PREVIEW_PERIODS) <= previewed < period:
+        ask.period = previewed
+        pick = partial(served.pick_in_period, previewed)
+        return served.newcomer(person, ask.attributes, ask.enrol, pick)
+    return served.newcomer(person, ask.attributes, ask.enrol)
+
+
+def _row(ask: Ask, choice: Choice) -> AssignmentRow:
+    return AssignmentRow(*ask.key, choice[0].index, ask.period or 0, ask.now_us, ask.attributes)
