@@ -58,7 +58,8 @@ class MetricForm(EditingForm):
     )
     cap_outliers = forms.BooleanField(
         label="Cap outliers",
-        help_text="Keeps one huge or mistyped value from choosing the winner.",
+        help_text="Keeps one huge or mistyped value from choosing the winner. A ratio "
+        "follows this setting, and not that of its parts.",
         required=False,
     )
 

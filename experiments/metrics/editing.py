@@ -15,6 +15,7 @@ from experiments.errors import Refused
 from experiments.models import Experiment, Metric
 from experiments.models.conditions import respell_filters
 
+from .events import parts_of
 from .kinds import KINDS, kind_of
 
 LABELS = ("key", "name", "description")
@@ -46,8 +47,17 @@ def create_metric(values: Mapping[str, Any], actor: str, now: datetime) -> Metri
     with transaction.atomic():
         metric = Metric()
         _write(metric, _as_stored(values))
+        if "cap_outliers" not in values and _parts_are_uncapped(metric):
+            metric.cap_outliers = False
+            metric.save()
         record_activity(None, Kind.METRIC_CREATED, f"Created the metric {metric}.", actor, now)
     return metric
+
+
+def _parts_are_uncapped(metric: Metric) -> bool:
+    """A ratio obeys its own setting alone, which its parts supply when none is given."""
+    settings = [part.cap_outliers for part in parts_of(metric) if kind_of(part).is_capped]
+    return bool(settings) and not any(settings)
 
 
 def edit_metric(

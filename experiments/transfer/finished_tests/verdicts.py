@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from experiments.metrics.kinds import KINDS, kind_of
-from experiments.stats import Cells
 from experiments.stats.aggregates.moments import ARM, COUNT, KEYS, PERIOD, Y_SIZE, YY, Moments, Y
-from experiments.stats.aggregates.outcomes import automatic_cap, capped, mean_outcomes
+from experiments.stats.aggregates.outcomes import mean_outcomes, plain_figures
 from experiments.stats.decision.single_look import single_look
 from experiments.stats.estimation.sample_ratio import find_mismatch
 from experiments.stats.results import HealthProblem, MetricSummary, Observed, Results, Verdict
@@ -20,7 +19,7 @@ from experiments.transfer.reading.options import Question, Reading
 from experiments.transfer.reading.table import Table, open_table
 from experiments.wording import listed, plural, quoted
 
-from . import shapes
+from . import extremes, shapes
 from .rows import Rows
 from .totals import check_no_arm_is_a_total
 
@@ -102,23 +101,21 @@ def _results(groups: pl.DataFrame, keys: list[str], kind: str, rows: Rows) -> Re
         raise FileError(
             f"The dates span over {MAX_DAYS:,} days. Check --date, or set --no-date.", "date"
         )
-    moments, cap = _moments(groups), None
-    if KINDS[kind].is_capped and not (question.no_cap or question.count):
-        cap = automatic_cap(moments)
-    moments, capped_units = capped(moments, cap)
-    cells = mean_outcomes(moments, shape).cells
+    moments = _moments(groups)
+    screened = extremes.screen_file(moments, KINDS[kind], question)
+    cells = mean_outcomes(screened.apply(moments), shape).cells
     if question.count and KINDS[kind].is_rate:
         cells = replace(cells, nonzero=cells.total)
-    totals = np.bincount(groups["arm"].to_numpy(), groups["total"].to_numpy())
+    figures = plain_figures(screened.as_ruled(moments), len(keys))
     arms = [
         Observed(
             key=key,
             name=f"{rows.names['arm']} {key}" if key.isdecimal() else key,
-            units=int(units),
+            units=units,
             total=total,
-            mean=total / int(units),
+            mean=mean,
         )
-        for key, units, total in zip(keys, cells.count.sum(0), totals.tolist(), strict=True)
+        for key, (units, total, mean) in zip(keys, figures, strict=True)
     ]
     results = single_look(
         cells,
@@ -128,16 +125,19 @@ def _results(groups: pl.DataFrame, keys: list[str], kind: str, rows: Rows) -> Re
         alpha=question.alpha,
     )
     name = question.event or rows.names["metric"]
+    capped_units = screened.capped_units(moments)
     metric = MetricSummary(
         key=name,
         name=name,
         kind=kind,
         higher_is_better=not question.lower_is_better,
-        cap=cap if capped_units else None,
+        cap=screened.caps[Y] if capped_units else None,
         capped_units=capped_units,
+        left_out_units=screened.left_out_units(moments),
     )
     results = replace(results, metric=metric, days=float(shape[0]) if rows.dates else 0.0)
-    return _with_split_check(results, cells, question.split)
+    results = extremes.with_values_check(results, screened, cells, question)
+    return _with_split_check(results, question.split)
 
 
 def _moments(groups: pl.DataFrame) -> Moments:
@@ -152,10 +152,10 @@ def _moments(groups: pl.DataFrame) -> Moments:
     return Moments(keys, origins, sums)
 
 
-def _with_split_check(results: Results, cells: Cells, split: str | None) -> Results:
+def _with_split_check(results: Results, split: str | None) -> Results:
     """Only a stated split can be broken for certain, so only that withholds the verdict."""
-    shares = _shares(split, results) if split else [1.0] * cells.arms
-    mismatch = find_mismatch(cells.count.sum(0, keepdims=True), [shares])
+    shares = _shares(split, results) if split else [1.0] * len(results.arms)
+    mismatch = find_mismatch([[arm.units for arm in results.arms]], [shares])
     if mismatch is None:
         return results
     text = (
@@ -171,7 +171,7 @@ def _with_split_check(results: Results, cells: Cells, split: str | None) -> Resu
     problem = HealthProblem(
         check="sample_ratio", title="The split is uneven", text=text, serious=bool(split)
     )
-    return replace(results, health=(problem,))
+    return replace(results, health=(problem, *results.health))
 
 
 def _shares(split: str, results: Results) -> list[float]:
@@ -192,9 +192,8 @@ def _notes(rows: Rows, codes: list[int], results: Results) -> tuple[str, ...]:
     if question.count:
         notes = ["Each row is read as the totals of many units."]
     elif question.unit:
-        notes = [
-            f"Rows are events of the units in {quoted(rows.names['unit'])}: {kind_of(metric).file_note}."
-        ]
+        column = quoted(rows.names["unit"])
+        notes = [f"Rows are events of the units in {column}: {kind_of(metric).file_note}."]
     else:
         notes = ["Each row is read as one unit."]
     if not question.control:
@@ -210,7 +209,9 @@ def _notes(rows: Rows, codes: list[int], results: Results) -> tuple[str, ...]:
     if rows.blanks:
         fate = "left out" if question.blank == "skip" else "counted as zero"
         notes.append(f"Empty outcomes are {fate}: {plural(rows.blanks, 'row')}.")
-    if metric.capped_units:
+    if metric.left_out_units:
+        notes.append(f"Extreme values are left out: {plural(metric.left_out_units, 'unit')}.")
+    if metric.capped_units > metric.left_out_units:
         notes.append(
             f"Outliers are capped at {metric.cap:,g} in the comparison: "
             f"{plural(metric.capped_units, 'unit')}. --no-cap leaves them as they are."

@@ -138,6 +138,9 @@ class Question(Selection):
         None, "What to do with a row that repeats an earlier one.", choices=("drop", "keep")
     )
     no_cap: bool = option(False, "Leave outliers as they are.", type=bool)
+    extremes: str | None = option(
+        None, "What the values that look broken are.", choices=("wrong", "bots", "real")
+    )
     alpha: float = option(0.05, "The chance of a false winner to allow.", type=float)
     skip_bad_rows: bool = option(False, "Go on without the rows that cannot be used.", type=bool)
 
