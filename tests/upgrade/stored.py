@@ -120,14 +120,15 @@ def _read_state(folder):
         pauses = Pause.objects.order_by("experiment__key")
         expired = Experiment.objects.exclude(expired_at=None)
         requests = PasswordRequest.objects.values_list("user__username", "requested_at")
-        automatic = Arm.objects.exclude(retired_by=None, shipped_by=None)
+        arms = Arm.objects.values_list("key", flat=True)
         return {
             "pauses": list(pauses.values_list("experiment__key", "started_at", "ended_at")),
             "erasures": dict(Experiment.objects.exclude(erasures=0).values_list("key", "erasures")),
             "expired": list(expired.values_list("key", "expired_at")),
             "password requests": list(requests),
             "demo added": list(Installation.objects.values_list("demo_added_at", flat=True)),
-            "arms that an update retired or shipped": list(automatic.values_list("key")),
+            "arms that an update retired": list(arms.exclude(retired_by=None)),
+            "arms that an update shipped": list(arms.exclude(shipped_by=None)),
         }
 
 

@@ -15,16 +15,17 @@ def test_state_is_filled_from_the_releases_log(database):
     with stored.empty_place(ROOT, database) as place:
         place.lay_out(folder)
         state = place.run("read state", folder)
-    three_days = [moment(6, 10).isoformat(), moment(9, 10).isoformat()]
+    three_days = [moment(6, 8).isoformat(), moment(9, 8).isoformat()]
     assert state == {
         "pauses": [
             ["checkout", *three_days],
             ["late-arm", *three_days],
-            ["paused", moment(5, 10).isoformat(), None],
+            ["paused", moment(5, 8).isoformat(), None],
         ],
         "erasures": {"checkout": 1, "sibling": 1},
         "expired": [["expired", moment(-1, 12).isoformat()]],
         "password requests": [["vic", moment(12, 10, 59).isoformat()]],
         "demo added": [moment(-60).isoformat()],
-        "arms that an update retired or shipped": [],
+        "arms that an update retired": ["red", "red"],
+        "arms that an update shipped": ["green", "green"],
     }
