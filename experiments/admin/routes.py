@@ -51,6 +51,7 @@ ROUTES: dict[type[Model], list[Route]] = {
         Route("add/", editor.create, "experiments_experiment_add", "add"),
         Route("baseline/", editor.baseline, "experiment_baseline", "change"),
         Route("lookup/", serving.look_up_unit, "unit_lookup", "view"),
+        Route("lookup/unlink/<int:pk>/", serving.undo_link, "undo_link", "change"),
         Route("remove-demo/", home.remove_demo, "remove_demo", "delete"),
         Route("<int:pk>/", open_experiment, "experiments_experiment_change", "view"),
         Route("<int:pk>/duplicate/", editor.create, "experiment_duplicate", "add"),

@@ -1,26 +1,33 @@
-"""Which arm a unit got, and why."""
+"""Which arm a unit got and why, and the ids that are linked to it."""
 
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
+from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
 
 from experiments.limits import MAX_ID_LENGTH
-from experiments.models import Arm, Assignment, Experiment, Observation, Tester
+from experiments.models import Arm, Assignment, Experiment, LinkedId, Observation, Tester
 from experiments.results.display import arm_colour
 from experiments.serving.assignments import explain
 from experiments.serving.inputs import clean_details
 from experiments.serving.links import linked_ids
+from experiments.serving.unlinking import undo_links
 from manyarm_rules.evaluator import REASONS
+from manyarm_rules.ids import is_placeholder
 
 from .forms.fields import read_payload
-from .pages import render_page
+from .pages import actor_and_time, render_page
 
 MOST_EXPERIMENTS = 10
 MOST_OBSERVATIONS = 20
+MOST_LINKS = 20
 
 
 class LookupForm(forms.Form):
@@ -71,15 +78,44 @@ def look_up_unit(request: HttpRequest) -> HttpResponse:
     )
 
 
+def undo_link(request: HttpRequest, pk: int) -> HttpResponse:
+    """The link that this row's id made or, with `all`, every link that it has."""
+    row, undo_all = get_object_or_404(LinkedId, pk=pk), "all" in request.GET
+    unit = row.unit if undo_all else row.signed_in_as or row.unit
+    back = f"{reverse('admin:unit_lookup')}?{urlencode({'unit': unit})}"
+    if request.method == "POST":
+        if undo_links(None if undo_all else row.unit, unit, *actor_and_time(request)):
+            messages.success(request, "Undone. Running experiments recount at their next update.")
+        else:
+            messages.info(request, "That link was undone already.")
+        return redirect(back)
+    what = f"every link of “{unit}”" if undo_all else f"the link from “{row.unit}” to “{unit}”"
+    return render_page(request, "serving/undo_link.html", "Undo a link", what=what, back=back)
+
+
+def _links(unit: str, ids: set[str]) -> dict[str, Any]:
+    rows = list(LinkedId.objects.current().filter(unit__in=ids).order_by("-pk"))
+    made = [row for row in rows if row.signed_in_as is not None]
+    own = [row for row in made if unit in (row.unit, row.signed_in_as)]
+    made.sort(key=lambda row: unit not in (row.unit, row.signed_in_as))
+    return {
+        "ids": len(ids),
+        "links": made[:MOST_LINKS],
+        "more_links": len(made[MOST_LINKS:]),
+        "own_links": len(own),
+        "own_row": next((row for row in rows if row.unit == unit), None),
+    }
+
+
 def _findings(unit: str, experiment: str, attributes: dict[str, Any] | None) -> dict[str, Any]:
-    linked = sorted(linked_ids(unit) - {unit})
-    ids = [unit, *linked]
+    ids = linked_ids(unit)
     scope = Experiment.objects.filter(key=experiment) if experiment else Experiment.objects.all()
     # Naming the experiments lets the database use its index, which begins with them.
     rows = Assignment.objects.filter(experiment__in=scope.values("pk"), unit__in=ids)
     # The first exposure counts; in a pool, that of the latest round.
-    assignments = {row.experiment_id: row for row in rows.order_by("round", "-exposed_us")}
-    known = {*assignments, *Tester.objects.filter(unit=unit).values_list("experiment", flat=True)}
+    assignments = {row.experiment_id: row for row in rows.order_by("round", "-exposed_us", "-id")}
+    tested = Tester.objects.filter(unit__in=ids).values_list("experiment", flat=True)
+    known = {*assignments, *tested}
     if not experiment:
         scope = scope.filter(Q(pk__in=known) | Q(status__in=Experiment.LIVE))
     relevant = sorted(scope.values_list("pk", flat=True), key=lambda pk: pk not in known)
@@ -87,7 +123,7 @@ def _findings(unit: str, experiment: str, attributes: dict[str, Any] | None) -> 
     observations = Observation.objects.filter(unit__in=ids).order_by("-occurred_us")
     return {
         "unit": unit,
-        "linked": linked,
+        **_links(unit, ids),
         "answers": [
             _answer(shown[pk], unit, attributes, assignments.get(pk))
             for pk in relevant[:MOST_EXPERIMENTS]
@@ -103,16 +139,16 @@ def _answer(
     attributes: dict[str, Any] | None,
     assignment: Assignment | None,
 ) -> dict[str, Any]:
-    if attributes is None and assignment:
-        attributes = assignment.attributes
-    reply = explain(experiment.key, unit, attributes)
     arms: Sequence[Arm] = list(experiment.arms.all())
-    arm = next((arm for arm in arms if arm.key == reply.arm), arms[0])
+    arm, why = arms[0], "This is a placeholder and no id, so your application shows its default."
+    if not is_placeholder(unit):
+        reply = explain(experiment.key, unit, attributes)
+        arm, why = next((arm for arm in arms if arm.key == reply.arm), arm), REASONS[reply.reason]
     return {
         "experiment": experiment,
         "arm": arm,
         "colour": arm_colour(arm.index),
-        "why": REASONS[reply.reason],
+        "why": why,
         "assignment": assignment,
         "enrolled_arm": assignment and arms[assignment.arm],
     }

@@ -74,6 +74,7 @@ urlpatterns = [
     path(f"{_ONE}/updates", results.UpdatesView.as_view()),
     path(f"{_ONE}/history", results.HistoryView.as_view()),
     path(f"{_ONE}/dismiss", results.DismissView.as_view()),
+    path("api/v1/links/undo", links.UndoLinkView.as_view()),
     path("api/v1/config", local_evaluation.ConfigView.as_view()),
     path("api/v1/exposures", local_evaluation.ExposuresView.as_view()),
     path(f"{_ONE}/export/<slug:kind>", transfer.ExportView.as_view()),

@@ -17,7 +17,7 @@ from . import cache
 from .assignment_store import unpack
 from .cache import Served
 from .enrolling import Ask, settle
-from .inputs import clean_details, clean_id
+from .inputs import clean_details, clean_id, clean_unit
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Reason = Annotated[str, Meta(extra_json_schema={"enum": sorted(REASONS)})]
@@ -32,7 +32,7 @@ class AssignRequest(Struct, gc=False):
 
     def __post_init__(self) -> None:
         clean_id(self.experiment, "experiment")
-        self.unit = clean_id(self.unit, "unit")
+        self.unit = clean_unit(self.unit, "unit")
         self.attributes = clean_details(self.attributes, "attributes")
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from experiments.durations import DAY_US
 from experiments.limits import MAX_ATTRIBUTES, MAX_ATTRIBUTES_BYTES, MAX_ID_LENGTH
 from experiments.models.fields import json_fault, to_microseconds
+from manyarm_rules.ids import is_placeholder
 
 Row = TypeVar("Row")
 
@@ -35,6 +36,20 @@ def clean_id(value: str | int, name: str, longest: int = MAX_ID_LENGTH) -> str:
         except UnicodeEncodeError:
             raise ValueError(f"{name} must be UTF-8 text, with no lone surrogate.") from None
     return text
+
+
+def clean_unit(value: str | int, name: str) -> str:
+    text = clean_id(value, name)
+    refuse_placeholder(text, name)
+    return text
+
+
+def refuse_placeholder(unit: str, name: str) -> None:
+    if is_placeholder(unit):
+        raise ValueError(
+            f"{name} is a placeholder such as 'undefined', 'null' or 'guest', which would make "
+            "everyone one unit. Send the visitor's own id."
+        )
 
 
 def clean_details(details: dict[str, Any] | None, name: str) -> dict[str, Any] | None:

@@ -15,7 +15,7 @@ from . import assignment_store, cache
 from .assignment_store import AssignmentRow
 from .cache import Served, ServingCache
 from .enrolling import entered_any
-from .inputs import Rejection, clean_details, clean_id, read_each
+from .inputs import Rejection, clean_details, clean_unit, read_each
 
 IN_ANOTHER = "Through a linked id, this unit is in another experiment of its exclusion group."
 
@@ -109,7 +109,7 @@ def _to_row(
     except ValueError:
         attributes = None  # The unit has seen its arm, so it must be enrolled all the same.
     exposed_us = now_us if item.exposed_us is None else max(item.exposed_us, started_us)
-    unit = clean_id(item.unit, "unit")
+    unit = clean_unit(item.unit, "unit")
     return AssignmentRow(
         served.id, unit, 0, arms[item.arm], item.period, min(exposed_us, now_us), attributes
     )

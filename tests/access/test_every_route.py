@@ -12,7 +12,7 @@ from django.urls import get_resolver
 from django.utils import timezone
 
 from experiments.access import roles
-from experiments.models import ApiKey, ExclusionGroup, Tag
+from experiments.models import ApiKey, ExclusionGroup, LinkedId, Tag
 from experiments.models.imports import Import, Upload
 from experiments.models.reports import Channel, Delivery, Message, Schedule, ShareLink
 from tests.factories import make_key, make_running
@@ -25,7 +25,7 @@ KEYED = """
     anyone  healthz{,/updates}  api/{schema,docs}  shared/*  unsubscribe/*
     client  api/v1/{assign,assign/batch,observations,links}  ofrep/v1/evaluate/flags{,/*}
     client  v1/{batch,import,import/}
-    server  api/v1/{config,exposures}  metrics
+    server  api/v1/{config,exposures,links/undo}  metrics
     admin   api/v1/{metrics,experiments,imports,schedules,channels,deliveries}{,/*}
     admin   api/v1/{groups,erasures}
     admin   api/v1/experiments/*/{start,pause,resume,close,rollback,archive,restore,stop,arms}
@@ -47,7 +47,7 @@ PAGES = """
     manager manager  ~/{exclusiongroup,metric,tag}/*/change/
     viewer manager  ~/{experiment/*/edit,import,import/*,sharelink/experiment/*}/
     manager manager  ~/{exclusiongroup,metric,tag,channel,schedule}/{add,*/delete}/
-    manager manager  ~/experiment/{add,baseline,remove-demo,*/duplicate,*/do/*}/
+    manager manager  ~/experiment/{add,baseline,remove-demo,lookup/unlink/*,*/duplicate,*/do/*}/
     manager manager  ~/experiment/*/launch/{key,adopt}/
     manager manager  ~/import/{upload/*,analyze,analyze/*}/  ~/apikey/{,add/}
     manager manager  ~/{channel/*/test,channel/*/secret,delivery/*/retry,sharelink/*/revoke}/
@@ -127,6 +127,7 @@ def addresses(db):
             experiment=experiment, created_at=now, expires_at=now
         ),
         "import": Import.objects.create(kind="links", created_at=now, updated_at=now),
+        "unlink": LinkedId.objects.create(unit="visitor", person="visitor"),
         "upload": Upload.objects.create(name="file", created_at=now),
     }
     names = {"key": "checkout", "action": "pause", "kind": "assignments", "token": "wrong"}

@@ -193,3 +193,41 @@ def test_a_click_made_while_its_exposure_is_on_the_way_counts(trial):
         m.expose(await m.preview(E, "u")); m.track(E, "u", 25);""",
     )
     assert trial.totals() == (1, 25)
+
+
+@both
+@modes("remote", "store")
+def test_an_id_whose_link_is_undone_enrols_by_itself(trial, language, mode):
+    code = program(
+        mode,
+        "a, u = E + '-kiosk', E + '-ann'\n"
+        "m.assign(E, a); m.link(a, u); m.assign(E, u)\n"
+        "say([m.unlink(a, u), m.assign(E, u).reason, m.assign(E, 'undefined').reason])",
+        """const [a, u] = [`${E}-kiosk`, `${E}-ann`];
+        await m.assign(E, a); await m.link(a, u); await m.assign(E, u);
+        const undone = await m.unlink(a, u);
+        say([undone, (await m.assign(E, u)).reason, (await m.assign(E, "undefined")).reason]);""",
+    )
+    assert trial.run(language, code) == [True, "assigned", "invalid_request"]
+    assert trial.totals()[0] == 2
+
+
+@both
+def test_signing_in_locally_is_no_second_chance_at_a_share_of_traffic(trial, language):
+    trial.server.api(f"experiments/{trial.key}", {"traffic": 0.5}, method="PATCH")
+    code = program(
+        "store",
+        "pairs = [(f'{E}-anonymous{n}', f'{E}-user{n}') for n in range(24)]\n"
+        "before = [m.assign(E, a).reason for a, _ in pairs]\n"
+        "say([before, [m.link(a, u) and m.assign(E, u).reason for a, u in pairs]])",
+        """const [before, after] = [[], []];
+        for (let n = 0; n < 24; n++) {
+          before.push((await m.assign(E, `${E}-anonymous${n}`)).reason);
+          await m.link(`${E}-anonymous${n}`, `${E}-user${n}`);
+          after.push((await m.assign(E, `${E}-user${n}`)).reason);
+        }
+        say([before, after]);""",
+    )
+    before, after = trial.run(language, code)
+    assert before == after
+    assert set(before) == {"assigned", "outside_traffic"}

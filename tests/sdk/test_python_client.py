@@ -124,8 +124,8 @@ def test_retry_after_is_obeyed_even_by_a_flush(stub):
 def test_a_link_that_fails_is_sent_later(stub):
     stub.faults["links"].append(500)
     with Client(stub.url, "key") as client:
-        assert not client.link("anonymous", 7)
-    assert stub.sent("links") == [{"anonymous": "anonymous", "unit": "7"}]
+        assert not client.link("visitor", 7)
+    assert stub.sent("links") == [{"anonymous": "visitor", "unit": "7"}]
 
 
 def test_the_event_loop_runs_while_an_assignment_waits(stub):

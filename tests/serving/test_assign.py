@@ -58,7 +58,7 @@ def test_a_new_unit_is_stored_and_gets_its_arms_payload(ask):
     assert abs(stored.exposed_at - timezone.now()) < timedelta(minutes=5)
 
 
-@pytest.mark.parametrize("unit", ["007", "1e5", "null", '{"a": 1}', "Zoë", "🙂", "'; --", "%s ?"])
+@pytest.mark.parametrize("unit", ["007", "1e5", "[null]", '{"a": 1}', "Zoë", "🙂", "'; --", "%s ?"])
 def test_a_unit_stays_the_text_that_it_was(ask, unit):
     make_running()
     assert ask(unit) == ask(unit)

@@ -1,9 +1,11 @@
 import pytest
 
+from experiments.design import lifecycle
 from experiments.models import Assignment
+from experiments.serving.assignments import AssignRequest, assign
 from tests.admin.people import signed_in, url, words
-from tests.factories import make_running
-from tests.metrics.rows import enrol, link, observe
+from tests.factories import ACTOR, make_running
+from tests.metrics.rows import at, enrol, link, observe
 
 
 @pytest.fixture
@@ -34,3 +36,15 @@ def test_bad_input_says_what_to_change(look_up):
     assert "No experiment has this key" in look_up(unit="7", experiment="nope")
     assert "Give names and values" in look_up(unit="7", attributes="[1]")
     assert "Null characters" in look_up(unit="\0")
+
+
+def test_an_enrolled_unit_keeps_the_shipped_arm_without_attributes_and_the_lookup_agrees(look_up):
+    condition = {"attribute": "country", "operator": "equals", "value": "DE"}
+    experiment = make_running(targeting={"match": "all", "conditions": [condition]})
+    enrol(experiment, ["visitor"], 0, attributes={"country": "DE"})
+    link("visitor", "ann")
+    lifecycle.ship(experiment.pk, "green", ACTOR, at(5))
+    for unit, arm in [("visitor", "green"), ("ann", "green"), ("stranger", "control")]:
+        assert assign([AssignRequest("checkout", unit)], 1)[0].arm == arm
+        assert f"Checkout {arm} The" in look_up(unit=unit, experiment="checkout")
+    assert Assignment.objects.count() == 1

@@ -23,6 +23,7 @@ from experiments.limits import MAX_ATTRIBUTES, MAX_ATTRIBUTES_BYTES
 from experiments.models.fields import json_fault
 from experiments.serving import links
 from experiments.serving.inputs import clean_id
+from manyarm_rules.ids import is_placeholder
 
 from .observations import sender_clock
 
@@ -96,9 +97,9 @@ class SegmentView(ServingView):
 
         def read(item: Any) -> ObservationItem | None:
             message = msgspec.convert(item, Message)
-            unit, earlier = message.user_id, message.previous_id or message.anonymous_id
-            if unit not in (None, "") and earlier:
-                pairs.add((clean_id(earlier, "anonymousId"), clean_id(str(unit), "userId")))
+            unit = _first_id(message.user_id)
+            if unit and (earlier := _first_id(message.previous_id, message.anonymous_id)):
+                pairs.add((clean_id(earlier, "anonymousId"), clean_id(unit, "userId")))
             return _observation(message) if message.type == "track" else None
 
         clock, public = sender_clock(body.sent_at, now), self.credential.scope == "client"
@@ -113,10 +114,16 @@ class SegmentImportView(SegmentView):
     """The same, under the route's older name."""
 
 
+def _first_id(*given: str | int | None) -> str | None:
+    """Pages send a userId of "undefined" for everyone who is signed out."""
+    ids = (str(one) for one in given if one is not None)
+    return next((one for one in ids if not is_placeholder(one)), None)
+
+
 def _observation(message: Message) -> ObservationItem:
-    unit = message.anonymous_id if message.user_id in (None, "") else message.user_id
+    unit = _first_id(message.user_id, message.anonymous_id)
     if unit is None:
-        raise ValueError("A track call needs a userId or an anonymousId.")
+        raise ValueError("A track call needs a userId or an anonymousId that is no placeholder.")
     properties = message.properties or {}
     context = message.context if isinstance(message.context, dict) else {}
     options = msgspec.convert(context.get("manyarm") or {}, TrackOptions)

@@ -1,11 +1,13 @@
 import { inPage, listenForExit, pageIsHidden, type Resident, setBusy } from "./exit.js";
 import { Outbox } from "./outbox.js";
+import { isPlaceholder } from "./rules/ids.js";
 import { now, RequestError, Transport, until, warn } from "./transport.js";
 import type * as Manyarm from "./types.js";
 
 const FAILURES_BEFORE_REST = 3;
 const REST = 2000;
-const BAD_UNIT = "a unit must be an integer, or text of 1 to 255 characters";
+const BAD_UNIT =
+  "a unit must be an integer, or 1 to 255 characters, and no placeholder like 'null'";
 
 interface Queued {
   observation: Record<string, unknown>;
@@ -17,7 +19,7 @@ interface Queued {
 export function unitId(unit: Manyarm.Unit): string {
   if (typeof unit === "string") {
     const tooLong = unit.length > 255 && [...unit].length > 255;
-    return tooLong || /[\0\p{Surrogate}]/u.test(unit) ? "" : unit;
+    return tooLong || /[\0\p{Surrogate}]/u.test(unit) || isPlaceholder(unit) ? "" : unit;
   }
   if (typeof unit === "bigint" || Number.isSafeInteger(unit)) return `${unit}`;
   const inner = (unit as { unit?: unknown } | null)?.unit;
@@ -143,6 +145,19 @@ export class Client {
       return true;
     } catch {
       this.links.put(body);
+      return false;
+    }
+  }
+
+  /** Undoes a wrong link, with a server key. True if it is gone; it is not retried. */
+  async unlink(anonymous: Manyarm.Unit, unit: Manyarm.Unit, timeout = 10_000): Promise<boolean> {
+    const deadline = now() + timeout;
+    // What is queued may hold the link itself, or an arm that one of the two must keep.
+    if (!(await this.flush(timeout))) return false;
+    try {
+      await this.call("links/undo", { anonymous: unitId(anonymous), unit: unitId(unit) }, deadline);
+      return true;
+    } catch {
       return false;
     }
   }

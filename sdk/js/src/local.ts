@@ -61,6 +61,14 @@ export class LocalClient extends Client {
     return this.poller.poll();
   }
 
+  override async unlink(anonymous: Unit, unit: Unit, timeout = 10_000): Promise<boolean> {
+    const deadline = now() + timeout;
+    if (!(await super.unlink(anonymous, unit, timeout))) return false;
+    const forgotten = [anonymous, unit].map((one) => this.forgetArms(one).catch(storeFailed));
+    await until(deadline, Promise.all(forgotten));
+    return true;
+  }
+
   override close(): Promise<boolean> {
     this.poller.stop();
     return super.close();
@@ -159,6 +167,16 @@ export class LocalClient extends Client {
       if (isPromise(written)) written.then(null, (error) => storeFailed(error, experiment));
     } catch (error) {
       storeFailed(error, experiment);
+    }
+  }
+
+  /** Some came through the link, and only the server knows which. */
+  private async forgetArms(unit: Unit): Promise<void> {
+    if (unit instanceof Token) unit.forget();
+    await this.store.set(LINKED + unitId(unit), "linked");
+    for (const experiment of this.poller.experiments?.values() ?? []) {
+      const entry = experiment && experiment.storeKey + unitId(unit);
+      if (entry && (await this.store.get(entry))) await this.store.set(entry, "");
     }
   }
 

@@ -30,6 +30,11 @@ export class Token {
     }
   }
 
+  forget(): void {
+    this.arms = [];
+    this.complete = false;
+  }
+
   recall(salt: string): string | undefined {
     return this.find(salt)?.[1];
   }

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { test } from "node:test";
 
+import { unitId } from "../dist/client.js";
 import { LocalClient, Token } from "../dist/local.js";
 import { Evaluator } from "../dist/rules/evaluator.js";
 import { drawer } from "../dist/rules/hashing.js";
@@ -44,6 +45,11 @@ test("the evaluator matches the shared cases", () => {
         : evaluator.newcomer(String(one.unit), attributes, enrol));
     assert.deepEqual([arm.key, reason], [one.arm, one.reason], name);
   }
+});
+
+test("a placeholder is no id", () => {
+  const { placeholders, real } = cases.ids;
+  assert.deepEqual([...placeholders, ...real].filter(unitId), real);
 });
 
 test("tokens match the shared cases", () => {

@@ -69,9 +69,9 @@ test("a link that fails is sent later", async (t) => {
   const server = await stub(t);
   server.faults = [500];
   const client = new Client(server.options);
-  assert.equal(await client.link("anonymous", 7), false);
+  assert.equal(await client.link("visitor", 7), false);
   await client.flush();
-  assert.deepEqual(server.sent("links"), [{ anonymous: "anonymous", unit: "7" }]);
+  assert.deepEqual(server.sent("links"), [{ anonymous: "visitor", unit: "7" }]);
 });
 
 const unknowable = {

@@ -54,6 +54,9 @@ class AsyncClient:
         deadline = monotonic() + self._client.timeout
         return await self._on_thread(self._client._link, anonymous, unit, deadline)
 
+    async def unlink(self, anonymous: Unit, unit: Unit, timeout: float = 10.0) -> bool:
+        return await self._on_thread(self._client.unlink, anonymous, unit, timeout)
+
     async def flush(self, timeout: float = 10.0) -> bool:
         return await self._on_thread(self._client.flush, timeout)
 

@@ -16,7 +16,9 @@ from .units import Token, Unit, unit_id
 
 FAILURES_BEFORE_REST = 3
 REST_SECONDS = 2.0
-BAD_UNIT = "a unit must be an integer, a UUID, or text of 1 to 255 characters"
+BAD_UNIT = (
+    "a unit must be an integer, a UUID, or 1 to 255 characters, and no placeholder like 'null'"
+)
 
 log = logging.getLogger("manyarm_sdk")
 
@@ -122,6 +124,19 @@ class Client:
     def link(self, anonymous: Unit, unit: Unit) -> bool:
         """Make two ids one unit. If the server does not confirm in time, it is retried later."""
         return self._link(anonymous, unit, monotonic() + self.timeout)
+
+    def unlink(self, anonymous: Unit, unit: Unit, timeout: float = 10.0) -> bool:
+        """Undo a wrong link, with a server key. True if it is gone; it is not retried."""
+        deadline = monotonic() + timeout
+        # What is queued may hold the link itself, or an arm that one of the two must keep.
+        if not self.flush(timeout):
+            return False
+        body = {"anonymous": unit_id(anonymous), "unit": unit_id(unit)}
+        try:
+            self._call("links/undo", body, deadline)
+        except RequestError:
+            return False
+        return True
 
     def flush(self, timeout: float = 10.0) -> bool:
         """Send what is queued, waiting at most `timeout` seconds. True if none of it is left."""

@@ -53,6 +53,16 @@ class LocalClient(Client):
         """Fetch the configuration now. True if that worked."""
         return self._poller.poll(monotonic() + timeout)
 
+    def unlink(self, anonymous: Unit, unit: Unit, timeout: float = 10.0) -> bool:
+        if not super().unlink(anonymous, unit, timeout):
+            return False
+        try:
+            for one in anonymous, unit:
+                self._forget_arms(one)
+        except Exception:
+            log.exception("Manyarm could not write to its store.")
+        return True
+
     def close(self) -> bool:
         self._poller.stop()
         return super().close()
@@ -184,6 +194,15 @@ class LocalClient(Client):
             is_new = experiment.store_is_complete and not self._store.get(target)
             if is_new and (arm := self._store.get(source)):
                 self._store[target] = arm
+
+    def _forget_arms(self, unit: Unit) -> None:
+        """Some came through the link, and only the server knows which."""
+        if isinstance(unit, Token):
+            unit.complete, unit.arms = False, {}
+        self._store[LINKED + unit_id(unit)] = "linked"
+        for experiment in filter(None, (self._poller.experiments or {}).values()):
+            if self._store.get(entry := experiment.store_key + unit_id(unit)):
+                self._store[entry] = ""
 
     def _send_exposures(self, batch: list[Any], deadline: float) -> dict[str, Any] | None:
         on_server = self._poller.server_microseconds

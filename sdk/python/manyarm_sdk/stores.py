@@ -21,7 +21,7 @@ class RecentUnits:
         self._old: dict[str, str] = {}
 
     def get(self, key: str, /) -> str | None:
-        return self._new.get(key) or self._old.get(key)
+        return self._new.get(key, self._old.get(key))
 
     def __setitem__(self, key: str, value: str, /) -> None:
         if len(self._new) >= self._size:

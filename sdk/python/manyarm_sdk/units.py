@@ -7,6 +7,7 @@ from numbers import Integral
 from uuid import UUID
 
 from .shared.manyarm_rules import draw
+from .shared.manyarm_rules.ids import is_placeholder
 
 MAX_UNIT_LENGTH = 255
 MAX_TOKEN_ARMS = 40  # Keeps a token inside a 4 KB cookie.
@@ -62,10 +63,12 @@ Unit = str | int | UUID | Token
 def unit_id(unit: object) -> str:
     """The unit as the server spells it, or "" for something that cannot be a unit."""
     if isinstance(unit, str):
-        usable = len(unit) <= MAX_UNIT_LENGTH and "\0" not in unit
+        usable = len(unit) <= MAX_UNIT_LENGTH and "\0" not in unit and not is_placeholder(unit)
         return unit if usable and (unit.isascii() or not _SURROGATE.search(unit)) else ""
     if isinstance(unit, Token):
         return unit.unit
-    if isinstance(unit, Integral | UUID) and not isinstance(unit, bool):
+    if isinstance(unit, UUID):
+        return str(unit) if unit.int else ""
+    if isinstance(unit, Integral) and not isinstance(unit, bool):
         return str(unit)
     return ""

@@ -62,12 +62,14 @@ export class Evaluator<Given extends Spec = Spec> {
     if (forced && status !== "concluded") return [forced, "tester"];
     if (status === "running" || status === "closed") return undefined;
     if (status !== "concluded") return [this.control, status];
-    if (!this.targets(attributes)) return [this.control, "not_targeted"];
-    return [this.chosen, "concluded"];
+    if (this.targets(attributes)) return [this.chosen, "concluded"];
+    // One that is enrolled met the targeting then, and keeps the shipped arm.
+    return this.chosen === this.control ? [this.control, "not_targeted"] : undefined;
   }
 
   /** What a unit that is enrolled in `arm` is served. */
   returning(arm: ServedArm): Choice {
+    if (this.spec.status === "concluded") return [this.chosen, "concluded"];
     return arm.retired ? [this.control, "arm_retired"] : [arm, "assigned"];
   }
 

@@ -19,7 +19,7 @@ REASONS = {
     "closed": "Enrolment closed before this unit arrived.",
     "not_targeted": "The unit's attributes do not match the targeting.",
     "outside_traffic": "The unit falls outside the experiment's share of traffic.",
-    "other_experiment": "The unit falls outside this experiment's slice of its exclusion group.",
+    "other_experiment": "The unit belongs to another part of this experiment's exclusion group.",
     "not_a_member": "The unit is not a member of this pool.",
     "unknown_experiment": "No experiment has this key.",
 }
@@ -73,11 +73,14 @@ class Evaluator:
         if self.status != "concluded":
             return self._control, self.status
         if self._targets and not self._targets(attributes or {}):
-            return self._control, "not_targeted"
+            # One that is enrolled met the targeting then, and keeps the shipped arm.
+            return (self._control, "not_targeted") if self._chosen is self._control else None
         return self._chosen, "concluded"
 
     def returning(self, arm: ServedArm) -> Choice:
         """What a unit that is enrolled in `arm` is served."""
+        if self.status == "concluded":
+            return self._chosen, "concluded"
         return (self._control, "arm_retired") if arm.retired else (arm, "assigned")
 
     def newcomer(
@@ -85,6 +88,7 @@ class Evaluator:
     ) -> Choice:
         """What a unit that is not enrolled is served. On "assigned", the caller must enrol it.
 
+        Where ids are linked, `unit` is the one that their person is hashed by.
         `pick` stands in for the spec's weights: a pool's split, or an earlier period's weights.
         """
         if self.status == "closed":
