@@ -30,6 +30,8 @@ class Work:
 WORK = {
     "new": Work("/api/v1/assign", ASSIGN, 10_000),
     "returning": Work("/api/v1/assign", ASSIGN, 10_000, stores=False, ids="new"),
+    "link": Work("/api/v1/links", {"anonymous": "before-@", "unit": "@"}, 3000, stores=False),
+    "new, linked": Work("/api/v1/assign", ASSIGN, 3000, ids="link"),
     "OFREP": Work(
         "/ofrep/v1/evaluate/flags/bench",
         {"context": {"targetingKey": "@", "country": "DE"}},
