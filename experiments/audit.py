@@ -30,6 +30,7 @@ class Kind(StrEnum):
     ERASED = auto()
     EXPIRED = auto()
     IMPORTED = auto()
+    IMPORT_UNDONE = auto()
     ITEM_CHANGED = auto()
     ITEM_CREATED = auto()
     ITEM_DELETED = auto()

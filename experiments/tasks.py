@@ -18,6 +18,8 @@ def _update(run: Run, now: datetime) -> None:
     # A worker may have died between the snapshot's commit and marking its run done.
     behind = Experiment.objects.exclude(snapshot__taken_at__gte=run.due_at)
     if experiment := behind.filter(pk=run.subject).first():
+        if cadence.awaits_import(experiment.pk, now):
+            raise runs.NotYet
         demo.catch_up(experiment, now)
         update_experiment(run.subject, now)
 

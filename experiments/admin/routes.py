@@ -142,6 +142,7 @@ ROUTES: dict[type[Model], list[Route]] = {
     Import: [
         Route("", imports.list_imports, "experiments_import_changelist", "view", post="add"),
         Route("<int:pk>/", imports.show_outcome, "import_outcome", "view", post="add"),
+        Route("<int:pk>/undo/", imports.undo_import, "import_undo", "add"),
         Route("upload/<int:pk>/", imports.match_columns, "import_upload", "add"),
         Route("analyze/", finished_tests.choose_file, "analyze_file", "add"),
         Route("analyze/<int:pk>/", finished_tests.show_analysis, "analyze_upload", "add"),

@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 from datetime import datetime
+from typing import Annotated
 
 import msgspec
 from django.http import HttpResponse, StreamingHttpResponse
@@ -46,10 +47,13 @@ class ImportStatus(msgspec.Struct):
     stalled: bool
     progress: float
     message: str
+    question: Annotated[str, msgspec.Meta(description="The option that the message asks for.")]
     new_rows: int
     duplicate_rows: int
     bad_rows: int
     written_rows: int
+    replaced_rows: int
+    zero_rows: int
     faults: list[BadRow]
     notes: list[str]
     created_at: datetime
@@ -125,3 +129,12 @@ class ImportView(KeyedView):
     def get(self, request: Request, number: int) -> HttpResponse:
         """An import's progress, and then its outcome with the first 1,000 bad rows."""
         return _status(get_object_or_404(Import, pk=number))
+
+
+class UndoView(KeyedView):
+    @extend_schema(operation_id="undo_import", request=None, responses={202: ImportStatus})
+    def post(self, request: Request, number: int) -> HttpResponse:
+        """Remove what it added and bring back what it replaced. It ends in the state `undone`."""
+        job = get_object_or_404(Import, pk=number)
+        imports.enqueue_undo(job, self.actor, timezone.now())
+        return _status(job, 202)

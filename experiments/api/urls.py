@@ -80,6 +80,7 @@ urlpatterns = [
     path(f"{_ONE}/export/<slug:kind>", transfer.ExportView.as_view()),
     path("api/v1/imports", transfer.ImportsView.as_view()),
     path("api/v1/imports/<int:number>", transfer.ImportView.as_view()),
+    path("api/v1/imports/<int:number>/undo", transfer.UndoView.as_view()),
     path("api/v1/erasures", erasure.ErasuresView.as_view()),
     path("api/v1/schedules", schedules.SchedulesView.as_view()),
     path("api/v1/schedules/<int:id>", schedules.ScheduleView.as_view()),

@@ -133,7 +133,9 @@ def resume(experiment_id: int, actor: str, now: datetime) -> Experiment:
     """Undo a pause or, when there is none, the closing of enrolment."""
     with locked(experiment_id, "resume") as experiment:
         if experiment.status == Status.CLOSED:
-            experiment.closed_at = None
+            if experiment.imported_until:  # the time since its file ended was no part of the test
+                experiment.paused_for = now - experiment.imported_until
+            experiment.closed_at = experiment.imported_until = None
         _end_pause(experiment, now)
         experiment.status = Status.CLOSED if experiment.closed_at else Status.RUNNING
         record_activity(experiment, Kind.RESUMED, "Resumed the experiment.", actor, now)

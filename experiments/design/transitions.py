@@ -42,6 +42,8 @@ def why_refused(experiment: Experiment, action: str) -> str | None:
     if experiment.status not in transition.statuses:
         state = "a draft" if experiment.status == DRAFT else experiment.status
         return f"This experiment is {state}, so it cannot be {transition.participle}."
+    if experiment.unfinished and action != "delete":
+        return "Its import is not finished. Import the bundle again, or undo that import."
     if transition.archived is False and experiment.archived_at:
         return "This draft is archived. Restore it first."
     if transition.archived and not experiment.archived_at:

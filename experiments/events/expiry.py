@@ -14,6 +14,7 @@ from experiments.jobs import runs
 from experiments.metrics.tallies.specs import HISTORY_US
 from experiments.models import Assignment, Conflict, Experiment, Observation, Run
 from experiments.models.fields import to_microseconds
+from experiments.models.imports import UndoEntry
 from experiments.results import cadence
 
 ACTOR = "Retention"
@@ -36,6 +37,8 @@ def expire(days: int, now: datetime) -> None:
     old, last = Observation.with_removed.filter(occurred_us__lt=floor_us).order_by("pk"), 0
     while ids := _delete_some(old.filter(pk__gt=last)):
         last = ids[-1]
+    while _delete_some(UndoEntry.objects.filter(time_us__lt=floor_us)):
+        pass
 
 
 def _needs_from_us(experiment_id: int, started_at: datetime | None, now: datetime) -> int:

@@ -36,6 +36,10 @@ class TryAgain(Exception):
         self.after = after
 
 
+class NotYet(Exception):
+    """No failure: the work waits for a later tick, and keeps its attempts."""
+
+
 class GiveUp(Exception):
     """A failure that another attempt would not mend. Its message is stored and logged."""
 
@@ -112,6 +116,8 @@ def perform(jobs: Mapping[str, Job], run_id: int, now: datetime) -> None:
             raise GiveUp("The worker died on every attempt.")
         with _renewing(mine):
             job.work(run, now)
+    except NotYet:
+        mine.update(state=Run.State.WAITING, attempts=run.attempts - 1, available_at=now)
     except Exception as error:
         expected = isinstance(error, TryAgain | GiveUp)
         logged = str(error) if expected else failures.describe_failure(error)

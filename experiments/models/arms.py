@@ -51,6 +51,7 @@ class Period(models.Model):
     number = models.PositiveIntegerField()
     weights = models.JSONField()
     started_at = models.DateTimeField()
+    imported = models.BooleanField(default=False, help_text="A day of a file that gave no weights.")
 
     class Meta:
         ordering = ["number"]

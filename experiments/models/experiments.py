@@ -144,6 +144,9 @@ class Experiment(models.Model):
     concluded_at = models.DateTimeField(null=True, editable=False)
     archived_at = models.DateTimeField(null=True, editable=False)
     expired_at = models.DateTimeField(null=True, editable=False)  # when its raw rows were deleted
+    # Where an imported test's days end, for as long as its enrolment stays closed.
+    imported_until = models.DateTimeField(null=True, editable=False)
+    unfinished = models.BooleanField(default=False, editable=False)  # a bundle, not yet all in
     erasures = models.PositiveIntegerField(default=0, editable=False)
     chosen_arm = models.ForeignKey(
         Arm, models.SET_NULL, null=True, editable=False, related_name="+"
@@ -179,6 +182,8 @@ class Experiment(models.Model):
         """Days since launch, less the time spent paused."""
         if self.started_at is None:
             return 0.0
+        if self.imported_until:
+            return max(0.0, (min(now, self.imported_until) - self.started_at) / timedelta(days=1))
         end = min(now, self.paused_at or self.concluded_at or now)
         return max(0.0, (end - self.started_at - self.paused_for) / timedelta(days=1))
 

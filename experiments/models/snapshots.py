@@ -24,6 +24,7 @@ class Snapshot(models.Model):
     verdict_text = models.TextField()
     reason = models.TextField(help_text="What this update did to the weights, and why.")
     needs_decision = models.BooleanField(default=False)
+    follows_import = models.BooleanField(default=False, help_text="It neither acts nor alerts.")
     unhealthy = models.BooleanField(default=False)
     days = models.FloatField(default=0, help_text="Since launch, less pauses.")
     traffic = models.FloatField(default=1, help_text="The share of units that was let in.")

@@ -39,7 +39,7 @@ def due_failures(now: datetime) -> list[tuple[int, datetime]]:
 
 def after_update(run: Run, now: datetime) -> None:
     snapshot = Snapshot.objects.filter(pk=run.subject).first()
-    if snapshot:
+    if snapshot and not snapshot.follows_import:  # more files may be on their way
         for alert in _found_in(snapshot):
             _raise(alert, snapshot.experiment, snapshot, now)
 
@@ -60,7 +60,7 @@ def after_failure(run: Run, now: datetime) -> None:
 
 def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
     experiment, results = snapshot.experiment, for_outsiders(snapshot.results)
-    before = experiment.snapshots.filter(pk__lt=snapshot.pk).last()
+    before = experiment.snapshots.filter(pk__lt=snapshot.pk, follows_import=False).last()
 
     for arm in snapshot.retired_arms.all():
         which = f"arm-{arm.index}"

@@ -20,12 +20,16 @@ from .analysis import Analysis, analyse
 Status = Experiment.Status
 ATTEMPTS = 5
 CHANGED = "The experiment changed while its data were being read."
+AFTER_IMPORT = "An import changed the figures. Weights and decisions wait for the next update."
 
 
-def update_experiment(experiment_id: int, now: datetime) -> Snapshot | None:
+def update_experiment(
+    experiment_id: int, now: datetime, *, follows_import: bool = False
+) -> Snapshot | None:
     """Returns None when there is nothing to do: a draft, frozen results, or a later update.
 
     An experiment that a person stopped gets one last update, as of the moment it was stopped.
+    One that `follows_import` changes nothing that is served: the file may yet prove wrong.
     """
     experiments = Experiment.objects.select_related("metric", "period", "snapshot")
     for _ in range(ATTEMPTS):
@@ -34,7 +38,7 @@ def update_experiment(experiment_id: int, now: datetime) -> Snapshot | None:
             return None
         moment = experiment.concluded_at or now
         with suppress(Stale):
-            return _apply(analyse(experiment, moment), moment)
+            return (_show if follows_import else _apply)(analyse(experiment, moment), moment)
     raise Refused("The experiment kept changing while it was being updated. Try again.")
 
 
@@ -46,6 +50,29 @@ def _is_due(experiment: Experiment, now: datetime) -> bool:
     if experiment.concluded_at:
         return experiment.snapshot.taken_at < experiment.concluded_at
     return experiment.snapshot.taken_at <= now
+
+
+def _show(analysis: Analysis, now: datetime) -> Snapshot:
+    before = analysis.experiment
+    assert before.period is not None
+    weights = before.period.weights
+    if len(weights) != len(analysis.arms):
+        raise Stale(CHANGED)
+    snapshot = _snapshot(analysis, analysis.results(weights, []), weights, AFTER_IMPORT, None, now)
+    snapshot.follows_import = True
+    snapshot.needs_decision &= before.ask_first
+    with lifecycle.locked(before.pk) as experiment:
+        _keep(snapshot, experiment, before)
+    return snapshot
+
+
+def _keep(snapshot: Snapshot, experiment: Experiment, as_read: Experiment) -> None:
+    if experiment.revision != as_read.revision:
+        raise Stale(CHANGED)
+    snapshot.save()
+    experiment.snapshot = snapshot
+    text = f"{snapshot.verdict_text} {snapshot.reason}"
+    record_activity(experiment, Kind.UPDATED, text, NIGHTLY_JOB, snapshot.taken_at)
 
 
 def _apply(analysis: Analysis, now: datetime) -> Snapshot:
@@ -62,13 +89,8 @@ def _apply(analysis: Analysis, now: datetime) -> Snapshot:
     snapshot = _snapshot(analysis, analysis.results(new, retiring), old, reason, chosen, now)
 
     with lifecycle.locked(before.pk) as experiment:
-        if experiment.revision != before.revision:
-            raise Stale(CHANGED)
-        snapshot.save()
-        experiment.snapshot = snapshot
+        _keep(snapshot, experiment, before)
         experiment.required_units = analysis.plan.required_units
-        text = f"{snapshot.verdict_text} {reason}"
-        record_activity(experiment, Kind.UPDATED, text, NIGHTLY_JOB, now)
         for arm in retiring:
             lifecycle.retire_arm(experiment, arm, _harm(analysis, arm), NIGHTLY_JOB, now)
             snapshot.retired_arms.add(arm)

@@ -36,6 +36,7 @@ class ArmState(Struct):
 class PeriodState(Struct):
     started_at: Moment
     weights: list[Annotated[float, Meta(ge=0, le=1)]]
+    imported: bool = False
 
 
 class State(Struct):
@@ -45,6 +46,7 @@ class State(Struct):
     paused_for: timedelta
     closed_at: Moment | None
     concluded_at: Moment | None
+    imported_until: Moment | None = None
 
 
 class Manifest(Struct):
@@ -111,7 +113,7 @@ def check_bundle(manifest: Manifest, now: datetime) -> Experiment | None:
             transaction.set_rollback(True)
     elif known.salt != manifest.salt:
         raise FileError(f"Another experiment here has the key {quoted(key)}.")
-    elif not _is_unfinished(known) and not _has_history(known, manifest):
+    elif not known.unfinished and not _has_history(known, manifest):
         raise FileError(f"{known} is here already, and has run differently since the export.")
     return known
 
@@ -121,13 +123,9 @@ def _has_history(experiment: Experiment, manifest: Manifest) -> bool:
     return periods[: len(manifest.periods)] == manifest.periods
 
 
-def _is_unfinished(experiment: Experiment) -> bool:
-    return experiment.status == Experiment.Status.DRAFT and experiment.archived_at is not None
-
-
 @transaction.atomic
 def begin_bundle(manifest: Manifest, actor: str, now: datetime) -> Experiment:
-    """An archived draft, which is neither listed nor served until `finish_bundle`."""
+    """An archived draft, which is not listed, and cannot be started, until `finish_bundle`."""
     try:
         for values in manifest.metrics:
             _ensure_metric(values, actor, now)
@@ -140,7 +138,7 @@ def begin_bundle(manifest: Manifest, actor: str, now: datetime) -> Experiment:
         raise FileError(f"{MANIFEST} cannot be used: {' '.join(error.messages)}") from None
     except (KeyError, TypeError, AttributeError) as error:
         raise FileError(f"{MANIFEST} has a missing or misshapen field: {error}.") from None
-    experiment.salt, experiment.archived_at = manifest.salt, now
+    experiment.salt, experiment.archived_at, experiment.unfinished = manifest.salt, now, True
     experiment.save()
     return experiment
 
@@ -158,7 +156,7 @@ def _ensure_metric(values: dict[str, Any], actor: str, now: datetime) -> None:
 
 def finish_bundle(experiment_id: int, manifest: Manifest) -> None:
     with lifecycle.locked(experiment_id) as experiment:
-        if not _is_unfinished(experiment):
+        if not experiment.unfinished:
             return
         for name, value in msgspec.structs.asdict(manifest.state).items():
             setattr(experiment, name, value)
@@ -172,4 +170,4 @@ def finish_bundle(experiment_id: int, manifest: Manifest) -> None:
         )
         experiment.period = experiment.periods.last()
         experiment.chosen_arm = experiment.arms.filter(key=manifest.chosen_arm).first()
-        experiment.archived_at = None
+        experiment.archived_at, experiment.unfinished = None, False

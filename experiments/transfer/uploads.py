@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from django.contrib.auth.models import User
+from django.db import IntegrityError
 
 from experiments.database.turns import taking_turns
-from experiments.models.imports import Import, Upload, UploadPart
+from experiments.models.imports import KEEP_UPLOADS, Import, Upload, UploadPart
 from experiments.wording import printable
 
 from .reading.errors import FileError
 
 MAX_UPLOAD_BYTES = 256 * 2**20
 PART_BYTES = 2**20
-KEEP = timedelta(days=1)
+GONE = (
+    "The upload has been deleted: it was a day old, or may have held a unit that was erased. "
+    "Upload a current copy of the file."
+)
 TOO_LARGE = (
     f"An upload is limited to {MAX_UPLOAD_BYTES // 2**20} MB. Gzip the file, or use the manyarm "
     "command, which takes larger ones."
@@ -32,8 +36,11 @@ def save_upload(
     while size > 0:
         if not (data := read(min(size, PART_BYTES))):
             raise FileError("The upload was cut short. Send it again.")
-        with taking_turns():
-            UploadPart.objects.create(upload=upload, data=data)
+        try:
+            with taking_turns():
+                UploadPart.objects.create(upload=upload, data=data)
+        except IntegrityError:
+            raise FileError(GONE) from None
         size -= len(data)
     return upload
 
@@ -42,16 +49,18 @@ def save_upload(
 def local_copy(upload: Upload) -> Iterator[Path]:
     with NamedTemporaryFile(prefix="manyarm-") as file:
         for part_id in upload.parts.order_by("pk").values_list("pk", flat=True):
-            file.write(UploadPart.objects.values_list("data", flat=True).get(pk=part_id))
+            file.writelines(UploadPart.objects.filter(pk=part_id).values_list("data", flat=True))
+        if not Upload.objects.filter(pk=upload.pk).exists():  # so the copy may lack parts
+            raise FileError(GONE)
         file.flush()
         yield Path(file.name)
 
 
 def expired(now: datetime) -> list[tuple[int, datetime]]:
-    old = Upload.objects.filter(created_at__lte=now - KEEP)
-    in_use = Import.objects.filter(state__in=Import.OPEN, updated_at__gt=now - KEEP)
+    old = Upload.objects.filter(created_at__lte=now - KEEP_UPLOADS)
+    in_use = Import.objects.filter(state__in=Import.OPEN, updated_at__gt=now - KEEP_UPLOADS)
     unused = old.exclude(imports__in=in_use)
-    return [(pk, created + KEEP) for pk, created in unused.values_list("pk", "created_at")]
+    return [(pk, created + KEEP_UPLOADS) for pk, created in unused.values_list("pk", "created_at")]
 
 
 def delete_upload(upload_id: int) -> None:

@@ -23,6 +23,8 @@ LABELS = {
     "decimal": "Decimal mark",
     "timezone": "Time zone",
     "keep": "Columns to keep",
+    "zeros": "Rows with no value or 0",
+    "add": "Add to earlier rows",
 }
 _NO_DEFAULT = ("arm", "metric", "unit", "count", "sd")
 _NAMES = {each.name for options in (Question, Layout, Reading) for each in fields(options)}

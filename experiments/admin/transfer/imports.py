@@ -1,9 +1,12 @@
 """Importing: choose a file, match its columns, and follow the job."""
 
+from dataclasses import fields
+from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
@@ -14,16 +17,19 @@ from experiments.models.imports import Import, Upload
 from experiments.transfer import imports
 from experiments.transfer.reading.errors import FileError
 from experiments.transfer.reading.options import Layout, Reading
-from experiments.transfer.uploads import local_copy
+from experiments.transfer.uploads import GONE, local_copy
 
-from .forms import OptionsForm, in_page_words
+from .forms import OptionsForm, in_page_words, mark_field
 from .uploads import LIMIT, Preview, own_upload, preview, receive
 
 Kind = Import.Kind
 FIELDS = {
-    Kind.OBSERVATIONS: ("unit", "time", "event", "event_name", "value", "id", "keep", "no_id"),
-    Kind.ASSIGNMENTS: ("unit", "time", "arm", "keep"),
-    Kind.LINKS: ("anonymous", "unit"),
+    Kind.OBSERVATIONS: (
+        *("unit", "time", "event", "event_name", "value", "zeros", "id", "keep", "where"),
+        *("no_id", "add"),
+    ),
+    Kind.ASSIGNMENTS: ("unit", "time", "arm", "keep", "where"),
+    Kind.LINKS: ("anonymous", "unit", "where"),
     Kind.BUNDLE: (),
 }
 
@@ -67,13 +73,17 @@ def match_columns(request: HttpRequest, pk: int) -> HttpResponse:
                 with local_copy(stored) as path:
                     shown = preview(path, reading)
             form = OptionsForm(Layout, asked, shown.names)
-            form.initial = shown.usual | data.dict()
+            form.initial = _chosen_columns(data, shown, kind)
             if form.is_valid() and (kind != Kind.ASSIGNMENTS or target.is_valid()):
                 experiment = target.cleaned_data["experiment"] if kind == Kind.ASSIGNMENTS else None
                 values = form.cleaned_data | reading_form.cleaned_data
                 return _start(request, stored, kind, values, experiment)
     except FileError as fault:
         error = in_page_words(str(fault))
+        mark_field(fault.option, str(fault), form, reading_form)
+    else:
+        if request.method == "GET" and (last := stored.imports.first()) and last.question:
+            mark_field(last.question, last.message, form, reading_form)
     return render_page(
         request,
         "transfer/import_columns.html",
@@ -87,11 +97,23 @@ def match_columns(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
+def _chosen_columns(data: QueryDict, shown: Preview, kind: str) -> dict[str, Any]:
+    """What the person has set. A column that a new reading no longer has gives way to the usual."""
+    chosen = {name: data[name] for name in FIELDS[Kind(kind)] if name in data}
+    columns = {each.name for each in fields(Layout) if each.metadata.get("column")}
+    lost = {name for name in columns & chosen.keys() if chosen[name] not in ("", *shown.names)}
+    kept = {name: value for name, value in chosen.items() if name not in lost}
+    return shown.usual | kept | {"where": data.getlist("where")}
+
+
 def show_outcome(request: HttpRequest, pk: int) -> HttpResponse:
     job = get_object_or_404(Import, pk=pk)
     experiment = job.experiment if job.kind == Kind.ASSIGNMENTS else None
     if request.method == "POST":
-        stored = own_upload(request, job.upload_id or 0)
+        if job.upload_id is None:
+            messages.error(request, GONE)
+            return redirect("admin:import_outcome", job.pk)
+        stored = own_upload(request, job.upload_id)
         return _start(request, stored, job.kind, job.options, experiment)
     change_url = ""
     if job.upload and job.upload.user_id == request.user.pk:
@@ -102,11 +124,24 @@ def show_outcome(request: HttpRequest, pk: int) -> HttpResponse:
         "transfer/import_outcome.html",
         f"{'Dry run' if job.dry_run else 'Import'} of {job.name}",
         job=job,
-        is_running=job.state in Import.OPEN,
+        is_running=job.state in (*Import.OPEN, Import.State.UNDOING),
+        can_undo=imports.why_not_undone(job) is None and job.state != Import.State.UNDOING,
+        why_not=job.written_rows and not job.digest and imports.why_not_undone(job),
         message=in_page_words(job.message),
         notes=list(map(in_page_words, job.notes)),
         faults=[fault | {"cause": in_page_words(fault["cause"])} for fault in job.faults],
         change_url=change_url,
+    )
+
+
+def undo_import(request: HttpRequest, pk: int) -> HttpResponse:
+    job = get_object_or_404(Import, pk=pk)
+    refusal = imports.why_not_undone(job)
+    if request.method == "POST" and refusal is None:
+        imports.enqueue_undo(job, *actor_and_time(request))
+        return redirect("admin:import_outcome", job.pk)
+    return render_page(
+        request, "transfer/import_undo.html", f"Undo the import of {job}", job=job, refusal=refusal
     )
 
 
@@ -121,5 +156,5 @@ def _start(
 
 
 def _columns_url(upload_id: int, values: dict) -> str:
-    query = urlencode({name: value for name, value in values.items() if value})
+    query = urlencode({name: value for name, value in values.items() if value}, doseq=True)
     return f"{reverse('admin:import_upload', args=[upload_id])}?{query}"

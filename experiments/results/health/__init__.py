@@ -12,6 +12,7 @@ __all__ = ["Checkup", "dismiss", "examine", "with_dismissals"]
 
 CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
     assignment.sample_ratio,
+    assignment.imported_split,
     persons.several_enrolments,
     persons.two_experiments,
     observations.missing,

@@ -1,6 +1,9 @@
 """Checks on how units came to their arms."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
+
+import numpy as np
 
 from experiments.stats.estimation.sample_ratio import find_mismatch
 from experiments.stats.results import HealthProblem
@@ -30,4 +33,21 @@ def sample_ratio(checkup: Checkup) -> Iterator[HealthProblem]:
         f"should have given it about {mismatch.expected:,.0f}. The arms may hold different kinds "
         f"of people. Most likely {cause}.",
         serious=True,
+    )
+
+
+def imported_split(checkup: Checkup) -> Iterator[HealthProblem]:
+    """An import gives each day its own shares as weights, if they moved."""
+    days = [period.weights for period in checkup.periods if period.imported]
+    if all(weights == days[0] for weights in days):
+        return
+    shares = np.array(list(zip_longest(*days, fillvalue=0)))
+    arm = int((shares.max(axis=1) - shares[:, 0]).argmax())
+    yield HealthProblem(
+        check="imported_split",
+        title="The imported split changed over time",
+        text=f"{checkup.primary.arms[arm]} had from {shares[arm].min():.0%} to "
+        f"{shares[arm].max():.0%} of a day's units, so arms are compared within days. That is "
+        "right for a bandit or a ramp-up. If the split was never changed, units were lost.",
+        serious=False,
     )

@@ -5,7 +5,10 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from django.db.models import Exists, OuterRef
+
 from experiments.models import Experiment
+from experiments.models.imports import Import
 from experiments.stats.results import HealthProblem
 
 from .checkup import Checkup
@@ -76,6 +79,11 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
 def _spans(experiment: Experiment, reading: Reading) -> list[Reading]:
     """What each of the last running days added, the latest first."""
     snapshots = experiment.snapshots.filter(days__gte=reading.days - EARLIER_DAYS)
+    # Totals that held an import's rows would make its undo look like a fall.
+    undone = Import.objects.filter(
+        created_at__lte=OuterRef("taken_at"), undone_at__gt=OuterRef("taken_at")
+    )
+    snapshots = snapshots.filter(~Exists(undone))
     readings = [reading]
     for row in snapshots.order_by("-taken_at").values_list(*Reading._fields):
         if readings[-1].days - row[0] >= SPAN_DAYS:

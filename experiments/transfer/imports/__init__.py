@@ -1,8 +1,19 @@
 """Importing files. Every row is checked before any is written, and writing again adds nothing.
 
-Only `jobs` is loaded with this package: the other modules load Polars.
+`steps` and the loaders are left until a file is read, as they load Polars.
 """
 
-from .jobs import JOBS, enqueue, new_import, perform, usual_kind
+from .jobs import JOBS, enqueue, enqueue_undo, new_import, perform, undo, update_results, usual_kind
+from .undoing import why_not_undone
 
-__all__ = ["JOBS", "enqueue", "new_import", "perform", "usual_kind"]
+__all__ = [
+    "JOBS",
+    "enqueue",
+    "enqueue_undo",
+    "new_import",
+    "perform",
+    "undo",
+    "update_results",
+    "usual_kind",
+    "why_not_undone",
+]

@@ -1,8 +1,8 @@
 """First exposures from a file: another tool's, or those of an export."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import starmap
 from typing import Any
 
@@ -11,16 +11,18 @@ import msgspec
 from experiments.design import lifecycle
 from experiments.durations import DAY_US
 from experiments.errors import Refused
-from experiments.models import Assignment, Experiment, Period
+from experiments.models import Assignment, Experiment
 from experiments.models.fields import from_microseconds, to_microseconds
+from experiments.models.imports import Import
 from experiments.serving.assignment_store import LOOK_ONLY, AssignmentRow, store_assignments
 from experiments.serving.inputs import check_time, clean_details, clean_id
-from experiments.stats import initial_weights
+from experiments.transfer.bundles import PeriodState
 from experiments.transfer.reading.labels import finder
 from experiments.transfer.reading.records import Record, in_batches
 from experiments.wording import listed, quoted
 
-from .loader import Loader
+from . import history
+from .loader import Loader, check_past
 
 MAX_PERIODS = 100_000
 
@@ -41,12 +43,20 @@ class AssignmentLoader(Loader):
     kind = "assignments"
 
     def __init__(
-        self, experiment_id: int, arms: Sequence[str], periods: int, pool: bool, now_us: int
+        self,
+        experiment_id: int,
+        arms: Sequence[str],
+        periods: int,
+        pool: bool,
+        now_us: int,
+        *,
+        is_bundle: bool = False,
     ) -> None:
         """`periods` is the highest period that a row may name."""
         super().__init__()
         self.experiment_id, self.arms = experiment_id, arms
         self.periods, self.pool, self.now_us = periods, pool, now_us
+        self._check_time = partial(check_time, name="the time") if is_bundle else check_past
         self.starts_us: list[int] = []
         self._find = finder(arms)
         # The file's own history: first exposures by named period and by day, and named weights.
@@ -60,7 +70,7 @@ class AssignmentLoader(Loader):
                 f"there is no arm {quoted(record.label)}. The arms are {listed(self.arms)}."
             )
         unit = clean_id(record.unit, "the unit")
-        exposed_us = check_time(record.time_us, self.now_us, "the time")
+        exposed_us = self._check_time(record.time_us, self.now_us)
         has_details = record.json or record.kept
         attributes = clean_details(record.details(), "attributes") if has_details else None
         period = int(record.period or 0)
@@ -83,13 +93,23 @@ class AssignmentLoader(Loader):
                 AssignmentRow(self.experiment_id, row.unit, row.round, LOOK_ONLY, 0, 0, None)
                 for row in batch
             ]
-            new = []
+            new, going = [], self._superseded(batch)
             for row, found in zip(batch, store_assignments(looks), strict=True):
-                if not found:
+                if not found or (row.unit, row.round) in going:
                     new.append(msgspec.structs.astuple(row))
                 elif found.arm != row.arm:
                     self._two_arms(row, found.arm, "as already stored")
             yield new
+
+    def _superseded(self, batch: list[FileRow]) -> set[tuple[str, int]]:
+        if not self.superseded:
+            return set()
+        stored = Assignment.objects.filter(
+            experiment=self.experiment_id,
+            unit__in=[row.unit for row in batch],
+            imported_by__in=self.superseded,
+        )
+        return set(stored.values_list("unit", "round"))
 
     def _first_exposures(self, rows: Iterator[FileRow]) -> Iterator[FileRow]:
         first = None
@@ -110,40 +130,50 @@ class AssignmentLoader(Loader):
     def store_rows(self, rows: list[Any]) -> None:
         new = []
         for _, unit, round, arm, named, exposed_us, details in rows:
-            period = named or max(1, bisect_right(self.starts_us, exposed_us))
+            period = named or history.period_at(self.starts_us, exposed_us)
             new.append(
-                AssignmentRow(self.experiment_id, unit, round, arm, period, exposed_us, details)
+                AssignmentRow(
+                    self.experiment_id,
+                    unit,
+                    round,
+                    arm,
+                    period,
+                    exposed_us,
+                    details,
+                    imported_by_id=self.import_id,
+                )
             )
         store_assignments(new)
+
+    def ids_in(self, row: Any) -> list[str]:
+        return [FileRow(*row).unit]
 
 
 def loader_for(experiment: Experiment, now: datetime) -> AssignmentLoader:
     _require_open(experiment)
-    periods = experiment.periods.count() if has_units(experiment) else MAX_PERIODS
+    periods = experiment.periods.count() if history.has_units(experiment) else MAX_PERIODS
     arms = [arm.key for arm in experiment.arms.all()]
     return AssignmentLoader(experiment.pk, arms, periods, experiment.is_pool, to_microseconds(now))
 
 
-def has_units(experiment: Experiment) -> bool:
-    return Assignment.objects.filter(experiment=experiment).exists()
-
-
-def make_ready(loader: AssignmentLoader, now: datetime) -> None:
-    """An experiment with no units takes its start and its periods from the file.
-
-    A draft starts with enrolment closed and asks before shipping, so that importing a history
-    never changes what applications are served.
-    """
+def make_ready(job: Import, loader: AssignmentLoader, now: datetime) -> None:
+    """An experiment with no units takes its start and its periods from the file."""
     with lifecycle.locked(loader.experiment_id) as experiment:
         _require_open(experiment)
-        arms = list(experiment.arms.all())
-        if [arm.key for arm in arms[: len(loader.arms)]] != list(loader.arms):
+        keys = list(experiment.arms.values_list("key", flat=True))
+        if keys[: len(loader.arms)] != list(loader.arms):
             raise Refused("The experiment's arms changed while the file was being checked.")
-        if not has_units(experiment):
-            planned = initial_weights(experiment.plan(arms), len(arms)).tolist()
-            _adopt_history(experiment, loader, planned, now)
-        starts = experiment.periods.values_list("started_at", flat=True)
-        loader.starts_us = list(map(to_microseconds, starts))
+        if not history.has_units(experiment):
+            planned = history.planned_weights(experiment)
+            periods = _named_periods(loader, planned) or [
+                PeriodState(from_microseconds(start_us), planned, imported=True)
+                for start_us in sorted(loader.days.values())
+            ]
+            before = msgspec.to_builtins(history.adopt(experiment, periods, now))
+            # An import that was cut short before its first row has kept the true state.
+            if not Import.objects.filter(experiment=experiment, before__isnull=False).exists():
+                Import.objects.filter(pk=job.pk).update(before=before)
+        loader.starts_us = history.period_starts(experiment)
 
 
 def _require_open(experiment: Experiment) -> None:
@@ -151,36 +181,16 @@ def _require_open(experiment: Experiment) -> None:
         raise Refused(f"{experiment} is concluded or archived, so it takes no more units.")
 
 
-def _adopt_history(
-    experiment: Experiment, loader: AssignmentLoader, planned: list[float], now: datetime
-) -> None:
-    history = _named_periods(loader, planned) or [
-        (start_us, planned) for start_us in sorted(loader.days.values())
-    ]
-    serving = experiment.period
-    experiment.periods.all().delete()
-    experiment.period = Period.objects.bulk_create(
-        Period(experiment=experiment, number=n, weights=weights, started_at=from_microseconds(us))
-        for n, (us, weights) in enumerate(history, 1)
-    )[-1]
-    experiment.started_at = min(from_microseconds(history[0][0]), experiment.started_at or now)
-    experiment.arms.update(added_at=experiment.started_at)
-    if serving:
-        lifecycle.open_period(experiment, serving.weights, now)
-    else:
-        lifecycle.take_slice(experiment)  # enrolment may be opened later
-        experiment.status, experiment.closed_at = Experiment.Status.CLOSED, now
-        experiment.ask_first = True
-
-
-def _named_periods(loader: AssignmentLoader, planned: list[float]) -> list[tuple[int, list[float]]]:
+def _named_periods(loader: AssignmentLoader, planned: list[float]) -> list[PeriodState]:
     """An arm with no unit in a period has no weight in the file: such arms share what is left."""
-    history: list[tuple[int, list[float]]] = []
+    periods = []
     start_us = loader.now_us
     for number in range(max(loader.named, default=0), 0, -1):
         start_us = min(start_us, loader.named.get(number, start_us))
         known = [loader.weights.get((number, arm)) for arm in range(len(planned))]
         left = max(0.0, 1 - sum(filter(None, known))) / max(known.count(None), 1)
         weights = [left if weight is None else weight for weight in known]
-        history.append((start_us, weights if any(weights) else planned))
-    return history[::-1]
+        periods.append(
+            PeriodState(from_microseconds(start_us), weights if any(weights) else planned)
+        )
+    return periods[::-1]

@@ -11,6 +11,7 @@ from django.db.models import Count
 
 from experiments.limits import MAX_LINKED_IDS
 from experiments.models import LinkedId
+from experiments.models.imports import UndoEntry
 from experiments.serving.inputs import clean_id
 from experiments.serving.links import TOO_MANY, link
 from experiments.transfer.reading.records import Record, in_batches
@@ -90,5 +91,11 @@ class LinkLoader(Loader):
 
     @transaction.atomic
     def store_rows(self, rows: list[Any]) -> None:
-        for anonymous, unit in rows:
-            link(anonymous, unit)
+        UndoEntry.objects.bulk_create(
+            UndoEntry(job_id=self.import_id, unit=anonymous, label=unit)
+            for anonymous, unit in rows
+            if link(anonymous, unit)
+        )
+
+    def ids_in(self, row: Any) -> tuple[str, str]:
+        return row

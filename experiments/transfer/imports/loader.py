@@ -1,9 +1,11 @@
 """What each kind of file must do to be imported."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from experiments.durations import DAY_US
+from experiments.serving.inputs import check_time
 from experiments.transfer.reading.errors import BadRows
 from experiments.transfer.reading.records import Record
 
@@ -13,6 +15,9 @@ class Loader(ABC):
 
     kind: str
     batch_rows = 1_000
+    import_id: int | None = None
+    superseded: Sequence[int] = ()  # imports whose rows are about to go, and so are not known
+    zero_rows = 0
 
     def __init__(self) -> None:
         self.bad = BadRows()
@@ -28,6 +33,17 @@ class Loader(ABC):
     @abstractmethod
     def store_rows(self, rows: list[Any]) -> None: ...
 
+    @abstractmethod
+    def ids_in(self, row: Any) -> Sequence[str]:
+        """The units that a sifted row names."""
+
     def notes(self) -> Iterable[str]:
         """What a person should know before the rows are written."""
         return []
+
+
+def check_past(time_us: int, now_us: int) -> int:
+    """A file tells what has happened. A day's grace covers clocks and bare dates."""
+    if time_us > now_us + DAY_US:
+        raise ValueError("the time is in the future. Check the cell, and --date-order.")
+    return check_time(time_us, now_us, "the time")

@@ -3,14 +3,16 @@
 import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from django.utils import timezone
 
 from experiments.database.turns import taking_turns
+from experiments.events.traces import id_digest
 from experiments.jobs import runs
-from experiments.models import Experiment
+from experiments.models import Experiment, Metric
 from experiments.models.fields import to_microseconds
 from experiments.models.imports import Import
 from experiments.transfer import bundles
@@ -18,17 +20,19 @@ from experiments.transfer.reading.errors import MAX_LISTED, FileError, bad_rows_
 from experiments.transfer.reading.options import Layout, Reading
 from experiments.transfer.reading.records import find_columns, read_records, sorted_on_disk
 from experiments.transfer.reading.table import Table, open_table
-from experiments.transfer.reading.unpacking import extract
+from experiments.transfer.reading.unpacking import extract, regular_file
 from experiments.wording import quoted
 
-from . import assignments
+from . import assignments, history, repeats, replaced
 from .links import LinkLoader
 from .loader import Loader
 from .observations import ObservationLoader
+from .records import holding
 
 Report = Callable[[str, float], None]
 # The shares of the progress bar for reading a file and for sifting it. Writing has the rest.
 READING, SIFTING = 0.3, 0.2
+CHECKED = READING + SIFTING
 
 
 @dataclass(frozen=True)
@@ -41,16 +45,18 @@ class Part:
 
 
 def import_file(job: Import, path: Path, report: Report) -> None:
-    job.new_rows = job.duplicate_rows = job.bad_rows = 0
+    job.new_rows = job.duplicate_rows = job.bad_rows = job.zero_rows = job.replaced_rows = 0
     job.faults, job.notes = [], []
     with TemporaryDirectory(prefix="manyarm-") as folder:
+        path = regular_file(path, Path(folder))
+        digest = repeats.digest_of(path)
         if job.kind == Import.Kind.BUNDLE:
-            _import_bundle(job, path, Path(folder), report)
+            _import_bundle(job, path, digest, Path(folder), report)
         else:
-            _import_table(job, path, Path(folder), report)
+            _import_table(job, path, digest, Path(folder), report)
 
 
-def _import_table(job: Import, path: Path, folder: Path, report: Report) -> None:
+def _import_table(job: Import, path: Path, digest: str, folder: Path, report: Report) -> None:
     now, experiment = timezone.now(), job.experiment
     loader: Loader = LinkLoader()
     if experiment:
@@ -60,18 +66,28 @@ def _import_table(job: Import, path: Path, folder: Path, report: Report) -> None
                 f"{experiment} starts at the first exposure, with enrolment closed. It ships "
                 "nothing unless a person does."
             )
+    elif job.kind == Import.Kind.ASSIGNMENTS:
+        raise FileError("Its experiment has been deleted.")
     elif job.kind == Import.Kind.OBSERVATIONS:
-        loader = ObservationLoader(to_microseconds(now))
+        loader = ObservationLoader(to_microseconds(now), Layout.pick(job.options))
+    loader.superseded = repeats.superseded(job, digest)
     parts = [Part(loader, path, folder / "spool")]
-    if _check_parts(job, parts, report) and job.new_rows:
-        if isinstance(loader, assignments.AssignmentLoader):
-            assignments.make_ready(loader, timezone.now())
-        _write_parts(job, parts, report)
-        if experiment:
-            job.notes.append("Results follow with the next update. Import observations before it.")
+    goes_on = _check_parts(job, parts, report)
+    job.replaced_rows = replaced.replaced_by(job, loader.superseded).count() if job.new_rows else 0
+    if not (goes_on and (job.new_rows or job.has_written or repeats.cut_short(job, digest))):
+        return
+    _begin_writing(job, digest, report)
+    if isinstance(loader, assignments.AssignmentLoader):
+        with holding(job):
+            assignments.make_ready(job, loader, timezone.now())
+    if job.replaced_rows:
+        replaced.set_aside(job, loader.superseded)
+    _write_parts(job, parts, report)
+    if experiment and history.settle(experiment.pk, timezone.now()):
+        job.notes.append("The split changed from day to day, so arms are compared within days.")
 
 
-def _import_bundle(job: Import, path: Path, folder: Path, report: Report) -> None:
+def _import_bundle(job: Import, path: Path, digest: str, folder: Path, report: Report) -> None:
     now = timezone.now()
     extract(path, folder, [bundles.MANIFEST, *(f"{kind}.csv" for kind in bundles.TABLES)])
     manifest = bundles.read_manifest(folder / bundles.MANIFEST)
@@ -79,17 +95,36 @@ def _import_bundle(job: Import, path: Path, folder: Path, report: Report) -> Non
     arms, now_us = [arm.key for arm in manifest.arms], to_microseconds(now)
     pool = bool(manifest.definition.get("members"))
     units = assignments.AssignmentLoader(
-        known.pk if known else 0, arms, len(manifest.periods), pool, now_us
+        known.pk if known else 0, arms, len(manifest.periods), pool, now_us, is_bundle=True
     )
     # Links come last: a unit that is already linked to an enrolled one is not enrolled itself.
-    loaders = [units, ObservationLoader(now_us, exact=True), LinkLoader()]
+    loaders = [units, ObservationLoader(now_us, None), LinkLoader()]
     parts = [Part(each, folder / f"{each.kind}.csv", folder / each.kind) for each in loaders]
-    if _check_parts(job, parts, report):
-        job.experiment = known or bundles.begin_bundle(manifest, job.actor, now)
-        units.experiment_id = job.experiment.pk
-        _write_parts(job, parts, report)
-        bundles.finish_bundle(job.experiment.pk, manifest)
-        runs.request(runs.UPDATE, job.experiment.pk, timezone.now())
+    if not _check_parts(job, parts, report):
+        return
+    job.experiment = known
+    if known and not (known.unfinished or job.new_rows or job.has_written):
+        return
+    _begin_writing(job, digest, report)
+    experiment = job.experiment = known or _begin_bundle(job, manifest, now)
+    units.experiment_id = experiment.pk
+    _write_parts(job, parts, report)
+    with holding(job):
+        bundles.finish_bundle(experiment.pk, manifest)
+    runs.request(runs.UPDATE, experiment.pk, timezone.now())
+
+
+def _begin_bundle(job: Import, manifest: bundles.Manifest, now: datetime) -> Experiment:
+    with holding(job) as erased:
+        testers = [tester["unit"] for tester in manifest.definition.get("testers", ())]
+        named = [*testers, *manifest.definition.get("members", ())]
+        if erased and erased.intersection(map(id_digest, named)):
+            raise FileError("One of its testers or members has just been erased.")
+        old = set(Metric.objects.values_list("pk", flat=True))
+        experiment = bundles.begin_bundle(manifest, job.actor, now)
+        new = [metric.pk for metric in bundles.measured_metrics(experiment) if metric.pk not in old]
+        Import.objects.filter(pk=job.pk).update(experiment=experiment, before={"new_metrics": new})
+    return experiment
 
 
 def _check_parts(job: Import, parts: list[Part], report: Report) -> bool:
@@ -97,7 +132,7 @@ def _check_parts(job: Import, parts: list[Part], report: Report) -> bool:
     for done, part in enumerate(parts):
 
         def advance(share: float, done: int = done) -> None:
-            report(Import.State.CHECKING, (done * (READING + SIFTING) + share) / len(parts))
+            report(Import.State.CHECKING, (done * CHECKED + share) / len(parts))
 
         _check_part(job, part, advance)
         prefix = f"{part.source.name}: " if len(parts) > 1 else ""
@@ -138,21 +173,33 @@ def _check_part(job: Import, part: Part, advance: Callable[[float], None]) -> No
     if not (is_bundle or prepared or unreadable):
         raise table.no_rows()
     job.new_rows += new
-    job.duplicate_rows += prepared - new - (loader.bad.count - unreadable)
+    job.zero_rows += loader.zero_rows
+    if isinstance(loader, ObservationLoader):
+        job.events = sorted(loader.values)
+    job.duplicate_rows += prepared - new - loader.zero_rows - (loader.bad.count - unreadable)
     if not is_bundle:
         used = (f"{role} from {quoted(table.names[at])}" for role, at in columns.items())
         job.notes += [f"Read the {', '.join(used)}.", *table.notes(), *loader.notes()]
 
 
+def _begin_writing(job: Import, digest: str, report: Report) -> None:
+    job.finishes, job.digest = repeats.cut_short(job, digest), digest
+    report(Import.State.WRITING, CHECKED)
+
+
 def _write_parts(job: Import, parts: list[Part], report: Report) -> None:
-    checked = READING + SIFTING
-    report(Import.State.WRITING, checked)
     for part in parts:
+        loader = part.loader
+        loader.import_id = job.pk
         with part.spool.open("rb") as spool:
             while spool.peek(1):
                 rows = pickle.load(spool)
-                with taking_turns():
-                    part.loader.store_rows(rows)
+                with taking_turns(), holding(job) as erased:
+                    if erased:
+                        rows = [
+                            r for r in rows if erased.isdisjoint(map(id_digest, loader.ids_in(r)))
+                        ]
+                    loader.store_rows(rows)
                 job.written_rows += len(rows)
                 share = job.written_rows / job.new_rows
-                report(Import.State.WRITING, checked + (1 - checked) * share)
+                report(Import.State.WRITING, CHECKED + (1 - CHECKED) * share)

@@ -182,9 +182,20 @@ class Layout(Selection):
     id: str | None = option(None, "For observations: the column of their own ids.", column=True)
     anonymous: str | None = option(None, "For links: the column of anonymous ids.", column=True)
     no_id: bool = option(False, "Ignore a column that is named like an id.", type=bool)
+    zeros: str | None = option(
+        None, "Whether a row whose value is 0 or empty is an event.", choices=("skip", "keep")
+    )
+    add: bool = option(
+        False, "Count these rows beside an earlier import's, not in their place.", type=bool
+    )
     keep: str | None = option(
         None, "Columns to keep as attributes or properties, parted by commas."
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.zeros not in (None, "skip", "keep"):
+            raise FileError("Set --zeros to skip or keep.", "zeros")
 
     def named_columns(self) -> list[str]:
         named = (self.unit, self.time, self.arm, self.event, self.value, self.id, self.anonymous)

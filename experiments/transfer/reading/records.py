@@ -69,12 +69,24 @@ def find_columns(table: Table, kind: str, layout: Layout) -> dict[str, int]:
                 f"{listed(filter(None, table.names), 30)}{advice}.",
                 role,
             )
+    if kind == "observations" and layout.event_name and "value" not in columns and not layout.zeros:
+        _ask_if_outcomes(table, layout.event_name)
     if columns.get("id") == columns["unit"]:
         del columns["id"]
     # Only an export's pair of columns names periods: another tool's "period" means other things.
     if not {"period", "period_weight"} <= columns.keys():
         columns = {role: at for role, at in columns.items() if not role.startswith("period")}
     return columns
+
+
+def _ask_if_outcomes(table: Table, event: str) -> None:
+    """A file with a row for each unit says in a column whether the event happened."""
+    if name := table.usual_column("metric"):
+        raise FileError(
+            f"Does column {quoted(name)} say whether {quoted(event)} happened? If so, set --value "
+            "to it. If every row is such an event, set --zeros to keep.",
+            "value",
+        )
 
 
 def read_records(

@@ -30,5 +30,7 @@ class Command(BaseCommand):
             f"assignments {found.assignments:,}, observations {found.observations:,}, "
             f"tester entries {found.testers}."
         )
+        if found.uploads:
+            self.stdout.write(f"Also the uploaded files that may hold the id: {found.uploads}.")
         for key in found.still_in_targeting:
             self.stdout.write(f"The targeting of {key} names this id. Edit it, then erase again.")

@@ -49,11 +49,15 @@ class Command(BaseCommand):
         except (FileError, OSError) as error:
             raise CommandError(error) from None
         imports.perform(job, path, self._show_progress)
+        imports.update_results(job)
         for fault in job.faults:
             self.stderr.write(str(BadRow(**fault)))
         if job.state == Import.State.FAILED:
-            raise CommandError(job.message)
+            hint = f" To undo it: manyarm undo_import {job.pk}" if job.has_written else ""
+            raise CommandError(job.message + hint)
         self.stdout.write("\n".join([job.message, *job.notes]))
+        if imports.why_not_undone(job) is None:
+            self.stdout.write(f"To undo it: manyarm undo_import {job.pk}")
 
     def _show_progress(self, job: Import) -> None:
         if (job.updated_at - job.created_at).total_seconds() > 1:
