@@ -47,6 +47,7 @@ class Kind(StrEnum):
     RESET_REQUESTED = auto()
     RESTORED = auto()
     RESUMED = auto()
+    RULING_UNDONE = auto()
     SCHEDULE_DELETED = auto()
     SCHEDULE_SAVED = auto()
     SHARED = auto()
@@ -55,6 +56,7 @@ class Kind(StrEnum):
     UNLINKED = auto()
     UNSHARED = auto()
     UPDATED = auto()
+    VALUES_RULED = auto()
 
 
 def record_activity(

@@ -25,7 +25,7 @@ from .design import actions, editor, launch, planner
 from .design import tags_and_groups as items
 from .pages import VIEW, open_experiment, require
 from .reports import channels, deliveries, schedules, sharing
-from .results import home, page, timeline, update_status
+from .results import home, page, timeline, update_status, values
 from .transfer import exports, finished_tests, imports
 from .transfer.uploads import within_limit
 
@@ -71,6 +71,13 @@ ROUTES: dict[type[Model], list[Route]] = {
         Route("<int:pk>/results/", page.show_results, "experiment_results", "view"),
         Route("<int:pk>/results/<int:update>/", page.show_results, "experiment_results", "view"),
         Route("<int:pk>/updating/", update_status.poll, "experiment_updating", "view"),
+        Route("<int:pk>/values/", values.review_values, "experiment_values", "view", post="change"),
+        Route(
+            "<int:pk>/values/<int:ruling>/undo/",
+            values.undo_ruling,
+            "experiment_undo_ruling",
+            "change",
+        ),
         Route("<int:pk>/timeline/", timeline.show_timeline, "experiment_timeline", "view"),
         Route("<int:pk>/history/", audit.show_history, "experiments_experiment_history", "view"),
         Route("<int:pk>/do/<slug:action>/", actions.act, "experiment_action", "change"),

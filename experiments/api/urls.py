@@ -9,7 +9,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from experiments.design import lifecycle
 
-from . import metrics, results, transfer
+from . import metrics, results, rulings, transfer
 from .base import Error, reply
 from .design import experiments, groups
 from .events import erasure, observations, segment_protocol
@@ -73,6 +73,9 @@ urlpatterns = [
     path(f"{_ONE}/results", results.ResultsView.as_view()),
     path(f"{_ONE}/updates", results.UpdatesView.as_view()),
     path(f"{_ONE}/history", results.HistoryView.as_view()),
+    path(f"{_ONE}/suspects", rulings.SuspectsView.as_view()),
+    path(f"{_ONE}/rulings", rulings.RulingsView.as_view()),
+    path(f"{_ONE}/rulings/<int:id>", rulings.RulingView.as_view()),
     path(f"{_ONE}/dismiss", results.DismissView.as_view()),
     path("api/v1/links/undo", links.UndoLinkView.as_view()),
     path("api/v1/config", local_evaluation.ConfigView.as_view()),

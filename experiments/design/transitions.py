@@ -27,6 +27,7 @@ TRANSITIONS = {
     "roll_back": Transition(STARTED, "stopped"),
     "retire": Transition(LIVE),
     "dismiss": Transition(LIVE),
+    "rule": Transition(LIVE),  # on extreme values
     "update": Transition(LIVE, "updated"),
     "archive": Transition((DRAFT, CONCLUDED), "archived"),
     "restore": Transition((DRAFT, *STARTED), archived=True),

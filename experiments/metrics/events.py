@@ -2,7 +2,7 @@
 
 from django.db.models import QuerySet
 
-from experiments.models import Event, Metric, Observation
+from experiments.models import Event, Experiment, Metric, Observation
 from experiments.models.traffic import SIMULATED_PREFIX
 
 from .kinds import kind_of
@@ -13,6 +13,14 @@ EVENT_NAMES = 500
 def parts_of(metric: Metric) -> list[Metric]:
     """The metrics whose events this one reads: its parts, or itself."""
     return [getattr(metric, name) for name in kind_of(metric).parts] or [metric]
+
+
+def measured_metrics(experiment: Experiment) -> list[Metric]:
+    """The parts of ratios come before them."""
+    guarded = (guardrail.metric for guardrail in experiment.guardrails.all())
+    used = [experiment.metric, *guarded, *experiment.secondary_metrics.all()]
+    parts = [part for metric in used for part in (metric.numerator, metric.denominator) if part]
+    return list(dict.fromkeys(parts + used))
 
 
 def event_names() -> list[str]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from experiments.models import Arm, Metric
+from experiments.models import Arm, Metric, Ruling
 from experiments.stats import compare
 from experiments.stats.aggregates import screening, segments
 from experiments.stats.aggregates.cells import Flags, Floats
@@ -28,12 +28,15 @@ from .events import parts_of
 from .kinds import kind_of
 
 
-def screen_metric(metric: Metric, moments: Moments) -> screening.Screen:
+def screen_metric(
+    metric: Metric, moments: Moments, rulings: Sequence[Ruling] = ()
+) -> screening.Screen:
     """A ratio follows its own `cap_outliers`, and not that of its parts."""
     parts = [
         screening.Part(
             amounts=kind_of(part).needs_value,
             bounded=not kind_of(part).is_capped,
+            rulings=[one.rule for one in rulings if one.metric_id == part.pk],
         )
         for part in parts_of(metric)
     ]
@@ -46,6 +49,7 @@ class Measurement:
     arms: Sequence[Arm]
     periods: int
     tally: Moments
+    rulings: Sequence[Ruling] = ()  # the experiment's, on any of its metrics
 
     @cached_property
     def everyone(self) -> Moments:
@@ -132,7 +136,7 @@ class Measurement:
 
     @cached_property
     def screen(self) -> screening.Screen:
-        return screen_metric(self.metric, self.everyone)
+        return screen_metric(self.metric, self.everyone, self.rulings)
 
     @property
     def _cut_short(self) -> Flags:

@@ -9,6 +9,7 @@ from .installation import Installation
 from .keys import ApiKey
 from .links import LinkedId
 from .metrics import Guardrail, Metric
+from .rulings import Ruling
 from .runs import Run
 from .snapshots import Dismissal, Snapshot, Tally
 from .traffic import Assignment, Conflict, Event, Observation
@@ -32,6 +33,7 @@ __all__ = [
     "PasswordRequest",
     "Pause",
     "Period",
+    "Ruling",
     "Run",
     "Snapshot",
     "Tag",

@@ -13,8 +13,10 @@ from experiments.stats.results import Results
 REPORT = "report"
 # The health checks whose own text quotes units' ids, and what outsiders read instead.
 WITHOUT_IDS = {
+    "broken_values": "Some units' values are far beyond the rest. The results page in Manyarm "
+    "lists them, and asks whether they are real.",
     "unmatched_observations": "Most likely one sender spells ids differently, or uses other ids. "
-    "The results page in Manyarm has examples."
+    "The results page in Manyarm has examples.",
 }
 
 

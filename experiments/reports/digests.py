@@ -24,7 +24,7 @@ from .timing import span
 
 NEWS = (
     *(Kind.STARTED, Kind.PAUSED, Kind.RESUMED, Kind.CLOSED, Kind.CONCLUDED),
-    *(Kind.ARM_ADDED, Kind.ARM_RETIRED, Kind.DISMISSED),
+    *(Kind.ARM_ADDED, Kind.ARM_RETIRED, Kind.DISMISSED, Kind.VALUES_RULED, Kind.RULING_UNDONE),
 )
 MAX_NEWS = 5
 NOTABLE_SHIFT = 0.01

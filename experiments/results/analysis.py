@@ -107,6 +107,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     periods = list(experiment.periods.all())
     arms = list(experiment.arms.all())
     testers = list(experiment.testers.values_list("unit", flat=True))
+    rulings = list(experiment.rulings.all())
     splits = tallies.sample_splits(experiment, now)
     measured: dict[Metric, Measurement] = {}
 
@@ -115,14 +116,18 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
             spec = tallies.specify_tally(
                 experiment, metric, arms, testers, splits, pauses_until_us=marks.now_us
             )
-            measured[metric] = Measurement(metric, arms, len(periods), tallies.tally(spec, marks))
+            tally = tallies.tally(spec, marks)
+            measured[metric] = Measurement(metric, arms, len(periods), tally, rulings)
         return measured[metric]
 
     primary = measure(experiment.metric, splits)
     guardrails = [
         (one, measure(one.metric)) for one in experiment.guardrails.select_related("metric")
     ]
+    secondary = [measure(metric) for metric in experiment.secondary_metrics.all()]
     days = experiment.days_running(now)
+    guarded = [one for _, one in guardrails]
+    checkup = health.Checkup(experiment, primary, periods, days, guarded, secondary, marks)
     plan = _with_sample_size(experiment.plan(arms), experiment, primary)
     seed = int.from_bytes(hashlib.sha256(f"{experiment.key} {marks.now_us}".encode()).digest()[:6])
     history = History(experiment, arms, periods, list(experiment.pauses.all()), now)
@@ -135,9 +140,9 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         marks=marks,
         primary=primary,
         guardrails=guardrails,
-        secondary=[measure(metric) for metric in experiment.secondary_metrics.all()],
+        secondary=secondary,
         splits=splits,
-        problems=health.examine(health.Checkup(experiment, primary, periods, days)),
+        problems=health.examine(checkup),
         history=history,
         review=review(
             plan,

@@ -8,12 +8,15 @@ import msgspec
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from msgspec import Meta, Struct
+from msgspec.structs import astuple, replace
 
 from experiments.design import definitions, editing, lifecycle
 from experiments.limits import MAX_BODY_BYTES
 from experiments.metrics.editing import LABELS, MEASUREMENT, PARTS, create_metric, describe_metric
+from experiments.metrics.events import measured_metrics
 from experiments.models import Experiment, Metric, Period
 from experiments.models.conditions import respell_filters, spell_out_empty_groups
+from experiments.results.rulings import store_ruling
 from experiments.wording import quoted
 
 from .reading.errors import FileError
@@ -39,6 +42,15 @@ class PeriodState(Struct):
     imported: bool = False
 
 
+class RulingState(Struct):
+    metric: str
+    decision: str
+    limit: float
+    note: str
+    actor: str
+    made_at: Moment
+
+
 class State(Struct):
     status: Experiment.Status
     started_at: Moment | None
@@ -58,28 +70,26 @@ class Manifest(Struct):
     chosen_arm: str | None
     arms: list[ArmState]
     periods: list[PeriodState]
-
-
-def measured_metrics(experiment: Experiment) -> list[Metric]:
-    """The parts of ratios come before them."""
-    guarded = (guardrail.metric for guardrail in experiment.guardrails.all())
-    used = [experiment.metric, *guarded, *experiment.secondary_metrics.all()]
-    parts = [part for metric in used for part in (metric.numerator, metric.denominator) if part]
-    return list(dict.fromkeys(parts + used))
+    rulings: list[RulingState] = []
 
 
 def write_manifest(experiment: Experiment) -> bytes:
     # People and exclusion groups belong to one installation.
     definition = definitions.describe_experiment(experiment) | {"owner": None, "group": None}
+    metrics = measured_metrics(experiment)
     manifest = Manifest(
         format=1,
         salt=experiment.salt,
         definition=definition,
-        metrics=[describe_metric(metric) for metric in measured_metrics(experiment)],
+        metrics=[describe_metric(metric) for metric in metrics],
         state=_copy(experiment, State),
         chosen_arm=experiment.chosen_arm.key if experiment.chosen_arm else None,
         arms=[_copy(arm, ArmState) for arm in experiment.arms.all()],
         periods=[_copy(period, PeriodState) for period in experiment.periods.all()],
+        rulings=[
+            replace(_copy(ruling, RulingState), metric=ruling.metric.key)
+            for ruling in experiment.rulings.filter(metric__in=metrics)
+        ],
     )
     return msgspec.json.format(msgspec.json.encode(manifest, enc_hook=str))
 
@@ -134,6 +144,8 @@ def begin_bundle(manifest: Manifest, actor: str, now: datetime) -> Experiment:
         experiment = editing.create_experiment(definition, actor, now, as_it_was=True)
         if [arm.key for arm in experiment.arms.all()] != [arm.key for arm in manifest.arms]:
             raise ValidationError("Its two lists of arms differ.")
+        for ruling in manifest.rulings:
+            store_ruling(experiment, *astuple(ruling))
     except ValidationError as error:
         raise FileError(f"{MANIFEST} cannot be used: {' '.join(error.messages)}") from None
     except (KeyError, TypeError, AttributeError) as error:

@@ -11,6 +11,7 @@ from django.db.models.functions import Cast
 from django.http import Http404, StreamingHttpResponse
 
 from experiments.metrics import tallies
+from experiments.metrics.events import measured_metrics
 from experiments.metrics.tallies.queries import unit_outcomes
 from experiments.models import Assignment, Experiment, LinkedId, Observation
 from experiments.models.fields import from_microseconds, to_microseconds
@@ -142,7 +143,7 @@ def _observations(experiment: Experiment, marks: tallies.Marks) -> Rows:
     linked = _linked(experiment, marks).exclude(
         Exists(_enrolled(experiment, marks).filter(unit=OuterRef("unit")))
     )
-    events = {metric.event for metric in bundles.measured_metrics(experiment)}
+    events = {metric.event for metric in measured_metrics(experiment)}
     rows = Observation.objects.alias(number=F("id") + 0).filter(
         event__in=events, number__lte=marks.observation
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from experiments.stats.results import HealthProblem
 
-from . import assignment, filters, observations, persons, volume
+from . import assignment, filters, observations, persons, values, volume
 from .checkup import Checkup
 from .dismissals import carry_over, dismiss, with_dismissals
 
@@ -18,6 +18,7 @@ CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
     observations.missing,
     observations.silent_guardrails,
     filters.idle_filters,
+    values.broken,
     volume.falls,
 ]
 

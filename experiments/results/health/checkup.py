@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from experiments.metrics.measurements import Measurement
+from experiments.metrics.tallies import Marks
 from experiments.models import Experiment, Period
 from experiments.stats.aggregates.cells import Floats
 
@@ -16,6 +17,9 @@ class Checkup:
     primary: Measurement
     periods: Sequence[Period]
     days: float
+    guarded: Sequence[Measurement]
+    secondary: Sequence[Measurement]
+    marks: Marks
 
     @property
     def weights(self) -> Floats:
