@@ -15,6 +15,8 @@ from django.db import connections
 from . import writer
 
 _encode = msgspec.json.Encoder().encode
+# The offset keeps SQLite from merging this select, and then writing a row's text for each column.
+_EACH_ONCE = "SELECT value FROM json_each(?) LIMIT -1 OFFSET 0"
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def over_rows(sql: str, **columns: str) -> Statement:
     )
     return Statement(
         sql.format(
-            rows=f"(SELECT {for_sqlite} FROM json_each(?))",
+            rows=f"(SELECT {for_sqlite} FROM ({_EACH_ONCE}))",
             json_list="json_group_array",
         ),
         sql.format(

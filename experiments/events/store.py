@@ -1,6 +1,8 @@
 """Storing observations, and the corrected forms of those that are stored."""
 
 from enum import Enum, auto
+from functools import cache
+from itertools import islice
 from operator import attrgetter
 from typing import Any
 
@@ -33,8 +35,8 @@ class Row(Struct, array_like=True, gc=False):
     occurred_us: int
     properties: dict[str, Any] | None
     precision_us: int | None = None
-    experiment_id: int | None = None
     public: bool | None = None
+    experiment_id: int | None = None
     imported_by_id: int | None = None
     replaces: int | None = None
     correction: Correction | None = None
@@ -55,26 +57,34 @@ _TYPES = {
     "occurred_us": "bigint",
     "properties": "jsonb",
     "precision_us": "bigint",
-    "experiment_id": "bigint",
     "public": "boolean",
+    "experiment_id": "bigint",
     "imported_by_id": "bigint",
+    "replaces": "bigint",
 }
-_content = attrgetter("unit", "value", "occurred_us", "precision_us", "properties", "experiment_id")
+content = attrgetter("unit", "value", "occurred_us", "precision_us", "properties", "experiment_id")
 
 _NAME_EVENTS = over_rows(
     "INSERT INTO experiments_event SELECT name FROM {rows} r WHERE true ON CONFLICT DO NOTHING",
     name="text",
 )
-_plain_insert = over_rows(
-    f"""
-    INSERT INTO experiments_observation ({", ".join(FIELDS[: len(_TYPES)])})
-    SELECT * FROM {{rows}} r WHERE true ON CONFLICT DO NOTHING""",
-    **_TYPES,
-)
+_NAME = "key || '\x01' || event"
+
+
+@cache
+def _insert(width: int) -> Statement:
+    """For rows that set only their first columns. Reading the rest as nulls takes time."""
+    plain = over_rows(
+        f"""
+        INSERT INTO experiments_observation ({", ".join(FIELDS[:width])})
+        SELECT * FROM {{rows}} r WHERE true ON CONFLICT DO NOTHING""",
+        **dict(islice(_TYPES.items(), width)),
+    )
+    return Statement(plain.sqlite, f"{plain.postgresql} RETURNING {_NAME}")
+
+
 # SQLite returns rows one by one, giving up the interpreter for each. It has a single writer,
 # so its newest rows are ours and can be read in one piece instead.
-_NAME = "key || '\x01' || event"
-_INSERT = Statement(_plain_insert.sqlite, f"{_plain_insert.postgresql} RETURNING {_NAME}")
 _NEWEST_NAMES = f"""
     SELECT json_group_array({_NAME})
     FROM (SELECT key, event FROM experiments_observation ORDER BY id DESC LIMIT %s)"""
@@ -84,7 +94,6 @@ _NEWEST_NAMES = f"""
 _INSERT_WAITING = over_rows(
     f"INSERT INTO experiments_observation ({', '.join(FIELDS)}, removal) SELECT * FROM {{rows}} r",
     **_TYPES,
-    replaces="bigint",
     removal="bigint",
 )
 _REMOVE_FOLLOWED = """
@@ -97,12 +106,14 @@ def store_observations(rows: list[Row]) -> list[Outcome]:
     """A row whose event and key are stored already is dropped, unless it is a correction."""
     # Sorted, because two overlapping batches in different orders deadlock on PostgreSQL.
     ordered = [row for row in rows if row.key is not None]
-    for field in ("event", "key"):
-        ordered.sort(key=attrgetter(field))
+    events = {row.event for row in rows}
+    if len(events) > 1:
+        ordered.sort(key=attrgetter("event"))
+    ordered.sort(key=attrgetter("key"))
     ordered += [row for row in rows if row.key is None]
     with transaction.atomic(savepoint=False):
-        _NAME_EVENTS.run(sorted({(row.event,) for row in rows}))
-        count, names = _INSERT.run(ordered)
+        _NAME_EVENTS.run([(event,) for event in sorted(events)])
+        count, names = _insert(_width(rows)).run(ordered)
         if count == len(rows):
             return [Outcome.STORED] * count
         if connection.vendor == "sqlite":
@@ -119,6 +130,13 @@ def store_observations(rows: list[Row]) -> list[Outcome]:
             for at, outcome in zip(corrections, _correct([*corrections.values()]), strict=True):
                 outcomes[at] = outcome
     return outcomes
+
+
+def _width(rows: list[Row]) -> int:
+    width = len(FIELDS)
+    while FIELDS[width - 1] != "properties" and not any(map(attrgetter(FIELDS[width - 1]), rows)):
+        width -= 1
+    return width
 
 
 def _correct(rows: list[Row]) -> list[Outcome]:
@@ -140,7 +158,7 @@ def _correct(rows: list[Row]) -> list[Outcome]:
             outcomes.append(Outcome.STORED)
         elif row.public and not _is_own(old, row.unit):
             outcomes.append(Outcome.FORBIDDEN)
-        elif _content(row) == _content(old):
+        elif content(row) == content(old):
             outcomes.append(Outcome.DUPLICATE)
         else:
             standing[name] = successors[ids[name]] = replace(row, replaces=ids[name])
