@@ -16,7 +16,13 @@ def sign_in(request):
     return HttpResponse()
 
 
+def correct(request):
+    request.manyarm.track("purchase", 20, id=7, experiment="checkout", replace=True)
+    return HttpResponse()
+
+
 urlpatterns = [
+    path("correct", correct),
     path("arm", lambda request: HttpResponse(request.manyarm.assign("checkout").arm)),
     path("buy", lambda request: HttpResponse(request.manyarm.track("purchase", 25))),
     path("plain", lambda request: HttpResponse()),
@@ -76,3 +82,10 @@ def test_turning_local_evaluation_on_moves_no_returning_visitor(client, stub, se
     settings.MANYARM = {**settings.MANYARM, "LOCAL": True}
     stub.experiments = [{**CASES["experiment"], "weights": [1, 0, 0], "has_units": True}]
     assert client.get("/arm").text == "green"
+
+
+def test_a_view_corrects_an_observation(client, stub):
+    client.get("/correct")
+    get_client().flush()
+    (sent,) = stub.sent("observations")
+    assert (sent["id"], sent["experiment"], sent["replace"]) == ("7", "checkout", True)

@@ -94,3 +94,31 @@ def test_ten_thousand_into_a_queue_of_a_thousand_are_delivered_or_reported(trial
     assert dropped > 0
     assert delivered + dropped == 10_000
     assert trial.totals() == (1, delivered)
+
+
+@both
+def test_an_order_is_corrected_and_one_for_another_experiment_is_left_out(trial, language):
+    trial.server.launch(f"{trial.key}-other", event=trial.key)
+    code = {
+        "python": """
+            m = Client(URL, KEY)
+            m.track(E, "u", 100, id=7, experiment=E)
+            m.track(E, "u", 60, id=7, experiment=E, replace=True)
+            m.track(E, "u", 5, experiment=E + "-other")
+            m.track(E, "u", 1, replace=True)
+            m.flush(60)
+            say(m.delivery.dropped)
+        """,
+        "node": """
+            const m = new Client({ url, key });
+            m.track(E, "u", 100, { id: 7, experiment: E });
+            m.track(E, "u", 60, { id: 7, experiment: E, replace: true });
+            m.track(E, "u", 5, { experiment: `${E}-other` });
+            m.track(E, "u", 1, { replace: true });
+            await m.flush(6e4);
+            say(m.delivery.dropped);
+        """,
+    }
+    assert trial.run(language, code) == 1
+    assert trial.relay.sent("observations")[1]["timestamp"] is None
+    assert trial.totals() == (1, 60)

@@ -26,6 +26,11 @@ export function unitId(unit: Manyarm.Unit): string {
   return typeof inner === "string" ? inner : "";
 }
 
+/** A Date on a whole second was most likely made from one, and is sent as no more precise. */
+function asSent(time: Date | string | number) {
+  return time instanceof Date ? (time.toJSON() ?? `${time}`).replace(".000Z", "Z") : time;
+}
+
 export function fallback(
   experiment: string,
   unit: Manyarm.Unit,
@@ -118,7 +123,13 @@ export class Client {
     }
     if (value != null) observation.value = value;
     if (options?.properties) observation.properties = { ...options.properties };
-    if (options?.timestamp) observation.timestamp = options.timestamp;
+    if (options?.experiment != null) observation.experiment = options.experiment;
+    if (options?.replace) {
+      if (options.id == null) return this.observations.drop("replace needs an id");
+      observation.replace = true;
+      observation.timestamp = null; // which keeps the stored time
+    }
+    if (options?.timestamp) observation.timestamp = asSent(options.timestamp);
     const queued = { observation, tracked: now() };
     // The server dates an exposure on arrival. A click made while it travels still came after it,
     // so until the reply comes it is dated at the latest that the exposure could be.

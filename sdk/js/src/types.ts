@@ -23,9 +23,14 @@ export interface AssignOptions {
 
 export interface TrackOptions {
   properties?: Attributes;
-  /** Observations with the same id count once. */
+  /** Observations with the same event and id count once. */
   id?: string | number;
-  timestamp?: Date;
+  /** Text is ISO 8601, such as a bare date. A number is Unix seconds or milliseconds. */
+  timestamp?: Date | string | number;
+  /** It counts in this experiment alone. */
+  experiment?: string;
+  /** This is the corrected form of the observation with its event and id. */
+  replace?: boolean;
 }
 
 /** Times are in milliseconds. */

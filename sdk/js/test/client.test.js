@@ -119,3 +119,16 @@ test("an asynchronous store that stalls gives the default", async (t) => {
   await client.close();
   assert.equal(server.sent("exposures").length, 1);
 });
+
+test("a time is sent as precise as it was given", async (t) => {
+  const server = await stub(t);
+  const client = new Client(server.options);
+  for (const timestamp of [new Date(18e11), new Date(18e11 + 20), "2027-01-15"]) {
+    client.track("purchase", "u", 1, { timestamp });
+  }
+  await client.flush();
+  assert.deepEqual(
+    server.sent("observations").map(({ timestamp }) => timestamp),
+    ["2027-01-15T08:00:00Z", "2027-01-15T08:00:00.020Z", "2027-01-15"],
+  );
+});

@@ -98,8 +98,13 @@ class Client:
         properties: Mapping[str, Any] | None = None,
         id: str | int | None = None,
         timestamp: Timestamp | None = None,
+        experiment: str | None = None,
+        replace: bool = False,
     ) -> None:
-        """Queue an observation. Those with the same `id` count once."""
+        """Queue an observation. An event's `id` counts once, and `replace` corrects it.
+
+        With `experiment`, it counts in that one alone.
+        """
         try:
             observation: dict[str, Any] = {
                 "id": os.urandom(16).hex() if id is None else str(id),
@@ -116,6 +121,13 @@ class Client:
                 observation["properties"] = dict(properties)
             if timestamp is not None:
                 observation["timestamp"] = _as_sent(timestamp)
+            if experiment is not None:
+                observation["experiment"] = experiment
+            if replace:
+                if id is None:
+                    raise ValueError("replace needs the id of the observation to correct")
+                observation["replace"] = True
+                observation.setdefault("timestamp", None)  # which keeps the stored time
         except (ValueError, TypeError, AttributeError, OverflowError) as error:
             self._observations.drop(f"{event!r} is invalid: {error}")
         else:

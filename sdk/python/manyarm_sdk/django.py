@@ -66,9 +66,18 @@ class Visitor:
         properties: Mapping[str, Any] | None = None,
         id: str | int | None = None,
         timestamp: Timestamp | None = None,
+        experiment: str | None = None,
+        replace: bool = False,
     ) -> None:
         get_client().track(
-            event, self._unit(), value, properties=properties, id=id, timestamp=timestamp
+            event,
+            self._unit(),
+            value,
+            properties=properties,
+            id=id,
+            timestamp=timestamp,
+            experiment=experiment,
+            replace=replace,
         )
 
     @property
