@@ -185,7 +185,10 @@ def test_ids_that_start_again_in_each_arm_do_not_repeat(path):
 
 
 def test_a_log_of_named_events_asks_for_the_event_and_counts_people(path):
-    rows = [(i, "ab"[i % 2], "view") for i in range(40)] * 2 + [(0, "a", "buy"), (1, "b", "buy")] * 2
+    rows = [(i, "ab"[i % 2], "view") for i in range(40)] * 2 + [
+        (0, "a", "buy"),
+        (1, "b", "buy"),
+    ] * 2
     assert asked(path, table("id,arm,y", rows)) == "event"
     assert figures(path, None, event="buy") == [(20, 1), (20, 1)]
 
@@ -292,3 +295,15 @@ def test_a_file_alone_gets_its_columns_and_a_command_that_works(path, text, opti
     assert lines[2].split()[0] == text.split(",")[0]
     assert lines[-1] == f"  manyarm analyze {path} {options}"
     assert "Chance best" in call_command(*shlex.split(lines[-1])[1:])
+
+
+def test_totals_of_several_experiments_are_not_pooled(path):
+    rows = [(test, *row) for test in ("t1", "t2") for row in SEGMENTS]
+    assert asked(path, table("test_id,arm,device,n,y", rows), count="n") == "where"
+
+
+def test_events_are_not_counted_as_people_where_no_column_is_named_like_theirs(path):
+    rows = [(f"k{i}", "ab"[i // 30], event) for event in ("view", "buy") for i in range(60)]
+    text = table("event_id,kunde,arm,y", [(i, *row) for i, row in enumerate(rows)])
+    assert asked(path, text, event="buy") == "unit"
+    assert figures(path, text, event="buy", unit="kunde") == [(30, 30)] * 2

@@ -18,7 +18,7 @@ from experiments.transfer.reading.options import Question, Reading
 from experiments.transfer.uploads import local_copy
 
 from .forms import OptionsForm, in_page_words, mark_field
-from .uploads import LIMIT, Preview, own_upload, preview, receive
+from .uploads import LIMIT, PREVIEW_ROWS, Preview, own_upload, receive
 
 if TYPE_CHECKING:
     from experiments.transfer.finished_tests.verdicts import Analysis
@@ -39,7 +39,9 @@ def choose_file(request: HttpRequest) -> HttpResponse:
 
 
 def show_analysis(request: HttpRequest, pk: int) -> HttpResponse:
+    from experiments.transfer.finished_tests.columns import Columns, usual_date_column
     from experiments.transfer.finished_tests.verdicts import analyze
+    from experiments.transfer.reading.table import open_table
 
     stored, asked = own_upload(request, pk), request.GET if "run" in request.GET else None
     reading_form = OptionsForm(Reading, request.GET)
@@ -48,29 +50,44 @@ def show_analysis(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         if reading := reading_form.read():
             with local_copy(stored) as path:
-                shown = preview(path, reading)
-                form = OptionsForm(Question, asked, shown.names)
-                form.initial = shown.usual
+                with open_table(path, reading) as table:
+                    shown = Preview(table.names, table.head(PREVIEW_ROWS).rows())
+                    form = OptionsForm(Question, asked, shown.names)
+                    if not asked:
+                        likely = Columns(table).likely_options()
+                        form.initial = likely | {"date": usual_date_column(table)}
+                        form.initial |= {name: v for name, v in request.GET.dict().items() if v}
                 if question := form.read():
-                    analysis = analyze(path, question, reading)
-                    context = _shown(analysis)
-    except BadRowsError as error:
-        advice = in_page_words(bad_rows_advice(error.rows.count))
-        context = {"error": advice, "faults": _faults(error.rows)}
+                    context = _shown(analyze(path, question, reading))
     except FileError as error:
-        context = {"error": in_page_words(str(error))}
-        mark_field(error.option, str(error), form, reading_form)
+        context = _question(error, form, reading_form)
+    on_top = context.get("asked_field")
     return render_page(
         request,
         "transfer/analyze.html",
         f"Analysis of {stored.name}",
         preview=shown,
-        reading_form=reading_form,
-        main_fields=form.only(*MAIN_FIELDS),
-        more_fields=[field for field in form if field.name not in MAIN_FIELDS],
-        is_open="error" in context or bool(form.errors or reading_form.errors),
+        reading_form=[field for field in reading_form if field is not on_top],
+        main_fields=[field for field in form.only(*MAIN_FIELDS) if field is not on_top],
+        more_fields=[f for f in form if f.name not in MAIN_FIELDS and f is not on_top],
+        is_open=any(field.errors for field in (*form, *reading_form) if field is not on_top)
+        or "event" in form.initial
+        or "where" in form.initial
+        or not shown.names,
         **context,
     )
+
+
+def _question(error: FileError, *forms: OptionsForm) -> dict[str, Any]:
+    """The field that answers the error leaves its place, to stand at the top with the message."""
+    message, faults = str(error), []
+    if isinstance(error, BadRowsError):
+        message, faults = bad_rows_advice(error.rows.count), _faults(error.rows)
+    mark_field(error.option, message, *forms)
+    field = next((f for form in forms for f in form if f.name == error.option), None)
+    if field is not None:
+        field.field.widget.attrs["form"] = "question"
+    return {"error": in_page_words(message), "faults": faults, "asked_field": field}
 
 
 def _shown(analysis: "Analysis") -> dict[str, Any]:

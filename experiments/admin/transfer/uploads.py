@@ -1,9 +1,12 @@
 """The steps that analysing and importing share: take a file, and show how it reads."""
 
+import shutil
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -20,7 +23,7 @@ from experiments.transfer.reading.options import Reading
 LIMIT = {"max_bytes": uploads.MAX_UPLOAD_BYTES, "too_large": uploads.TOO_LARGE}
 FORM_BYTES = 4_096  # what a form sends around its file
 PREVIEW_ROWS = 5
-ROLES = ("arm", "metric", "unit", "count", "time", "event", "value", "id", "anonymous")
+ROLES = ("arm", "unit", "time", "event", "value", "id", "anonymous")
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,22 @@ def within_limit(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRes
 
 
 def receive(request: HttpRequest) -> Upload:
-    file = request.FILES.get("file")
-    if file is None or not file.size:
+    """Several files, such as one for each arm, are kept as one zip archive."""
+    files, now = request.FILES.getlist("file"), timezone.now()
+    if not files or not all(file.size for file in files):
         raise FileError("Choose a file that is not empty.")
     assert isinstance(request.user, User)
-    return uploads.save_upload(
-        file.read, file.size, file.name or "upload", request.user, timezone.now()
-    )
+    name = ", ".join(file.name or "upload" for file in files)
+    if len(files) == 1:
+        return uploads.save_upload(files[0].read, files[0].size or 0, name, request.user, now)
+    with TemporaryFile() as packed:
+        with zipfile.ZipFile(packed, "w") as archive:
+            for place, file in enumerate(files, 1):
+                with archive.open(f"{place}/{file.name}", "w") as member:
+                    shutil.copyfileobj(file, member)
+        size = packed.tell()
+        packed.seek(0)
+        return uploads.save_upload(packed.read, size, name, request.user, now)
 
 
 def own_upload(request: HttpRequest, pk: int) -> Upload:
@@ -64,12 +76,8 @@ def own_upload(request: HttpRequest, pk: int) -> Upload:
 
 
 def preview(path: Path, reading: Reading) -> Preview:
-    from experiments.transfer.finished_tests.columns import usual_date_column
     from experiments.transfer.reading.table import open_table
 
     with open_table(path, reading) as table:
-        usual = {role: table.usual_column(role) for role in ROLES}
-        usual["date"] = usual_date_column(table)
-        usual["count"] = None if usual["unit"] else usual["count"]
-        found = {role: name for role, name in usual.items() if name}
-        return Preview(table.names, table.head(PREVIEW_ROWS).rows(), found)
+        usual = {role: name for role in ROLES if (name := table.usual_column(role))}
+        return Preview(table.names, table.head(PREVIEW_ROWS).rows(), usual)

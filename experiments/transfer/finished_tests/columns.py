@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -18,6 +19,7 @@ from experiments.wording import quoted
 
 PERSON_NAMES = [*USUAL_NAMES["unit"], "email", "emailaddress", "uid", "clientid", "userpseudoid"]
 ID_NAME = re.compile(r"(?:id|email|hash|cookie)$")
+_EVENT_ID = re.compile(r"event|order|message|transaction|insert|row|.*(?:paid|valid|android)$")
 _NEGATION = re.compile(r"(?:(?:did ?n.?t|did not|not|no|nicht) |non ?|un)(.+)")
 # One person has several of these, so alone they do not show that a row is many people.
 _ALSO_OF_A_PERSON = ("sessions", "impressions", "visits", "views")
@@ -119,19 +121,30 @@ class Columns:
         """A column of ids: its values mostly differ, or each stays in one arm."""
         others = self._others(self.arm, self.metric)
         for at in self._named(PERSON_NAMES):
-            if at in others and (self._holds_ids(at, 0) or self.cells(at).n_unique() > 20):
+            if at in others and self.cells(at).n_unique() > min(20, self.table.sample.height / 10):
                 return at
-        named = (at for at in others if ID_NAME.search(simplify(self.table.names[at])))
-        unnamed = (at for at in others if self._stays_in_arms(at, 20) and not self.holds_dates(at))
-        return next((at for at in named if self._holds_ids(at, 0)), next(unnamed, None))
+        names = {at: simplify(self.table.names[at]) for at in others}
+        named = [
+            at for at in others if ID_NAME.search(names[at]) and not _EVENT_ID.match(names[at])
+        ]
+        likeliest_first = chain(
+            (at for at in named if self._stays_in_arms(at, 0)),
+            (at for at in others if self._stays_in_arms(at, 20) and not self.holds_dates(at)),
+            (at for at in named if 2 * self.cells(at).n_unique() > self.cells(at).count() > 0),
+            (at for at in named if names[at] == "id" and self.cells(at).n_unique() > 20),
+        )
+        return next(likeliest_first, None)
+
+    def may_hide_units(self) -> bool:
+        """Whether a column that is no date has enough different values to be ids."""
+        return any(
+            self.cells(at).n_unique() > 20 and not self.holds_dates(at)
+            for at in self._others(self.arm, self.metric)
+        )
 
     @property
     def has_persons(self) -> bool:
         return self.unit is not None and simplify(self.table.names[self.unit]) in PERSON_NAMES
-
-    def _holds_ids(self, position: int, repeated: int) -> bool:
-        cells = self.cells(position).drop_nulls()
-        return 2 * cells.n_unique() > cells.len() or self._stays_in_arms(position, repeated)
 
     def _stays_in_arms(self, position: int, repeated: int) -> bool:
         """Whether more than `repeated` values recur, each a few times and in one arm alone."""
@@ -162,13 +175,15 @@ class Columns:
             if is_opposite(names[at], names[self.metric]) and not are_flags(self.numbers(at)):
                 return at
         usual = [at for at in self._named(USUAL_NAMES["count"]) if at in others]
-        for at in usual or others * is_short:
+        larger = (at for at in others if is_short and (self.numbers(at) > outcomes).all())
+        for at in usual or larger:
             counts = self.numbers(at).fill_nan(None).drop_nulls()
-            if counts.is_empty() or (counts % 1 != 0).any() or self.holds_dates(at) > bool(usual):
+            if counts.is_empty() or (counts % 1 != 0).any():
                 continue
             is_weak = not usual or simplify(names[at]) in _ALSO_OF_A_PERSON
             is_person = are_flags(outcomes) and not is_short
-            if not (is_weak and is_person) and (counts >= (30 if is_weak else 2)).mean() >= 0.5:  # type: ignore[operator]
+            are_many = 2 * (counts >= (30 if is_weak else 2)).sum() >= counts.len()
+            if are_many and not (is_weak and is_person):
                 return at
         return None
 
@@ -212,6 +227,12 @@ def completed(question: Question, columns: Columns) -> Question:
     elif question.event:
         if columns.unit is not None:
             return replace(question, unit=names[columns.unit])
+        if columns.may_hide_units():
+            raise FileError(
+                "Which column says whose event a row is? Set --unit to it. If each row is a "
+                "different unit, set --rows to units.",
+                "unit",
+            )
     elif columns.count is not None:
         count = names[columns.count]
         if is_opposite(count, question.metric):

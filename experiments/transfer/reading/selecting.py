@@ -35,7 +35,11 @@ def selected_batches(
         conditions.setdefault(table.column(condition.column, "where"), []).append(condition)
     extra = {f"where{position}": position for position in conditions}
     name = table.usual_column("experiment") if "arm" in columns else None
-    if name and table.column(name, "where") not in (*columns.values(), *conditions):
+    if name and table.column(name, "where") not in (
+        columns["arm"],
+        columns.get("metric"),
+        *conditions,
+    ):
         extra["experiment"] = table.column(name, "where")
     tests: set[str] = set()
     arms_parts: dict[str | None, str] = {}
