@@ -108,13 +108,20 @@ def _excluded(asks: list[Ask], found: list[store.Found]) -> set[Key]:
 def _choose(ask: Ask, person: str) -> Choice:
     served, previewed = ask.served, ask.period
     ask.period = period = served.period
-    if served.pick_in_pool:  # its members are named one by one
-        return served.newcomer(ask.key[1], ask.attributes, ask.enrol, served.pick_in_pool)
-    if previewed and max(0, period - PREVIEW_PERIODS) <= previewed < period:
+    pick = served.pick_in_pool
+    unit = ask.key[1] if pick else person  # A pool's members are named one by one.
+    if not previewed or previewed == period:
+        return served.newcomer(unit, ask.attributes, ask.enrol, pick)
+    if not pick and max(1, period - PREVIEW_PERIODS) <= previewed < period:
         ask.period = previewed
         pick = partial(served.pick_in_period, previewed)
-        return served.newcomer(person, ask.attributes, ask.enrol, pick)
-    return served.newcomer(person, ask.attributes, ask.enrol)
+        return served.newcomer(unit, ask.attributes, ask.enrol, pick)
+    # Today's weights could enrol the unit in another arm than the one that it has been shown.
+    choice = served.newcomer(unit, ask.attributes, ask.enrol, pick)
+    if choice[1] != "assigned":
+        return choice
+    ask.period = previewed  # This request may be chosen for again.
+    return served.arms[0], "stale_preview"
 
 
 def _row(ask: Ask, choice: Choice) -> AssignmentRow:

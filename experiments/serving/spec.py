@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from django.db.models import QuerySet
 
 from experiments.models import Experiment, LinkedId
-from manyarm_rules.hashing import HASH_VERSION
-from manyarm_rules.spec import ArmConfig, Spec
+from manyarm_rules.spec import ArmConfig, Spec, version_needed
 
 
 def load_specs(experiments: QuerySet[Experiment]) -> Iterator[tuple[Experiment, Spec]]:
@@ -25,7 +24,7 @@ def _make_spec(experiment: Experiment, persons: dict[str, set[str]]) -> Spec:
     linked = {one: arm for unit, arm in listed.items() for one in sorted(persons.get(unit, ()))}
     return Spec(
         key=experiment.key,
-        hash_version=HASH_VERSION,
+        hash_version=version_needed(experiment.targeting),
         status=experiment.status,
         salt=experiment.salt,
         period=period.number if period else None,

@@ -83,3 +83,10 @@ def test_a_bundle_of_the_release_finds_its_metric_and_keeps_its_targeting(api):
     manifest = msgspec.convert(written, bundles.Manifest)
     bundles.finish_bundle(bundles.begin_bundle(manifest, ACTOR, LAUNCH).pk, manifest)
     assert reason(api, country="FR") == "preview"
+
+
+@pytest.mark.parametrize(("name", "version"), [("country", 1), ("address.country", 2)])
+def test_only_targeting_with_a_path_needs_a_newer_sdk(api, name, version):
+    make_running(targeting={"conditions": [{"conditions": [GERMAN | {"attribute": name}]}]})
+    assert api.get("/api/v1/config").json()["experiments"][0]["hash_version"] == version
+    assert reason(api, country="DE", address={"country": "DE"}) == "preview"

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import random
 import subprocess
 
@@ -67,11 +68,14 @@ def some_group(rng, depth=1):
         parts = []
         for _ in range(rng.choice([1, 1, 1, 2, 3])):
             operator = rng.choice(list(OPERATORS))
-            value = [scalar(rng) for _ in range(12)] if operator.endswith("in") else scalar(rng)
+            listed = [scalar(rng) for _ in range(rng.choice([1, 2, 12]))]
+            value = listed if operator.endswith("in") else listed[0]
             condition = {"attribute": rng.choice(NAMES), "operator": operator, "value": value}
             nests = depth < 3 and rng.random() < 0.1
             parts.append(some_group(rng, depth + 1) if nests else condition)
         group = {"match": rng.choice(["all", "any"]), "conditions": parts}
+        if len(parts) == 1 and operator == "not_equals" and rng.random() < 0.5:
+            parts.append(condition | {"operator": "is_not_set"})
         try:
             compile_conditions(group)
         except ValueError:
@@ -116,7 +120,7 @@ def passing(group):
         return sorted(int(unit) for (unit,) in cursor.fetchall())
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_EXAMPLES", "3"))))
 def test_the_database_answers_as_python_does(db, seed):
     groups, objects, expected = world(seed)
     assert sum(0 < len(places) < len(objects) for places in expected) > len(groups) / 2

@@ -99,6 +99,25 @@ def test_segments_split_the_units_and_widen_their_intervals():
     assert others.lift_interval == pytest.approx(halved.lift_interval)
 
 
+@pytest.mark.parametrize("name", ["price", "größe"])
+@pytest.mark.parametrize(
+    ("values", "units"),
+    [
+        ([2, 2.0, "2", 9.99, "9.99", 1e-7, [2], None], {"2": 3, "9.99": 2, "1e-07": 1, OTHER: 2}),
+        ([1, 1.0, True, "true", 0, False], {"1": 2, "true": 2, "0": 1, "false": 1}),
+        ([0.3, 0.1 + 0.2, "007", 7], {"0.3": 1, "0.30000000000000004": 1, "007": 1, "7": 1}),
+        ([2**62, 2**62 + 1, "1e999"], {str(2**62): 1, str(2**62 + 1): 1, "1e999": 1}),
+    ],
+)
+def test_each_number_makes_a_segment(name, values, units):
+    experiment = make_running(segment_by=[name])
+    for place, value in enumerate(values):
+        for arm in range(2):
+            enrol(experiment, [f"{place}-{arm}"], arm, attributes={name: value})
+    segments = update(experiment, 30).results.segments
+    assert {one.value: one.arms[0].units for one in segments if one.arms[0].units} == units
+
+
 def test_segments_are_bounded_and_pass_over_ids_and_constants():
     sample = [
         {"email": f"{n}@example.com", "app": "shop", "city": f"c{n % 12}", "device": f"d{n % 2}"}

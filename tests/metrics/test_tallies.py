@@ -143,14 +143,14 @@ PROPERTIES = [
         ("equals", "pro", {0}),
         ("equals", 'Zoë\'s "%s"', {1}),
         ("equals", True, {2}),
-        ("equals", 1, {3}),
-        ("equals", "1", {3}),
+        ("equals", 1, {3, 8}),
+        ("equals", "1", {3, 8}),
         ("not_equals", "pro", set(range(1, 10))),
         ("in", ["pro", 30, False], {0, 5}),
         ("greater_than", 25.5, {5}),
         ("at_least", 25.5, {4, 5}),
-        ("less_than", 25.5, {3}),
-        ("at_most", 1e300, {3, 4, 5}),
+        ("less_than", 25.5, {3, 8}),
+        ("at_most", 1e300, {3, 4, 5, 8}),
     ],
 )
 def test_filters_read_properties_alike_on_both_databases(name, operator, value, passing):

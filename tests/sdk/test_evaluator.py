@@ -22,7 +22,7 @@ def test_the_evaluator_matches_the_shared_cases(case):
 
 def test_the_shared_cases_pin_every_reason_that_a_spec_alone_can_give():
     pinned = {case["reason"] for case in ALL_CASES}
-    assert REASONS.keys() ^ pinned == {"not_a_member", "unknown_experiment"}
+    assert REASONS.keys() ^ pinned == {"not_a_member", "stale_preview", "unknown_experiment"}
 
 
 def test_the_shared_cases_hold_every_field_of_the_spec():

@@ -157,6 +157,18 @@ def test_a_preview_enrols_no_one_and_is_honoured_after_the_weights_move(ask):
     assert set(Assignment.objects.values_list("period", flat=True)) == {1}
 
 
+def test_a_preview_that_cannot_be_honoured_enrols_no_one(ask):
+    experiment = make_running()
+    ask("early")
+    for _ in range(49):
+        move_weights(experiment, (0, 1))
+    assert {ask("ann", period=period)["reason"] for period in (1, 51, -1)} == {"stale_preview"}
+    assert ask("early", period=1)["reason"] == "assigned"
+    assert Assignment.objects.count() == 1
+    assert ask("ann", period=1, enrol=False)["period"] == 50
+    assert ask("ann", period=2)["enrolled"]
+
+
 def test_no_unit_enters_two_experiments_of_a_group(api, ask_many):
     ExclusionGroup.objects.create(key="page", name="Page")
     make_running("one", group="page"), make_running("two", group="page")

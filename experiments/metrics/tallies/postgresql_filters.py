@@ -14,22 +14,54 @@ from manyarm_rules.values import NUMBER, VERSION, as_number, as_text, as_version
 
 from .dialects import COMPARISONS, Parameters
 
+PLAIN_NUMBER = "^-?[0-9]{1,15}([.][0-9]{1,17})?$"  # It always casts.
+
 
 def postgresql_condition(condition: Mapping[str, Any], parameters: Parameters) -> str:
-    found, operator = _found(condition["attribute"], parameters), condition["operator"]
+    name, operator, value = condition["attribute"], condition["operator"], condition.get("value")
+    found = _found(name, parameters)
+    is_set = f"COALESCE(jsonb_typeof({found}), 'null') <> 'null'"
     if operator in ("is_set", "is_not_set"):
-        is_set = f"COALESCE(jsonb_typeof({found}), 'null') <> 'null'"
-        return f"({is_set})" if operator == "is_set" else f"(NOT {is_set})"
-    test = partial(_test, operator.removeprefix("not_"), condition["value"], parameters)
-    outcome = "IS NOT TRUE" if operator.startswith("not_") else ""
-    kinds = " ".join(f"WHEN '{kind}' THEN ({sql}) {outcome}" for kind, sql in test(found).items())
-    item_kinds = " ".join(f"WHEN '{kind}' THEN {sql}" for kind, sql in test("item").items())
-    return f"""CASE jsonb_typeof({found}) {kinds}
-        WHEN 'object' THEN false {outcome}
+        return is_set if operator == "is_set" else f"NOT {is_set}"
+    if operator.startswith("not_"):
+        positive = {**condition, "operator": operator.removeprefix("not_")}
+        return f"({postgresql_condition(positive, parameters)}) IS NOT TRUE AND {is_set}"
+
+    test = partial(_test, operator, value, parameters)
+    any_item = f"""CASE jsonb_typeof({found}) {_cases(test(found))}
         WHEN 'array' THEN EXISTS (
             SELECT FROM jsonb_array_elements({found}) item
-            WHERE CASE jsonb_typeof(item) {item_kinds} END
-        ) {outcome} END"""
+            WHERE CASE jsonb_typeof(item) {_cases(test("item"))} END
+        ) END"""
+    if operator not in ("equals", "in", *COMPARISONS):
+        return any_item
+
+    # The rest gives the same answers as `any_item`, at half the cost for the usual values.
+    wanted = Wanted.of(value if operator == "in" else [value])
+    if operator in COMPARISONS:
+        holds = f"{COMPARISONS[operator]} {_double(as_number(value), parameters)}"
+    elif not wanted.literals and all(abs(number) < 2**53 for number in wanted.numbers):
+        items = [*wanted.texts, *wanted.numbers]
+        items += [word == "true" for word in wanted.texts & {"true", "false"}]
+        spelt = parameters.add(sorted(map(json.dumps, items)))
+        return f"{found} @> ANY({spelt}::jsonb[])"  # true of an item, or of a list that has it
+    elif wanted.literals == wanted.numbers:
+        holds = f"IN ({', '.join(_double(number, parameters) for number in wanted.numbers)})"
+    else:
+        return any_item
+    text = f"({found} #>> '{{}}')"
+    if name != "value" and "." not in name:
+        text = f"(o.properties ->> {parameters.add(name)})"
+    return f"""CASE {text} ~ {parameters.add(PLAIN_NUMBER)}
+        WHEN true THEN {text}::float8 {holds} WHEN false THEN {any_item} END"""
+
+
+def _cases(tests: dict[str, str]) -> str:
+    return " ".join(f"WHEN '{kind}' THEN {sql}" for kind, sql in tests.items())
+
+
+def _double(number: float | None, parameters: Parameters) -> str:
+    return f"{parameters.add(repr(number))}::float8"
 
 
 def _found(name: str, parameters: Parameters) -> str:
@@ -53,9 +85,7 @@ def _test(operator: str, value: Any, parameters: Parameters, item: str) -> dict[
     number = f"CASE WHEN abs({item}::numeric) < 1e300 THEN {item}::float8 ELSE {spelt} END"
     digits = f"""CASE WHEN abs({item}::numeric) < {2**53}
         AND {item}::numeric = trunc({item}::numeric) THEN {item}::bigint::text END"""
-
-    def double(bound: float | None) -> str:
-        return f"{parameters.add(repr(bound))}::float8"
+    double = partial(_double, parameters=parameters)
 
     if operator in ("equals", "in"):
         wanted = Wanted.of(value if operator == "in" else [value])

@@ -17,15 +17,15 @@ from experiments.metrics.kinds import kind_of
 from experiments.models import Arm, Assignment, Experiment, LinkedId, Metric
 from experiments.models.fields import to_microseconds
 from experiments.stats.aggregates.segments import Split, choose_splits
-from manyarm_rules.values import as_text
 
+from .dialects import segment_label
 from .pauses import Spoiled, spoiled_by
 
 HISTORY_US = 28 * DAY_US
 # History stops short of exposure, so that a slow clock cannot date an arm's effect as history.
 HISTORY_GAP_US = HOUR_US // 6
 # Raise this when the stored sums change their layout or meaning: old tallies are then redone.
-FORMAT = 3
+FORMAT = 4
 SAMPLE_SLICES, SLICE_UNITS = 7, 200
 
 
@@ -143,6 +143,6 @@ def _sample(experiment: Experiment, start_us: int, end_us: int) -> list[dict[str
     for low, high in pairwise([0, *edges]):
         exposed = units.filter(exposed_us__gte=low, exposed_us__lt=high)
         for attributes in exposed.values_list("attributes", flat=True)[:SLICE_UNITS]:
-            texts = {name: as_text(value) for name, value in (attributes or {}).items()}
+            texts = {name: segment_label(value) for name, value in (attributes or {}).items()}
             sample.append({name: text for name, text in texts.items() if text is not None})
     return sample

@@ -11,6 +11,7 @@ from .spec import Spec
 REASONS = {
     "assigned": "The unit is enrolled, and keeps this arm.",
     "preview": "The unit is not enrolled yet. It would get this arm now.",
+    "stale_preview": "The preview that was shown is too old to enrol the unit.",
     "tester": "The unit is a tester: it is forced into this arm and left out of results.",
     "concluded": "The experiment has concluded, and everyone gets the chosen arm.",
     "arm_retired": "The unit's arm was retired, so it gets the control.",
