@@ -36,6 +36,7 @@ START = 40
 # Gzip, zip (workbooks and bundles), old Excel and Parquet: their text cannot be searched.
 _PACKED = (b"\x1f\x8b", b"PK", b"\xd0\xcf\x11\xe0", b"PAR1")
 _SEAM_BYTES = 2_048
+_MOST_SEARCHED = 100  # for more ids than this, uploads are deleted unread
 _MOST_CLAUSES = 300  # SQLite refuses a deeper expression
 
 
@@ -79,7 +80,7 @@ def _may_hold(upload_id: int, name: str, words: list[set[bytes]]) -> bool:
     seam = name.encode() + b"\n"
     for number, pk in enumerate(list(parts.values_list("pk", flat=True))):
         data = bytes(parts.filter(pk=pk).values_list("data", flat=True).first() or b"")
-        if number == 0 and data.startswith(_PACKED):
+        if len(words) > _MOST_SEARCHED or (number == 0 and data.startswith(_PACKED)):
             return True
         text = seam + data.replace(b"\0", b"")  # which makes UTF-16 and UTF-32 read as ASCII
         if any(all(word in text for word in runs) for runs in words):

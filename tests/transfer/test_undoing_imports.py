@@ -2,6 +2,7 @@ import io
 from datetime import timedelta
 
 import pytest
+import xlsxwriter
 from django.core.management import CommandError, call_command
 from django.urls import reverse
 from django.utils import timezone
@@ -90,6 +91,18 @@ def test_other_rows_or_other_events_of_a_file_are_added(first, second, count):
     assert Observation.objects.count() == count
 
 
+def test_each_sheet_of_a_workbook_is_a_file_of_its_own():
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        for month in ("03", "04"):
+            sheet = book.add_worksheet(month)
+            sheet.write_row(0, 0, ["unit", "event", "time"])
+            sheet.write_row(1, 0, ["ada", "purchase", f"2026-{month}-13"])
+    for month in ("03", "04"):
+        load(content.getvalue(), sheet=month)
+    assert Observation.objects.count() == 2
+
+
 def test_readings_that_overlap_in_part_are_asked_about():
     load(ORDERS, where="shop=a")
     assert load(ORDERS, where="user=u0", timezone="Asia/Tokyo").question == "add"
@@ -148,7 +161,8 @@ def test_undoing_assignments_gives_a_running_experiment_its_own_start_back():
     running = make_running(now=started)
     undo(load(UNITS, "assignments", running))
     running = fresh(running)
-    assert (running.status, running.started_at, running.period.number) == ("running", started, 1)
+    assert (running.status, running.started_at) == ("running", started)
+    assert running.periods.earliest("started_at").started_at == started
     assert set(running.arms.values_list("added_at", flat=True)) == {started}
 
 

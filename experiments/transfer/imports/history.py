@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import msgspec
@@ -20,6 +21,18 @@ Status = Experiment.Status
 MOVED_LEVEL = 0.001
 # A fixed split that is off on no more than this share of its days had an outage.
 OUTAGE_SHARE = 0.25
+
+
+@dataclass
+class Group:
+    """The units of one day, period and arm, with their first and last exposure."""
+
+    day: int
+    period: int
+    arm: int
+    count: int
+    first: int
+    last: int
 
 
 class Before(msgspec.Struct):
@@ -71,11 +84,12 @@ def adopt(experiment: Experiment, periods: list[PeriodState], now: datetime) -> 
 def put_back(experiment: Experiment, before: Before) -> None:
     """For a locked experiment whose last unit has gone. What a person has done since stands."""
     if before.status != Status.DRAFT:
+        # Serving processes hold the current period's number, so there must be as many as before.
         serving = experiment.period
-        _set_periods(experiment, before.periods, before.started_at)
-        if serving and serving.weights != before.periods[-1].weights:
-            start = max(serving.started_at, before.periods[-1].started_at)
-            lifecycle.open_period(experiment, serving.weights, start)
+        assert serving is not None
+        start = max(serving.started_at, before.periods[-1].started_at)
+        rest = [PeriodState(start, serving.weights)] * max(serving.number - len(before.periods), 1)
+        _set_periods(experiment, before.periods + rest, before.started_at)
     elif experiment.status == Status.CLOSED and experiment.imported_until:
         _set_periods(experiment, [], None)
         experiment.status, experiment.ask_first = Status.DRAFT, before.ask_first
@@ -109,13 +123,12 @@ def settle(experiment_id: int, now: datetime) -> bool:
             _set_length(experiment, units.aggregate(last=Max("exposed_us"))["last"], now)
         return False
     by_day = units.annotate(day=F("exposed_us") / DAY_US).values("day", "period", "arm")
-    groups = list(
-        by_day.annotate(count=Count("*"), first=Min("exposed_us"), last=Max("exposed_us"))
-    )
+    found = by_day.annotate(count=Count("*"), first=Min("exposed_us"), last=Max("exposed_us"))
+    groups = [Group(**group) for group in found]
     with lifecycle.locked(experiment_id) as experiment:
         if groups and experiment.imported_until:
             _one_period_a_day(experiment, groups, now)
-            _set_length(experiment, max(group["last"] for group in groups), now)
+            _set_length(experiment, max(group.last for group in groups), now)
         return _weigh_days(experiment, groups)
 
 
@@ -126,20 +139,20 @@ def _set_length(experiment: Experiment, last_us: int | None, now: datetime) -> N
         experiment.imported_until = min(now, experiment.started_at + timedelta(days=days))
 
 
-def _one_period_a_day(experiment: Experiment, groups: list[dict], now: datetime) -> None:
+def _one_period_a_day(experiment: Experiment, groups: list[Group], now: datetime) -> None:
     """Only while no unit has been served, as serving processes hold a period's number."""
     assert experiment.period is not None
     firsts: dict[int, int] = {}
-    for group in sorted(groups, key=lambda group: group["first"]):
-        firsts.setdefault(group["day"], group["first"])
+    for group in sorted(groups, key=lambda group: group.first):
+        firsts.setdefault(group.day, group.first)
     numbers = {day: number for number, day in enumerate(firsts, 1)}
-    for day in {group["day"] for group in groups if group["period"] != numbers[group["day"]]}:
+    for day in {group.day for group in groups if group.period != numbers[group.day]}:
         span = (day * DAY_US, (day + 1) * DAY_US - 1)
         rows = Assignment.objects.filter(experiment=experiment, exposed_us__range=span)
         rows.update(period=numbers[day])
         forget_tallies(experiment)
     for group in groups:
-        group["period"] = numbers[group["day"]]
+        group.period = numbers[group.day]
     serving, planned = experiment.period.weights, planned_weights(experiment)
     days = [PeriodState(from_microseconds(first), planned, True) for first in firsts.values()]
     _set_periods(experiment, days, days[0].started_at)
@@ -152,14 +165,14 @@ def forget_tallies(experiment: Experiment) -> None:
     experiment.tallies.all().delete()
 
 
-def _weigh_days(experiment: Experiment, groups: list[dict]) -> bool:
+def _weigh_days(experiment: Experiment, groups: list[Group]) -> bool:
     """A file tells no weights. They are the planned ones, or each day's shares if those moved."""
     days = {period.number: period for period in experiment.periods.filter(imported=True)}
     arms, planned = list(experiment.arms.all()), planned_weights(experiment)
     counts = np.zeros((max(days, default=0) + 1, len(arms)))
     for group in groups:
-        if group["period"] in days:
-            counts[group["period"], group["arm"]] += group["count"]
+        if group.period in days:
+            counts[group.period, group.arm] += group.count
     moved = _has_moved(counts, experiment.plan(arms), planned)
     for number, period in days.items():
         total = counts[number].sum()

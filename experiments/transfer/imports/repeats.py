@@ -55,8 +55,8 @@ def superseded(job: Import, digest: str) -> list[int]:
     for other in _earlier_imports(job, digest):
         old, old_reading = _options(other)
         same_rows = (replace(old, where=layout.where), old_reading) == (layout, reading)
-        other_event = old.event_name and layout.event_name and old.event_name != layout.event_name
-        if other_event or _apart(old.where, layout.where):
+        events = {fold(name) for name in (old.event_name, layout.event_name) if name}
+        if len(events) > 1 or old_reading.sheet != reading.sheet or _apart(old.where, layout.where):
             continue
         if other.state in Import.OPEN and not other.stalled and _options(other) != _options(job):
             raise FileError(f"Import {other.pk} is still writing this file. Wait, or undo it.")
@@ -125,7 +125,7 @@ def ask_if_shifted(rows: Sequence[Row], ignored: Sequence[int]) -> None:
         spans = {
             row.occurred_us - time_us
             for time_us, import_id, key in found
-            if import_id not in ignored and "file:" in (key[:5], (row.key or "")[:5])
+            if import_id not in ignored and "file:" in ((key or "")[:5], (row.key or "")[:5])
         }
         shifts.append({span for span in spans if span and span % ZONE_STEP_US == 0})
         misses += not shifts[-1]

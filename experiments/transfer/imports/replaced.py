@@ -45,7 +45,7 @@ def set_aside(job: Import, superseded: Sequence[int]) -> None:
                 )
                 for row in found
             )
-            if are_units:
+            if are_units and job.experiment_id:
                 delete_assignments(job.experiment_id, batch)
             else:
                 remove_observations(batch)
@@ -64,7 +64,6 @@ def bring_back(job: Import) -> int:
     successors = UndoEntry.objects.filter(origin=job).values_list("label", "job").distinct()
     for label, successor in list(successors):
         entries.filter(label=label).update(job=successor)
-    experiment = Experiment.objects.filter(pk=job.experiment_id).first()
     restored = 0
     for batch in in_turns(entries):
         with transaction.atomic():
@@ -72,8 +71,8 @@ def bring_back(job: Import) -> int:
             rows = list(batch.select_for_update().values_list("row", flat=True))
             if job.kind == Import.Kind.OBSERVATIONS:
                 store_observations([Row(**row) for row in rows])
-            elif experiment:
-                _restore_units(experiment, [AssignmentRow(**row) for row in rows])
+            elif job.experiment:
+                _restore_units(job.experiment, [AssignmentRow(**row) for row in rows])
             restored += batch.delete()[0]
     for batch in in_turns(UndoEntry.objects.filter(Q(job=job) | Q(origin=job))):
         batch.delete()

@@ -64,7 +64,7 @@ def finish_undo(job: Import) -> None:
     for part in parts:
         _forget_events(part)
         if part.experiment_id:
-            _reset_experiment(part, job.undone_by, now)
+            _reset_experiment(part.experiment_id, job.undone_by, now)
     text = f"Undone: removed {plural(removed, 'row')}"
     text += f", and brought back the {restored:,} that it had replaced." if restored else "."
     later = Import.objects.filter(pk__gt=parts[0].pk, kind=job.kind, dry_run=False)
@@ -107,8 +107,8 @@ def _forget_events(job: Import) -> None:
             Event.objects.filter(name=name).delete()
 
 
-def _reset_experiment(job: Import, actor: str, now: datetime) -> None:
-    experiment = Experiment.objects.filter(pk=job.experiment_id).first()
+def _reset_experiment(experiment_id: int, actor: str, now: datetime) -> None:
+    experiment = Experiment.objects.filter(pk=experiment_id).first()
     if experiment is None:
         return
     if history.has_units(experiment):
@@ -116,8 +116,8 @@ def _reset_experiment(job: Import, actor: str, now: datetime) -> None:
         return
     # The import that found it empty may be an earlier one, which was undone while others stood.
     imports = Import.objects.filter(experiment=experiment)
-    first = imports.filter(before__isnull=False, state__in=Import.WITHDRAWN).first()
-    if first is None:
+    first = imports.filter(before__isnull=False, state__in=Import.WITHDRAWN).last()
+    if first is None or first.before is None:
         return
     with transaction.atomic():
         if first.kind == Import.Kind.BUNDLE:
@@ -125,7 +125,7 @@ def _reset_experiment(job: Import, actor: str, now: datetime) -> None:
         else:
             with lifecycle.locked(experiment.pk) as experiment:
                 history.put_back(experiment, msgspec.convert(first.before, history.Before))
-            imports.update(before=None)
+            imports.filter(kind=first.kind).update(before=None)
 
 
 def _delete_bundle(experiment: Experiment, metrics: list[int], actor: str, now: datetime) -> None:

@@ -1,15 +1,18 @@
 from argparse import ArgumentParser
+from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
 from experiments.models import Experiment
-from experiments.models.imports import Import
+from experiments.models.imports import Import, Upload
 from experiments.transfer import imports, uploads
 from experiments.transfer.reading.errors import BadRow, FileError
 from experiments.transfer.reading.options import Layout, Reading
+from experiments.transfer.reading.unpacking import regular_file
 from experiments.wording import quoted
 
 
@@ -39,11 +42,7 @@ class Command(BaseCommand):
         try:
             job = imports.new_import(path.name, kind, options, "Command line", now, experiment)
             if options["background"]:
-                with path.open("rb") as file:
-                    upload = uploads.save_upload(
-                        file.read, path.stat().st_size, path.name, None, now
-                    )
-                imports.enqueue(job, upload)
+                imports.enqueue(job, _upload(path, now))
                 self.stdout.write(f"Queued as import {job.pk}. Follow it in the admin.")
                 return
         except (FileError, OSError) as error:
@@ -62,3 +61,10 @@ class Command(BaseCommand):
     def _show_progress(self, job: Import) -> None:
         if (job.updated_at - job.created_at).total_seconds() > 1:
             self.stderr.write(f"{job.get_state_display()}: {job.progress:.0%}", style_func=str)
+
+
+def _upload(path: Path, now: datetime) -> Upload:
+    with TemporaryDirectory(prefix="manyarm-") as folder:
+        whole = regular_file(path, Path(folder))
+        with whole.open("rb") as file:
+            return uploads.save_upload(file.read, whole.stat().st_size, path.name, None, now)
