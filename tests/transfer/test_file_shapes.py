@@ -307,3 +307,21 @@ def test_events_are_not_counted_as_people_where_no_column_is_named_like_theirs(p
     text = table("event_id,kunde,arm,y", [(i, *row) for i, row in enumerate(rows)])
     assert asked(path, text, event="buy") == "unit"
     assert figures(path, text, event="buy", unit="kunde") == [(30, 30)] * 2
+
+
+def test_two_metrics_or_breakdowns_of_the_same_units_are_not_added_up(path):
+    rows = [("a", "signup", 1003, 55), ("b", "signup", 998, 60), ("a", "buy", 1003, 9)]
+    text = table("arm,goal,n,y", [*rows, ("b", "buy", 998, 14)])
+    assert asked(path, text, count="n") == "where"
+    assert figures(path, text, count="n", where=["goal=buy"]) == [(1003, 9), (998, 14)]
+    rows = [("device", *row) for row in SEGMENTS]
+    rows += [("plan", a, f"plan {k}", 500 + k, 25) for a in "ab" for k in (7, -7)]
+    assert asked(path, table("by,arm,label,n,y", rows), count="n") == "where"
+
+
+@pytest.mark.parametrize("share", [0.5, 0.02])
+def test_other_columns_whose_values_recur_are_not_taken_for_ids(path, share):
+    rng = np.random.default_rng(3)
+    rows = [("ab"[int(rng.random() < share)], *rng.integers(3000, size=2), 0) for _ in range(3000)]
+    header = "arm,product_id,zip,y" if share == 0.5 else "arm,product,zip,y"
+    assert sum(units for units, _ in figures(path, table(header, rows))) == 3000

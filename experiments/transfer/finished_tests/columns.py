@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -20,6 +20,7 @@ from experiments.wording import quoted
 PERSON_NAMES = [*USUAL_NAMES["unit"], "email", "emailaddress", "uid", "clientid", "userpseudoid"]
 ID_NAME = re.compile(r"(?:id|email|hash|cookie)$")
 _EVENT_ID = re.compile(r"event|order|message|transaction|insert|row|.*(?:paid|valid|android)$")
+_ROW_NUMBER = re.compile(r"|#|no|index|unnamed:0|(?:row|line)(?:id|no|num|number)?")
 _NEGATION = re.compile(r"(?:(?:did ?n.?t|did not|not|no|nicht) |non ?|un)(.+)")
 # One person has several of these, so alone they do not show that a row is many people.
 _ALSO_OF_A_PERSON = ("sessions", "impressions", "visits", "views")
@@ -44,6 +45,29 @@ def is_opposite(label: str, of: str) -> bool:
 
 def are_flags(values: pl.Series) -> bool:
     return ((values == 0) | (values == 1)).all()
+
+
+class Spread(NamedTuple):
+    """A column's values: how many there are, how many recur, and how many cross between arms.
+
+    `changes` is the share of rows whose arm differs from that of the row before.
+    """
+
+    rows: int
+    values: int
+    recurring: int
+    crossing: int
+    arms: int
+    changes: float
+
+    def stays_in_arms(self, evidence: int) -> bool:
+        """Whether values recur in one arm alone, where by chance over `evidence` would cross."""
+        by_chance = self.recurring * self.changes
+        is_fine = self.arms < self.values and self.rows <= 50 * self.values
+        return is_fine and by_chance > max(evidence, 10 * self.crossing)
+
+    def mostly_differs(self) -> bool:
+        return 2 * self.values > self.rows and 50 * self.crossing <= self.values
 
 
 class Columns:
@@ -71,6 +95,11 @@ class Columns:
 
     def holds_dates(self, position: int) -> bool:
         return looks_like_dates(self.cells(position).head(50))
+
+    def numbers_rows(self, position: int) -> bool:
+        return _ROW_NUMBER.fullmatch(name := simplify(self.table.names[position])) is not None or (
+            name == "id" and (self.numbers(position).head(20).diff() == 1).all()
+        )
 
     def _named(self, names: list[str]) -> Iterator[int]:
         simple = list(map(simplify, self.table.names))
@@ -102,6 +131,8 @@ class Columns:
         for known in (self._usual("metric"), self._usual("event")):
             if known not in (None, self.arm):
                 return known
+        if self._usual("metric") is None and self.table.usual_column("metric"):
+            return None  # two columns have that name, and differ
         names = self.table.names
         others = [
             at
@@ -128,9 +159,13 @@ class Columns:
             at for at in others if ID_NAME.search(names[at]) and not _EVENT_ID.match(names[at])
         ]
         likeliest_first = chain(
-            (at for at in named if self._stays_in_arms(at, 0)),
-            (at for at in others if self._stays_in_arms(at, 20) and not self.holds_dates(at)),
-            (at for at in named if 2 * self.cells(at).n_unique() > self.cells(at).count() > 0),
+            (at for at in named if self._spread(at).stays_in_arms(0)),
+            (
+                at
+                for at in others
+                if self._spread(at).stays_in_arms(10) and not self.holds_dates(at)
+            ),
+            (at for at in named if self._spread(at).mostly_differs()),
             (at for at in named if names[at] == "id" and self.cells(at).n_unique() > 20),
         )
         return next(likeliest_first, None)
@@ -146,21 +181,18 @@ class Columns:
     def has_persons(self) -> bool:
         return self.unit is not None and simplify(self.table.names[self.unit]) in PERSON_NAMES
 
-    def _stays_in_arms(self, position: int, repeated: int) -> bool:
-        """Whether more than `repeated` values recur, each a few times and in one arm alone."""
-        if self.arm is None:
-            return False
-        arm, value = pl.col(str(self.arm)), str(position)
-        rows = self.table.sample.drop_nulls([str(self.arm), value])
-        values = rows.group_by(value).agg(rows=pl.len(), arms=arm.n_unique())
-        recurring = values.filter(pl.col("rows") > 1)
-        is_mixed = rows[str(self.arm)].rle().len() > repeated  # in a sorted file, all values stay
-        return (
-            is_mixed
-            and 1 < rows[str(self.arm)].n_unique() < values.height
-            and rows.height <= 50 * values.height
-            and recurring.height > repeated
-            and 20 * (recurring["arms"] > 1).sum() <= recurring.height
+    def _spread(self, position: int) -> Spread:
+        rows = self.table.sample.select(arm=str(self.arm or 0), value=str(position)).drop_nulls()
+        arms = rows.group_by("value").agg(pl.col("arm").n_unique(), rows=pl.len())
+        # In a file that is sorted by arm, neighbours share theirs with no id to keep them in it.
+        changes = max(rows["arm"].rle().len() - 1, 0) / max(rows.height, 1)
+        return Spread(
+            rows=rows.height,
+            values=arms.height,
+            recurring=int((arms["rows"] > 1).sum()),
+            crossing=int((arms["arm"] > 1).sum()),
+            arms=rows["arm"].n_unique(),
+            changes=changes,
         )
 
     @cached_property
@@ -182,7 +214,7 @@ class Columns:
                 continue
             is_weak = not usual or simplify(names[at]) in _ALSO_OF_A_PERSON
             is_person = are_flags(outcomes) and not is_short
-            are_many = 2 * (counts >= (30 if is_weak else 2)).sum() >= counts.len()
+            are_many = 2 * (counts >= (30 if is_weak or is_person else 2)).sum() >= counts.len()
             if are_many and not (is_weak and is_person):
                 return at
         return None

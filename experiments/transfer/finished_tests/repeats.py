@@ -17,7 +17,6 @@ from .columns import Columns
 
 _RANGES = 32
 _EDGES = np.arange(1, _RANGES, dtype=np.uint64) * np.uint64(2**64 // _RANGES)
-_ROW_NUMBER = re.compile(r"|#|no|index|unnamed:0|(?:row|line)(?:id|no|num|number)?")
 _NUMBERS_AN_EVENT = re.compile(r".*(?:id|no|nr|number|order|transaction|invoice|ref)")
 
 Batches = Callable[[], Iterable[pl.DataFrame]]
@@ -32,7 +31,9 @@ class Hashes(ExitStack):
 
     def add(self, hashes: pl.Series) -> None:
         ordered = np.sort(hashes.to_numpy())
-        for file, part in zip(self.files, np.split(ordered, ordered.searchsorted(_EDGES)), strict=True):
+        for file, part in zip(
+            self.files, np.split(ordered, ordered.searchsorted(_EDGES)), strict=True
+        ):
             file.write(part.data)
 
     def repeats(self) -> np.ndarray:
@@ -52,7 +53,7 @@ def telling_columns(columns: Columns, are_totals: bool) -> dict[str, int]:
         f"other{at}": at
         for at, name in names.items()
         if at != columns.table.part_column
-        and not _ROW_NUMBER.fullmatch(name)
+        and not columns.numbers_rows(at)
         and (are_totals or _NUMBERS_AN_EVENT.fullmatch(name) or columns.holds_dates(at))
     }
 
@@ -85,7 +86,9 @@ class Copies:
     def question(self, if_not: str) -> FileError:
         copies = (batch["line"].filter(is_copy) for batch, is_copy in self._marked(self.read))
         line = next(lines[0] for lines in copies if lines.len())
-        more = f", and so {'does' if self.count == 2 else 'do'} {plural(self.count - 1, 'more row')}"
+        more = (
+            f", and so {'does' if self.count == 2 else 'do'} {plural(self.count - 1, 'more row')}"
+        )
         return FileError(
             f"Line {line} repeats an earlier row{more * (self.count > 1)}. Are they copies made "
             f"by mistake? Then set --copies to drop. If {if_not}.",

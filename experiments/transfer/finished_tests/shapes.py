@@ -76,7 +76,9 @@ def _likely_kind(flags: bool) -> str:
     return DEFAULT_KIND if flags else next(name for name in KINDS if KINDS[name].needs_value)
 
 
-def _units(partitions: list[list[pl.DataFrame]], kind: str, rows: Rows, watch: CopyWatch) -> Iterator[pl.DataFrame]:
+def _units(
+    partitions: list[list[pl.DataFrame]], kind: str, rows: Rows, watch: CopyWatch
+) -> Iterator[pl.DataFrame]:
     while partitions:
         if not (frames := partitions.pop()):
             continue
@@ -121,7 +123,9 @@ def of_totals(rows: Rows) -> Sums:
     if not rows.question.copies and (copies := rows.copies()).count:
         raise copies.question("they are totals of other units, set it to keep")
     if is_opposite(rows.names["count"], rows.names["metric"]):
-        rows.notes.append(f"Units are {quoted(rows.names['metric'])} plus {quoted(rows.names['count'])}.")
+        rows.notes.append(
+            f"Units are {quoted(rows.names['metric'])} plus {quoted(rows.names['count'])}."
+        )
         table = table.with_columns(pl.col("count") + metric.fill_null(0))
     table = rows.with_arms_and_days(without_subtotals(table, rows))
     _check_blanks(rows, int((table["metric"] == 0).sum()), False, table.height)
@@ -167,10 +171,6 @@ def _conversions(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     return reject(table, table["metric"] > table["units"], rows.bad, cause.format_map)
 
 
-
-
-
-
 def _is_frequency_table(table: pl.DataFrame, labels: list[str]) -> bool:
     """Whether rows are (arm, 0 or 1, how many), as SQL's GROUP BY arm, converted gives."""
     cells = table.group_by(day, arm, *labels).agg(metric.sum(), rows=pl.len())
@@ -183,8 +183,10 @@ def _collapsed(batch: pl.DataFrame) -> pl.DataFrame:
     """A large batch of mostly equal rows as its distinct ones, each with its `repeats`."""
     if batch.height < COLLAPSE_FROM or batch.head(2_000).drop("line").n_unique() > 1_000:
         return batch
-    distinct = batch.group_by(pl.exclude("line")).agg(pl.col("line").min(), repeats=pl.len())
-    return distinct.sort("line")
+    # One hash groups faster than several texts.
+    keys = batch.drop("line").hash_rows().to_frame("key").with_row_index()
+    firsts = keys.group_by("key").agg(pl.col("index").min(), repeats=pl.len()).sort("index")
+    return batch[firsts["index"]].with_columns(firsts["repeats"])
 
 
 def _sum_up(units: pl.DataFrame) -> pl.DataFrame:

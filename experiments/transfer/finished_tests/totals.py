@@ -13,8 +13,8 @@ from experiments.wording import quoted
 from .columns import are_flags
 from .rows import Rows
 
-_SUM_LABEL = rf"(?i)^(?:{TOTAL_LABEL})$"
-_LIKELY_SUM_LABEL = rf"(?i)^\(?(?:{TOTAL_LABEL}|all|overall|combined)\b|\b(?:sub)?totals?$"
+_SUM_LABEL = rf"(?i)^(?:{TOTAL_LABEL}|average)$"
+_LIKELY_SUM_LABEL = rf"(?i)^\(?(?:{TOTAL_LABEL}|all|overall|combined|average)\b|\b(?:sub)?totals?$"
 _PERIOD_NAME = re.compile(r"date|day|week|month|period|asof|snapshot|time|hour|checkpoint")
 _RUNNING_NAME = re.compile(r"^cum|cumul|running|todate|sofar")
 
@@ -26,23 +26,46 @@ def without_subtotals(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     for name in ("arm", "date", *rows.labels):
         if name in table.columns and table.height:
             table = rows.without_totals(table, _subtotals(table, name, rows))
+    for name in rows.labels:
+        _check_units_differ(table, name, rows)
     return table
+
+
+def _asked_for(name: str, rows: Rows) -> list[str]:
+    """The labels in a column that `--where` names."""
+    return [
+        each.value
+        for each in map(Condition.parse, rows.question.where)
+        if rows.table.column(each.column, "where") == rows.columns[name] and not each.is_negated
+    ]
+
+
+def _check_units_differ(table: pl.DataFrame, name: str, rows: Rows) -> None:
+    """Asks if each label has every unit of its arm, as two metrics or two breakdowns do."""
+    sizes = table.group_by("arm", name).agg(count.sum())
+    arms = sizes.group_by("arm").agg(labels=pl.len(), sizes=count.n_unique())
+    if not ((arms["labels"] > 1) & (arms["sizes"] == 1)).all() or _asked_for(name, rows):
+        return
+    # Round figures that are the same throughout were planned or rounded.
+    if (table["count"] % 10 != 0).any() or table["count"].n_unique() > arms.height:
+        column, label = rows.names[name], table[name][0] or ""
+        raise FileError(
+            f"Each value in column {quoted(column)} has the same number of units. Are they the "
+            f"same units? Then choose one with --where, as in {quoted(f'{column}={label}')}. To "
+            "add them up, give it each value.",
+            "where",
+        )
 
 
 def _subtotals(table: pl.DataFrame, name: str, rows: Rows) -> pl.Series:
     cells, column = table[name], rows.names[name]
-    conditions = map(Condition.parse, rows.question.where)
-    asked_for = [
-        each.value
-        for each in conditions
-        if rows.table.column(each.column, "where") == rows.columns[name] and not each.is_negated
-    ]
-    is_free = ~equals(cells, asked_for)
+    is_free = ~equals(cells, _asked_for(name, rows))
     is_sure = cells.str.contains(_SUM_LABEL).fill_null(False)
     is_marked = cells.str.contains(_LIKELY_SUM_LABEL).fill_null(False) & is_free
     if name in ("arm", "date"):
         is_marked |= cells.is_null()
-        return is_marked if _add_up(table, is_marked, name) else is_sure
+        is_sum = cells.filter(~is_marked).n_unique() > 1 and _add_up(table, is_marked, name)
+        return is_marked if is_sum else is_sure
     if is_marked.any() and not is_marked.all():
         if _add_up(table, is_marked, name):
             return is_marked
@@ -150,7 +173,7 @@ def check_no_arm_is_a_total(groups: pl.DataFrame, rows: Rows) -> None:
     sizes = groups.group_by("arm").agg(pl.col("units").sum()).sort("arm")
     for code, units in sizes.iter_rows():
         name = rows.arms.name(code)
-        if re.search(r"(?i)\b(sub)?totals?\b", name) and 10 * units < sizes["units"].max():
+        if re.search(_LIKELY_SUM_LABEL, name) and 20 * units <= sizes["units"].max():
             condition = quoted(f"{rows.names['arm']}!={name}")
             raise FileError(
                 f"Is {quoted(name)} an arm? It looks like the sum of other rows. To leave it out, "
