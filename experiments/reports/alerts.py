@@ -10,6 +10,7 @@ from experiments.design.lifecycle import describe_retirement, describe_shipping
 from experiments.jobs import runs
 from experiments.models import Experiment, Run, Snapshot
 from experiments.models.reports import Channel, Schedule
+from experiments.results.health import with_dismissals
 
 from . import deliveries
 from .addresses import unsubscribed
@@ -66,13 +67,16 @@ def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
         which = f"arm-{arm.index}"
         yield "arm_retired", which, "Arm retired by a guardrail", describe_retirement(arm)
 
-    known = before.results.health if before else ()
+    known = [old for old in with_dismissals(before) if not old.dismissed] if before else []
     for problem in results.health:
         if not problem.dismissed and not any(
             old.check == problem.check and old.serious >= problem.serious for old in known
         ):
             # With hourly updates a problem may come and go, so it is one alert a day at most.
             which = f"{problem.check}:{problem.serious}:{snapshot.taken_at:%F}"
+            dismissals = experiment.dismissals.filter(check_name=problem.check)
+            if count := dismissals.filter(snapshot__lt=snapshot.pk).count():
+                which += f":{count}"  # it has outgrown a dismissal, which is news at any hour
             yield "health_problem", which, "Health problem", f"{problem.title}. {problem.text}"
 
     verdict = results.verdict

@@ -135,6 +135,9 @@ def _changes(entry: Entry, before: Snapshot | None) -> Iterator[str]:
     problems = {problem.title for problem in results.health}
     old_problems = {problem.title for problem in old.health} if old else set()
     yield from (f"New problem: {title}." for title in sorted(problems - old_problems))
+    dismissed = {problem.title for problem in old.health if problem.dismissed} if old else set()
+    open_now = {problem.title for problem in results.health if not problem.dismissed}
+    yield from (f"Raised again: {title}." for title in sorted(dismissed & open_now))
     yield from (f"Cleared: {title}." for title in sorted(old_problems - problems))
 
 

@@ -90,6 +90,7 @@ class Analysis:
     def _guardrail_result(self, index: int) -> GuardrailResult:
         guardrail, measured = self.guardrails[index]
         harmed, cleared = self.review.harmed[index], self.review.cleared[index]
+        cleared = cleared & (measured.metric.key not in health.unconfirmed(self.problems))
         return GuardrailResult(
             metric=measured.summary,
             arms=compare(
@@ -127,10 +128,38 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     secondary = [measure(metric) for metric in experiment.secondary_metrics.all()]
     days = experiment.days_running(now)
     guarded = [one for _, one in guardrails]
-    checkup = health.Checkup(experiment, primary, periods, days, guarded, secondary, marks)
     plan = _with_sample_size(experiment.plan(arms), experiment, primary)
     seed = int.from_bytes(hashlib.sha256(f"{experiment.key} {marks.now_us}".encode()).digest()[:6])
     history = History(experiment, arms, periods, list(experiment.pauses.all()), now)
+    reviewed = review(
+        plan,
+        primary.closed.cells,
+        days,
+        np.random.default_rng(seed),
+        early=primary.early.cells,
+        active=[arm.retired_at is None for arm in arms],
+        arm_days=history.arm_days,
+        times=history.times(primary),
+        guards=[
+            Guard(
+                one.closed.cells,
+                guardrail.tolerance,
+                one.metric.higher_is_better,
+                history.times(one),
+            )
+            for guardrail, one in guardrails
+        ],
+    )
+    checkup = health.Checkup(
+        experiment,
+        primary,
+        periods,
+        days,
+        guarded,
+        secondary,
+        marks,
+        would_ship=bool(reviewed.arm > 0),
+    )
     return Analysis(
         experiment=experiment,
         arms=arms,
@@ -144,25 +173,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         splits=splits,
         problems=health.examine(checkup),
         history=history,
-        review=review(
-            plan,
-            primary.closed.cells,
-            days,
-            np.random.default_rng(seed),
-            early=primary.early.cells,
-            active=[arm.retired_at is None for arm in arms],
-            arm_days=history.arm_days,
-            times=history.times(primary),
-            guards=[
-                Guard(
-                    one.closed.cells,
-                    guardrail.tolerance,
-                    one.metric.higher_is_better,
-                    history.times(one),
-                )
-                for guardrail, one in guardrails
-            ],
-        ),
+        review=reviewed,
     )
 
 

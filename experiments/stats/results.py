@@ -5,7 +5,7 @@ A figure that the data cannot support is None, never zero or NaN.
 """
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Interval = tuple[float, float]
@@ -128,12 +128,17 @@ class SuspectValues:
 
 @dataclass(frozen=True, kw_only=True)
 class HealthProblem:
+    """`extent` gives the size of each thing at fault, and `dismissed_extent` what it was when a
+    person dismissed the problem. Their keys hold no unit's id."""
+
     check: str
     title: str
     text: str
     serious: bool
     dismissed: bool = False
     values: tuple[SuspectValues, ...] = ()
+    extent: dict[str, float] = field(default_factory=dict)
+    dismissed_extent: dict[str, float] = field(default_factory=dict)
 
     @property
     def holds(self) -> bool:

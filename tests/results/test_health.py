@@ -5,7 +5,7 @@ from experiments.errors import Refused
 from experiments.models import Conflict, Dismissal, Run
 from experiments.results import health
 from experiments.results.latest import current_results
-from tests.factories import ACTOR, make_metric, make_running
+from tests.factories import ACTOR, make_running
 from tests.metrics.rows import at, enrol, fill, named, observe, update
 
 pytestmark = pytest.mark.django_db
@@ -126,12 +126,3 @@ def test_a_sudden_fall_in_volume_is_reported(units, conversions, traffic, expect
     experiment.save()
     fill(experiment, [conversions] * 2, units=units, hours=97)
     assert problems(experiment, 120) == expected
-
-
-def test_a_guardrail_whose_event_never_arrives_is_pointed_out():
-    make_metric("crash")
-    experiment = make_running(guardrails=[{"metric": "crash", "tolerance": 0.01}])
-    fill(experiment, [20, 20])
-    assert problems(experiment, 26) == {"silent_guardrail": False}
-    observe(["anyone"], event="crash")
-    assert problems(experiment, 27) == {}

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 
 from experiments.stats.results import HealthProblem
 
-from . import assignment, filters, observations, persons, values, volume
+from . import assignment, filters, guardrails, observations, persons, values, volume
 from .checkup import Checkup
 from .dismissals import carry_over, dismiss, with_dismissals
+from .guardrails import unconfirmed
 
-__all__ = ["Checkup", "dismiss", "examine", "with_dismissals"]
+__all__ = ["Checkup", "dismiss", "examine", "unconfirmed", "with_dismissals"]
 
 CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
     assignment.sample_ratio,
@@ -16,7 +17,7 @@ CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
     persons.several_enrolments,
     persons.two_experiments,
     observations.missing,
-    observations.silent_guardrails,
+    guardrails.silent,
     filters.idle_filters,
     values.broken,
     volume.falls,
@@ -27,4 +28,5 @@ def examine(checkup: Checkup) -> tuple[HealthProblem, ...]:
     """The problems found, serious ones first."""
     problems = [problem for check in CHECKS for problem in check(checkup)]
     problems.sort(key=lambda problem: not problem.serious)
-    return carry_over(problems, checkup.experiment.snapshot)
+    previous = checkup.experiment.snapshot
+    return carry_over(problems, with_dismissals(previous) if previous and problems else ())

@@ -23,8 +23,10 @@ def sample_ratio(checkup: Checkup) -> Iterator[HealthProblem]:
     if mismatch.period is not None:
         when = f" in the period that began on {periods[mismatch.period].started_at:%Y-%m-%d} (UTC)"
     if mismatch.units < mismatch.expected:
+        side = "short"
         cause = "that arm fails, redirects or is blocked before its exposure is recorded"
     else:
+        side = "over"
         cause = "a cache or a bot repeats one arm, or an import used other weights"
     yield HealthProblem(
         check="sample_ratio",
@@ -33,6 +35,7 @@ def sample_ratio(checkup: Checkup) -> Iterator[HealthProblem]:
         f"should have given it about {mismatch.expected:,.0f}. The arms may hold different kinds "
         f"of people. Most likely {cause}.",
         serious=True,
+        extent={f"{primary.arms[mismatch.arm].key} {side}": mismatch.misplaced},
     )
 
 
@@ -50,4 +53,5 @@ def imported_split(checkup: Checkup) -> Iterator[HealthProblem]:
         f"{shares[arm].max():.0%} of a day's units, so arms are compared within days. That is "
         "right for a bandit or a ramp-up. If the split was never changed, units were lost.",
         serious=False,
+        extent={"swing": float(np.ptp(shares, axis=1).max())},
     )

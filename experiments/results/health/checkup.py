@@ -20,6 +20,7 @@ class Checkup:
     guarded: Sequence[Measurement]
     secondary: Sequence[Measurement]
     marks: Marks
+    would_ship: bool  # the review has settled on a treatment
 
     @property
     def weights(self) -> Floats:

@@ -1,4 +1,4 @@
-"""A person's decision to go on in spite of a problem. It lasts until that problem clears."""
+"""A person's decision to go on in spite of a problem. It covers the problem as it was."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +14,10 @@ from experiments.models import Dismissal, Experiment, Snapshot
 from experiments.stats.results import HealthProblem
 
 MAX_NOTE_LENGTH = 2_000
+# A dismissal allows for this much growth, so that noise does not undo it.
+GROWTH = 1.5
+# These turn serious only because a verdict is due, so an early answer to them stands.
+QUESTIONS = {"silent_guardrail"}
 
 
 def dismiss(
@@ -48,12 +52,20 @@ def with_dismissals(snapshot: Snapshot) -> tuple[HealthProblem, ...]:
 
 
 def carry_over(
-    problems: Sequence[HealthProblem], previous: Snapshot | None
+    problems: Sequence[HealthProblem], earlier: Sequence[HealthProblem]
 ) -> tuple[HealthProblem, ...]:
-    """Keep a problem dismissed, unless it has turned serious since."""
-    earlier = with_dismissals(previous) if previous and problems else ()
+    """Keep a problem dismissed, unless it has grown or turned serious since."""
     dismissed = {old.check: old for old in earlier if old.dismissed}
     return tuple(
-        replace(p, dismissed=p.check in dismissed and dismissed[p.check].serious >= p.serious)
-        for p in problems
+        _after_dismissal(one, dismissed[one.check]) if one.check in dismissed else one
+        for one in problems
     )
+
+
+def _after_dismissal(problem: HealthProblem, old: HealthProblem) -> HealthProblem:
+    # Problems that 0.1.0 stored have no extent, so theirs is the first that is measured.
+    covered = old.dismissed_extent or old.extent or problem.extent
+    grown = any(size > GROWTH * covered.get(name, 0) for name, size in problem.extent.items())
+    if grown or (problem.serious > old.serious and problem.check not in QUESTIONS):
+        return replace(problem, text=f"{problem.text} It has grown since it was dismissed.")
+    return replace(problem, dismissed=True, dismissed_extent=covered)

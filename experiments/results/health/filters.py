@@ -31,4 +31,5 @@ def idle_filters(checkup: Checkup) -> Iterator[HealthProblem]:
             decides[metric] and idle.is_absent and idle.sampled >= ENOUGH
             for metric, idle in found.items()
         ),
+        extent={metric.key: 1 for metric in found},
     )

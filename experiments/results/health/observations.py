@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from experiments.metrics.events import newest_observations, parts_of
 from experiments.metrics.kinds import is_rate
-from experiments.models import Assignment, Event, Experiment
+from experiments.models import Assignment, Experiment
 from experiments.results.matching import match_units
 from experiments.stats.results import HealthProblem
 
@@ -47,6 +47,7 @@ def missing(checkup: Checkup) -> Iterator[HealthProblem]:
             f"“{metric.event}” arrives for ids like “{min(recent)}”, but enrolled units have ids "
             f"like “{assigned[0]}”, and none has an outcome. Most likely assignment and tracking "
             "use different kinds of id: send the same one, or link the two.",
+            share_lost=1,
             serious=overdue,
         )
         return
@@ -64,26 +65,7 @@ def missing(checkup: Checkup) -> Iterator[HealthProblem]:
         text=f"{closed:,} units have finished their window and none has an outcome. "
         f"Most likely {cause}.",
         serious=overdue,
-    )
-
-
-def silent_guardrails(checkup: Checkup) -> Iterator[HealthProblem]:
-    """Not serious: an event such as a crash may truly never have happened."""
-    if checkup.days < 1:
-        return
-    guardrails = checkup.experiment.guardrails.select_related(
-        "metric__numerator", "metric__denominator"
-    )
-    events = {parts_of(guardrail.metric)[0].event for guardrail in guardrails}
-    silent = events - set(Event.objects.filter(name__in=events).values_list("name", flat=True))
-    if not silent:
-        return
-    yield HealthProblem(
-        check="silent_guardrail",
-        title="A guardrail has no observations",
-        text=f"“{min(silent)}” has never arrived, so its guardrail can see no harm. Unless it has "
-        "truly never happened, the event is not being sent, or not under that exact name.",
-        serious=False,
+        extent={"units": closed},
     )
 
 
@@ -97,19 +79,21 @@ def _misspelt(experiment: Experiment, strangers: set[str], matched: int) -> Heal
     found, _ = match_units(experiment, set(respelt))
     if len(found) < max(5, matched / 10):
         return None
-    example = min(found)
+    example, share_lost = min(found), len(found) / (len(found) + matched)
     return _unmatched(
         f"Observations arrive for “{respelt[example]}”, but the enrolled unit is “{example}”. "
-        f"About {len(found) / (len(found) + matched):.0%} are lost this way. Most likely one "
+        f"About {share_lost:.0%} are lost this way. Most likely one "
         "sender changes the case, spacing or number format of ids.",
+        share_lost=share_lost,
         serious=len(found) >= matched,
     )
 
 
-def _unmatched(text: str, *, serious: bool) -> HealthProblem:
+def _unmatched(text: str, *, share_lost: float, serious: bool) -> HealthProblem:
     return HealthProblem(
         check="unmatched_observations",
         title="Observations match no unit",
         text=text,
         serious=serious,
+        extent={"share": share_lost},
     )

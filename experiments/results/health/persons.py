@@ -82,6 +82,7 @@ def two_experiments(checkup: Checkup) -> Iterator[HealthProblem]:
             "changes together. To prevent it, link ids at sign-in before assigning, or assign "
             "only signed-in ids.",
             serious=False,
+            extent={"share": sum(overlaps.values()) / max(checkup.primary.units, 1)},
         )
 
 
@@ -124,6 +125,7 @@ def _two_arms(checkup: Checkup, persons: Persons) -> Iterator[HealthProblem]:
         title="Units were seen in two arms",
         text=" ".join([*sentences, "Each counts once, under the first arm."]),
         serious=moved >= max(FEW, SERIOUS_SHARE * units),
+        extent={"share moved": moved / units, "share": (moved + mixed) / units},
     )
 
 
@@ -155,6 +157,7 @@ def _uneven_sign_in(checkup: Checkup, persons: Persons) -> Iterator[HealthProble
                 "than that, dismiss this. Otherwise run the test again on signed-in ids alone, "
                 "or on devices without linking them.",
                 serious=bool(share >= UNEVEN_SHARE),
+                extent={"share": float(share)},
             )
             return
 
@@ -171,4 +174,5 @@ def _shared_id(checkup: Checkup, persons: Persons) -> Iterator[HealthProblem]:
         "one unit. Most likely your application sends one user id for everyone who is not signed "
         "in. Stop that, then look up this id and undo its links.",
         serious=sum(map(len, crowds)) >= SERIOUS_SHARE * checkup.primary.units,
+        extent={"ids": sum(map(len, crowds))},
     )

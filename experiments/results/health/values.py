@@ -40,6 +40,8 @@ def broken(checkup: Checkup) -> Iterator[HealthProblem]:
         text=_earlier_text(checkup, found) or _text(checkup, found),
         serious=any(values.serious for values in found.values()),
         values=tuple(found.values()),
+        extent={f"units of {one.metric}": sum(one.units) for one in found.values()}
+        | {f"size of {one.metric}": one.up_to for one in found.values()},
     )
 
 

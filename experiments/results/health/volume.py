@@ -1,7 +1,7 @@
 """Checks that units and outcomes keep coming, by the running totals of earlier updates."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median
 from typing import NamedTuple
 
@@ -36,7 +36,8 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
     if experiment.status != Experiment.Status.RUNNING:
         return
     if not reading.units and reading.days >= QUIET_DAYS:
-        yield _no_traffic(experiment, f"No unit has been enrolled in {reading.days:.0f} days.")
+        fact = f"No unit has been enrolled in {reading.days:.0f} days."
+        yield _no_traffic(experiment, fact, reading.days)
     spans = _spans(experiment, reading)
     if len(spans) <= FEWEST_SPANS:
         return
@@ -47,9 +48,9 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
     expected = quietest * latest.days * latest.traffic
     usual = median(span.units / span.days for span in earlier) * latest.days
     if not latest.units and latest.traffic and usual >= LEAST_EXPECTED:
-        yield _no_traffic(
-            experiment, f"No unit was enrolled in the last day, against a usual {usual:,.0f}."
-        )
+        fact = f"No unit was enrolled in the last day, against a usual {usual:,.0f}."
+        quiet = takewhile(lambda span: not span.units, spans)
+        yield _no_traffic(experiment, fact, sum(span.days for span in quiet))
     elif expected >= LEAST_EXPECTED and latest.units < FALL * expected:
         yield HealthProblem(
             check="traffic_fall",
@@ -58,6 +59,7 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
             f"{expected:,.0f} on each day before. Most likely a release stopped asking for "
             "assignments on some pages or platforms, or the targeting changed.",
             serious=False,
+            extent={"times fewer": expected / max(latest.units, 1)},
         )
 
     # Outcomes may lag their units by days, so more traffic is no reason to expect more at once.
@@ -66,6 +68,8 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
         median(span.responders / max(span.units, 1) for span in earlier) * latest.units,
     )
     if expected >= LEAST_EXPECTED and latest.responders < FALL * expected:
+        a_day = expected / latest.days
+        fallen = takewhile(lambda span: span.responders < FALL * a_day * span.days, spans)
         yield HealthProblem(
             check="observation_fall",
             title="Observations have fallen suddenly",
@@ -73,6 +77,7 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
             f"about {expected:,.0f} usually do. Most likely a release broke the tracking of the "
             "event, or a batch of observations is late.",
             serious=True,
+            extent={"days": sum(span.days for span in fallen)},
         )
 
 
@@ -100,12 +105,16 @@ def _spans(experiment: Experiment, reading: Reading) -> list[Reading]:
     ]
 
 
-def _no_traffic(experiment: Experiment, fact: str) -> HealthProblem:
+def _no_traffic(experiment: Experiment, fact: str, days: float) -> HealthProblem:
     cause = f"Most likely no code asks for an assignment with the key “{experiment.key}”"
     if not experiment.traffic:
         cause = "Its share of traffic is set to zero"
     elif experiment.targeting:
         cause += ", or requests lack the attributes that its targeting needs"
     return HealthProblem(
-        check="no_traffic", title="No traffic", text=f"{fact} {cause}.", serious=False
+        check="no_traffic",
+        title="No traffic",
+        text=f"{fact} {cause}.",
+        serious=False,
+        extent={"days": days},
     )

@@ -6,10 +6,12 @@ falls with the root of the number of looks, which bounds the chance of ever rais
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from experiments.stats.aggregates.cells import Floats
 
 FIRST_LEVEL = 0.001
 # The tests of single periods share this part of the level between them.
@@ -26,17 +28,22 @@ class Mismatch:
     units: int
     expected: float
     period: int | None = None
+    misplaced: float = field(default=0.0, compare=False)  # units, over all arms and periods
 
 
 def find_mismatch(counts: ArrayLike, weights: ArrayLike, looks: int = 1) -> Mismatch | None:
     """Both arrays are shaped (periods, arms). `looks` counts this check and the earlier ones."""
     counts, weights = np.asarray(counts, float), np.asarray(weights, float)
     stray = counts * (weights == 0)
-    if stray.sum() >= max(STRAY_UNITS, STRAY_SHARE * counts.sum()):
-        arm = int(stray.sum(axis=0).argmax())
-        return Mismatch(arm, int(stray[:, arm].sum()), 0.0)
+    mismatch = _among_served(counts - stray, weights, looks)
+    if stray.sum() < max(STRAY_UNITS, STRAY_SHARE * counts.sum()):
+        return mismatch
+    arm = int(stray.sum(axis=0).argmax())
+    misplaced = float(stray.sum()) + (mismatch.misplaced if mismatch else 0)
+    return Mismatch(arm, int(stray[:, arm].sum()), 0.0, misplaced=misplaced)
 
-    counts = counts - stray
+
+def _among_served(counts: Floats, weights: Floats, looks: int) -> Mismatch | None:
     periods = np.flatnonzero(counts.sum(axis=1))
     if not len(periods):
         return None
@@ -49,14 +56,23 @@ def find_mismatch(counts: ArrayLike, weights: ArrayLike, looks: int = 1) -> Mism
 
     level = FIRST_LEVEL / math.sqrt(looks)
     statistics, freedoms = deviance.sum(axis=1), (expected > 0).sum(axis=1) - 1
+    failed = np.zeros(len(counts), bool)
     for row in np.flatnonzero((statistics > freedoms) & (freedoms > 0)):
         share = SINGLE_PERIODS / len(periods) if row else 1
-        if chi_square_tail(statistics[row], freedoms[row]) < level * share:
-            # Of two arms that are about equally far off, name the one that lost units.
-            arm = int((deviance[row] * np.where(counts[row] < expected[row], 2, 1)).argmax())
-            period = int(periods[row - 1]) if row else None
-            return Mismatch(arm, int(counts[row, arm]), float(expected[row, arm]), period)
-    return None
+        failed[row] = chi_square_tail(statistics[row], freedoms[row]) < level * share
+    if not failed.any():
+        return None
+    row = failed.argmax()
+    # Of two arms that are about equally far off, name the one that lost units.
+    arm = int((deviance[row] * np.where(counts[row] < expected[row], 2, 1)).argmax())
+    surplus = np.maximum(counts - expected, 0).sum(axis=1) * failed
+    return Mismatch(
+        arm,
+        int(counts[row, arm]),
+        float(expected[row, arm]),
+        period=int(periods[row - 1]) if row else None,
+        misplaced=float(max(surplus[0], surplus[1:].sum())),
+    )
 
 
 def chi_square_tail(statistic: float, freedom: int) -> float:
