@@ -137,7 +137,7 @@ class Experiment(models.Model):
     status = models.CharField(max_length=10, choices=Status, default=Status.DRAFT, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     started_at = models.DateTimeField(null=True, editable=False)
-    # These two sum up `pauses` for lists, and hold all that a bundle tells of its pauses.
+    # These two sum up `pauses` for lists, and are all that a bundle of format 1 tells of pauses.
     paused_at = models.DateTimeField(null=True, editable=False)
     paused_for = models.DurationField(default=timedelta, editable=False)
     closed_at = models.DateTimeField(null=True, editable=False)
@@ -157,6 +157,8 @@ class Experiment(models.Model):
     snapshot = models.ForeignKey(
         "Snapshot", models.SET_NULL, null=True, editable=False, related_name="+"
     )
+    # From a bundle: what its updates elsewhere found, as a `health.Inheritance`.
+    inherited = models.JSONField(default=dict, editable=False)
     simulated = models.BooleanField(default=False, editable=False)
     # `version` counts people's edits, to catch two at once. `revision` counts every change,
     # to tell serving processes and a running update that their copy is stale.

@@ -75,7 +75,8 @@ class Dismissal(models.Model):
     """A person's recorded decision to go on in spite of a health problem."""
 
     experiment = models.ForeignKey("Experiment", models.CASCADE, related_name="dismissals")
-    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="dismissals")
+    # Null for one that a bundle brought.
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, null=True, related_name="dismissals")
     check_name = models.CharField(max_length=50)
     note = models.TextField()
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")

@@ -10,12 +10,15 @@ from django.db import transaction
 from msgspec import Meta, Struct
 from msgspec.structs import astuple, replace
 
+from experiments.audit import Kind, record_activity
 from experiments.design import definitions, editing, lifecycle
 from experiments.limits import MAX_BODY_BYTES
 from experiments.metrics.editing import LABELS, MEASUREMENT, PARTS, create_metric, describe_metric
 from experiments.metrics.events import measured_metrics
 from experiments.models import Experiment, Metric, Period
 from experiments.models.conditions import respell_filters, spell_out_empty_groups
+from experiments.models.fields import validate_json
+from experiments.results import health
 from experiments.results.rulings import store_ruling
 from experiments.wording import quoted
 
@@ -51,6 +54,17 @@ class RulingState(Struct):
     made_at: Moment
 
 
+class PauseState(Struct):
+    started_at: Moment
+    ended_at: Moment | None
+
+
+class DismissalState(Struct):
+    check_name: Annotated[str, Meta(pattern=r"^\w{1,50}$")]
+    note: Annotated[str, Meta(pattern=r"^[^\x00]*$")]
+    dismissed_at: Moment
+
+
 class State(Struct):
     status: Experiment.Status
     started_at: Moment | None
@@ -62,7 +76,9 @@ class State(Struct):
 
 
 class Manifest(Struct):
-    format: Literal[1]
+    """Format 1 has none of the fields that have a default."""
+
+    format: Literal[1, 2]
     salt: Annotated[str, Meta(pattern=r"^[\w-]{1,32}$")]
     definition: dict[str, Any]
     metrics: list[dict[str, Any]]
@@ -71,6 +87,9 @@ class Manifest(Struct):
     arms: list[ArmState]
     periods: list[PeriodState]
     rulings: list[RulingState] = []
+    pauses: list[PauseState] = []
+    dismissals: list[DismissalState] = []
+    earlier_updates: health.Inheritance = msgspec.field(default_factory=health.Inheritance)
 
 
 def write_manifest(experiment: Experiment) -> bytes:
@@ -78,7 +97,7 @@ def write_manifest(experiment: Experiment) -> bytes:
     definition = definitions.describe_experiment(experiment) | {"owner": None, "group": None}
     metrics = measured_metrics(experiment)
     manifest = Manifest(
-        format=1,
+        format=2,
         salt=experiment.salt,
         definition=definition,
         metrics=[describe_metric(metric) for metric in metrics],
@@ -90,6 +109,9 @@ def write_manifest(experiment: Experiment) -> bytes:
             replace(_copy(ruling, RulingState), metric=ruling.metric.key)
             for ruling in experiment.rulings.filter(metric__in=metrics)
         ],
+        pauses=[_copy(pause, PauseState) for pause in experiment.pauses.all()],
+        dismissals=[_copy(one, DismissalState) for one in experiment.dismissals.order_by("pk")],
+        earlier_updates=health.bequeath(experiment),
     )
     return msgspec.json.format(msgspec.json.encode(manifest, enc_hook=str))
 
@@ -108,9 +130,24 @@ def read_manifest(path: Path) -> Manifest:
             raise ValueError("its status, start and periods do not agree")
         if not all(0 < len(each.weights) <= len(manifest.arms) for each in manifest.periods):
             raise ValueError("its weights do not fit its arms")
+        if manifest.format == 1 and manifest.state.paused_at:
+            manifest.pauses = [PauseState(manifest.state.paused_at, None)]
+        _check_pauses(manifest)
+        validate_json(msgspec.json.decode(msgspec.json.encode(manifest.earlier_updates)))
+    except ValidationError as error:
+        raise FileError(f"{MANIFEST} cannot be used: {' '.join(error.messages)}") from None
     except (ValueError, RecursionError) as error:
         raise FileError(f"{MANIFEST} is not that of an exported experiment: {error}.") from None
     return manifest
+
+
+def _check_pauses(manifest: Manifest) -> None:
+    under_way = [pause.started_at for pause in manifest.pauses if pause.ended_at is None]
+    paused_at = manifest.state.paused_at
+    if under_way != ([paused_at] if paused_at else []):
+        raise ValueError("its status and pauses do not agree")
+    if any(pause.ended_at and pause.ended_at < pause.started_at for pause in manifest.pauses):
+        raise ValueError("a pause ends before it starts")
 
 
 def check_bundle(manifest: Manifest, now: datetime) -> Experiment | None:
@@ -172,8 +209,9 @@ def finish_bundle(experiment_id: int, manifest: Manifest) -> None:
             return
         for name, value in msgspec.structs.asdict(manifest.state).items():
             setattr(experiment, name, value)
-        if experiment.paused_at:
-            experiment.pauses.create(started_at=experiment.paused_at)
+        for pause in manifest.pauses:
+            experiment.pauses.create(**msgspec.structs.asdict(pause))
+        _inherit_health(experiment, manifest)
         for arm in manifest.arms:
             experiment.arms.filter(key=arm.key).update(**msgspec.structs.asdict(arm))
         Period.objects.bulk_create(
@@ -183,3 +221,11 @@ def finish_bundle(experiment_id: int, manifest: Manifest) -> None:
         experiment.period = experiment.periods.last()
         experiment.chosen_arm = experiment.arms.filter(key=manifest.chosen_arm).first()
         experiment.archived_at, experiment.unfinished = None, False
+
+
+def _inherit_health(experiment: Experiment, manifest: Manifest) -> None:
+    experiment.inherited = msgspec.to_builtins(manifest.earlier_updates)
+    for one in manifest.dismissals:
+        experiment.dismissals.create(**msgspec.structs.asdict(one))
+        text = f"Dismissed {one.check_name} before the export: {one.note}"
+        record_activity(experiment, Kind.DISMISSED, text, "Import", one.dismissed_at)

@@ -1,15 +1,26 @@
 """Checks that an experiment's data can be believed. Each names the likely cause of a problem."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
+from experiments.models import Experiment
 from experiments.stats.results import HealthProblem
 
 from . import assignment, filters, guardrails, observations, persons, values, volume
 from .checkup import Checkup
-from .dismissals import carry_over, dismiss, with_dismissals
+from .dismissals import carry_over, dismiss, latest_problems, with_dismissals
 from .guardrails import unconfirmed
+from .inheritance import Inheritance, count_conflicts, count_updates
 
-__all__ = ["Checkup", "dismiss", "examine", "unconfirmed", "with_dismissals"]
+__all__ = [
+    "Checkup",
+    "Inheritance",
+    "bequeath",
+    "dismiss",
+    "examine",
+    "unconfirmed",
+    "with_dismissals",
+]
 
 CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
     assignment.sample_ratio,
@@ -28,5 +39,18 @@ def examine(checkup: Checkup) -> tuple[HealthProblem, ...]:
     """The problems found, serious ones first."""
     problems = [problem for check in CHECKS for problem in check(checkup)]
     problems.sort(key=lambda problem: not problem.serious)
-    previous = checkup.experiment.snapshot
-    return carry_over(problems, with_dismissals(previous) if previous and problems else ())
+    return carry_over(problems, latest_problems(checkup.experiment) if problems else ())
+
+
+def bequeath(experiment: Experiment) -> Inheritance:
+    """What another installation needs, beside the raw rows, to find the same problems."""
+    days = experiment.snapshot.days if experiment.snapshot else 0
+    readings = reversed(volume.recent_readings(experiment, days))
+    last_of_each_hour = {int(24 * reading.days): reading for reading in readings}
+    return Inheritance(
+        updates=count_updates(experiment),
+        readings=list(reversed(last_of_each_hour.values())),
+        # A text may quote ids, which an erasure would not find there.
+        problems=tuple(replace(problem, text="") for problem in latest_problems(experiment)),
+        conflicts=count_conflicts(experiment),
+    )

@@ -9,6 +9,7 @@ from experiments.stats.estimation.sample_ratio import find_mismatch
 from experiments.stats.results import HealthProblem
 
 from .checkup import Checkup
+from .inheritance import count_updates
 
 
 def sample_ratio(checkup: Checkup) -> Iterator[HealthProblem]:
@@ -16,7 +17,7 @@ def sample_ratio(checkup: Checkup) -> Iterator[HealthProblem]:
     if experiment.is_pool:  # its members are dealt out in whole numbers, not drawn
         return
     counts, weights = primary.counts, checkup.weights
-    mismatch = find_mismatch(counts, weights, looks=experiment.snapshots.count() + 1)
+    mismatch = find_mismatch(counts, weights, looks=count_updates(experiment) + 1)
     if mismatch is None:
         return
     when = ""

@@ -13,6 +13,8 @@ from experiments.errors import Refused
 from experiments.models import Dismissal, Experiment, Snapshot
 from experiments.stats.results import HealthProblem
 
+from .inheritance import inheritance_of
+
 MAX_NOTE_LENGTH = 2_000
 # A dismissal allows for this much growth, so that noise does not undo it.
 GROWTH = 1.5
@@ -49,6 +51,13 @@ def with_dismissals(snapshot: Snapshot) -> tuple[HealthProblem, ...]:
         return problems
     checks = set(snapshot.dismissals.values_list("check_name", flat=True))
     return tuple(replace(p, dismissed=p.dismissed or p.check in checks) for p in problems)
+
+
+def latest_problems(experiment: Experiment) -> tuple[HealthProblem, ...]:
+    """Those of its latest update, here or elsewhere."""
+    if experiment.snapshot:
+        return with_dismissals(experiment.snapshot)
+    return inheritance_of(experiment).problems
 
 
 def carry_over(

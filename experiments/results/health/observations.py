@@ -9,6 +9,7 @@ from experiments.results.matching import match_units
 from experiments.stats.results import HealthProblem
 
 from .checkup import Checkup
+from .inheritance import inheritance_of
 
 RECENT_ROWS, SAMPLE = 20_000, 200
 # Seeing none of this many expected outcomes happens by chance once in a thousand times.
@@ -33,6 +34,7 @@ def missing(checkup: Checkup) -> Iterator[HealthProblem]:
         yield misspelt
         return
     if primary.responders:
+        yield from _unmatched_elsewhere(experiment)
         return
 
     closed = int(primary.closed.cells.count.sum())
@@ -87,6 +89,19 @@ def _misspelt(experiment: Experiment, strangers: set[str], matched: int) -> Heal
         share_lost=share_lost,
         serious=len(found) >= matched,
     )
+
+
+def _unmatched_elsewhere(experiment: Experiment) -> Iterator[HealthProblem]:
+    """A bundle leaves out observations that match no unit, but its results still lack them."""
+    for problem in inheritance_of(experiment).problems:
+        share_lost = problem.extent.get("share", 1)
+        if problem.check == "unmatched_observations" and share_lost < 1:
+            yield _unmatched(
+                f"Where this experiment was exported from, about {share_lost:.0%} of observations "
+                "were lost to ids that differ in case, spacing or number format.",
+                share_lost=share_lost,
+                serious=problem.serious,
+            )
 
 
 def _unmatched(text: str, *, share_lost: float, serious: bool) -> HealthProblem:

@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from django.db import connection
 
-from experiments.models import Assignment, Conflict, Experiment, LinkedId
+from experiments.models import Assignment, Experiment, LinkedId
 from experiments.models.fields import to_microseconds
 from experiments.models.links import FOREVER
 from experiments.stats.estimation.sample_ratio import find_mismatch
 from experiments.stats.results import HealthProblem
 
 from .checkup import Checkup
+from .inheritance import count_conflicts, count_updates
 
 # A few people always turn up in two arms, by using two devices before they sign in.
 SHOWN_SHARE, SERIOUS_SHARE, FEW = 0.001, 0.1, 20
@@ -102,7 +103,7 @@ def _enrolled_twice(experiment: Experiment) -> Persons:
 def _two_arms(checkup: Checkup, persons: Persons) -> Iterator[HealthProblem]:
     """Two devices are ordinary and only blur the arms. An SDK that forgets arms is a fault."""
     units = max(checkup.primary.units, 1)
-    moved = Conflict.objects.filter(experiment=checkup.experiment).count()
+    moved = count_conflicts(checkup.experiment)
     mixed = sum(len({one.arm for one in own}) > 1 for own in persons)
     if moved + mixed <= SHOWN_SHARE * units:
         return
@@ -135,7 +136,7 @@ def _uneven_sign_in(checkup: Checkup, persons: Persons) -> Iterator[HealthProble
     Otherwise an arm gains other devices' outcomes where it came first, and loses its own units
     where it came later. Either would pass for an effect on the metric.
     """
-    weights, looks = checkup.weights, checkup.experiment.snapshots.count() + 1
+    weights, looks = checkup.weights, count_updates(checkup.experiment) + 1
     firsts = [own[0] for own in persons]
     laters = [one for own in persons for one in own[1:]]
     for enrolments in (firsts, laters):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
 from statistics import median
-from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef
 
@@ -12,6 +11,7 @@ from experiments.models.imports import Import
 from experiments.stats.results import HealthProblem
 
 from .checkup import Checkup
+from .inheritance import Reading, inheritance_of
 
 QUIET_DAYS = 2
 # Spans are a day long, give or take a late run, so the hour of day does not matter.
@@ -19,15 +19,6 @@ SPAN_DAYS = 0.9
 EARLIER_DAYS, FEWEST_SPANS = 28, 3
 # A fall is to under this share of what was expected, where that was at least this many.
 FALL, LEAST_EXPECTED = 0.25, 30
-
-
-class Reading(NamedTuple):
-    """Totals at an update or, for a span between two, what was added."""
-
-    days: float
-    units: int
-    responders: int
-    traffic: float
 
 
 def falls(checkup: Checkup) -> Iterator[HealthProblem]:
@@ -81,18 +72,24 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
         )
 
 
-def _spans(experiment: Experiment, reading: Reading) -> list[Reading]:
-    """What each of the last running days added, the latest first."""
-    snapshots = experiment.snapshots.filter(days__gte=reading.days - EARLIER_DAYS)
+def recent_readings(experiment: Experiment, days: float) -> list[Reading]:
+    """Those of the four weeks before the experiment was `days` old, the latest first."""
+    since = days - EARLIER_DAYS
     # Totals that held an import's rows would make its undo look like a fall.
     undone = Import.objects.filter(
         created_at__lte=OuterRef("taken_at"), undone_at__gt=OuterRef("taken_at")
     )
-    snapshots = snapshots.filter(~Exists(undone))
+    snapshots = experiment.snapshots.filter(~Exists(undone), days__gte=since).order_by("-taken_at")
+    own = map(Reading._make, snapshots.values_list(*Reading._fields))
+    return [*own, *(one for one in inheritance_of(experiment).readings if one.days >= since)]
+
+
+def _spans(experiment: Experiment, reading: Reading) -> list[Reading]:
+    """What each of the last running days added, the latest first."""
     readings = [reading]
-    for row in snapshots.order_by("-taken_at").values_list(*Reading._fields):
-        if readings[-1].days - row[0] >= SPAN_DAYS:
-            readings.append(Reading(*row))
+    for earlier in recent_readings(experiment, reading.days):
+        if readings[-1].days - earlier.days >= SPAN_DAYS:
+            readings.append(earlier)
     return [
         Reading(
             end.days - start.days,

@@ -1,0 +1,43 @@
+"""What the checks remember of an experiment's updates in another installation.
+
+A bundle holds no snapshots, yet the checks read earlier ones. This stands in for them.
+"""
+
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+
+from experiments.models import Conflict, Experiment
+from experiments.stats.results import HealthProblem
+
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+
+
+class Reading(NamedTuple):
+    """Totals at an update or, for a span between two, what was added."""
+
+    days: float
+    units: int
+    responders: int
+    traffic: float
+
+
+class Inheritance(Struct):
+    updates: Count = 0
+    readings: list[Reading] = []  # the latest first
+    problems: tuple[HealthProblem, ...] = ()  # of the latest update, without their texts
+    conflicts: Count = 0  # units seen in two arms, which no row here tells of
+
+
+def inheritance_of(experiment: Experiment) -> Inheritance:
+    return msgspec.convert(experiment.inherited, Inheritance)
+
+
+def count_updates(experiment: Experiment) -> int:
+    return experiment.snapshots.count() + inheritance_of(experiment).updates
+
+
+def count_conflicts(experiment: Experiment) -> int:
+    own = Conflict.objects.filter(experiment=experiment).count()
+    return own + inheritance_of(experiment).conflicts
