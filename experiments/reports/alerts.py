@@ -11,6 +11,7 @@ from experiments.jobs import runs
 from experiments.models import Experiment, Run, Snapshot
 from experiments.models.reports import Channel, Schedule
 from experiments.results.health import with_dismissals
+from experiments.stats.results import Results
 
 from . import deliveries
 from .addresses import unsubscribed
@@ -80,15 +81,18 @@ def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
             yield "health_problem", which, "Health problem", f"{problem.title}. {problem.text}"
 
     verdict = results.verdict
-    old = before.results.verdict if before else None
-    if verdict.kind != "collecting" and not (
-        old and (old.kind, old.arm) == (verdict.kind, verdict.arm)
-    ):
+    which = _which_verdict(results)
+    if verdict.kind != "collecting" and not (before and _which_verdict(before.results) == which):
         outcome = [describe_shipping(arm) for arm in snapshot.shipped_arms.all()]
         if snapshot.needs_decision:
             outcome = ["Nothing changes until someone decides."]
         summary = " ".join([verdict.text, *outcome])
-        yield "verdict_reached", f"{verdict.kind}:{verdict.arm}", "Verdict reached", summary
+        yield "verdict_reached", which, "Verdict reached", summary
+
+
+def _which_verdict(results: Results) -> str:
+    harm = ":harms_segment" if results.harms_segment else ""
+    return f"{results.verdict.kind}:{results.verdict.arm}{harm}"
 
 
 def _raise(alert: Alert, experiment: Experiment, snapshot: Snapshot | None, now: datetime) -> None:

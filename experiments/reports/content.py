@@ -7,6 +7,7 @@ from datetime import datetime
 import msgspec
 
 from experiments.models.reports import Message
+from experiments.results.harmed_segments import with_harm_named
 from experiments.results.headlines import Headline, headline_for, results_state
 from experiments.stats.results import Results
 
@@ -83,6 +84,7 @@ def for_outsiders(results: Results) -> Results:
     health = tuple(
         replace(one, text=WITHOUT_IDS.get(one.check, one.text)) for one in results.health
     )
+    results = with_harm_named(results, with_values=False)
     return replace(results, health=health, segments=())
 
 

@@ -13,10 +13,17 @@ from experiments.metrics.measurements import Measurement
 from experiments.models import Arm, Experiment, Guardrail, Metric
 from experiments.stats import Guard, Plan, Review, compare, estimate, review, sample_size, summarise
 from experiments.stats.aggregates.segments import Split
-from experiments.stats.results import GuardrailResult, HealthProblem, Results, SecondaryResult
+from experiments.stats.results import (
+    GuardrailResult,
+    HealthProblem,
+    Results,
+    SecondaryResult,
+    SegmentResult,
+)
 
 from . import health
 from .gains import gain_from_moving, has_moved
+from .harmed_segments import mark_harm, with_harm_named
 from .times import History
 
 # With this many outcomes, the variance that sets a sample size is known to about a tenth.
@@ -34,7 +41,7 @@ class Analysis:
     primary: Measurement
     guardrails: list[tuple[Guardrail, Measurement]]
     secondary: list[Measurement]
-    splits: tuple[Split, ...]
+    segments: tuple[SegmentResult, ...]
     problems: tuple[HealthProblem, ...]
     history: History
     review: Review
@@ -44,6 +51,9 @@ class Analysis:
         """The serious problems that hold the weights and block the verdict, if any."""
         titles = (p.title for p in self.problems if p.holds)
         return "; ".join(title[0].lower() + title[1:] for title in titles)
+
+    def harms_segment(self, index: int) -> bool:
+        return any(self.arms[index].key in segment.harmed for segment in self.segments)
 
     def results(self, weights: list[float], retiring: list[Arm]) -> Results:
         """The results as they stand once `weights` are in force and those arms are retired."""
@@ -58,7 +68,7 @@ class Analysis:
             held=self.held,
             weights=weights,
         )
-        return replace(
+        results = replace(
             results,
             arms=tuple(
                 replace(row, retired=arm.retired_at is not None or arm in retiring)
@@ -68,9 +78,10 @@ class Analysis:
             saved=self._gain(results),
             guardrails=tuple(map(self._guardrail_result, range(len(self.guardrails)))),
             secondary=tuple(map(self._secondary_result, self.secondary)),
-            segments=primary.by_segment(self.splits, self.plan.practical_difference),
+            segments=self.segments,
             health=self.problems,
         )
+        return with_harm_named(results)
 
     def _secondary_result(self, measured: Measurement) -> SecondaryResult:
         changes = replace(self.review.look.changes, times=self.history.times(measured))
@@ -160,6 +171,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         marks,
         would_ship=bool(reviewed.arm > 0),
     )
+    segments = primary.by_segment(splits, plan.practical_difference)
     return Analysis(
         experiment=experiment,
         arms=arms,
@@ -170,7 +182,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         primary=primary,
         guardrails=guardrails,
         secondary=secondary,
-        splits=splits,
+        segments=mark_harm(experiment, segments, primary, reviewed),
         problems=health.examine(checkup),
         history=history,
         review=reviewed,

@@ -29,6 +29,7 @@ class State:
 
     verdict: Verdict
     holds: Sequence[str] = ()  # the titles of the problems that block a verdict
+    harms_segment: bool = False
     arm_names: Mapping[str, str] = field(default_factory=dict)  # by key, the control first
     has_units: bool = False
     status: str | None = None
@@ -65,9 +66,14 @@ def headline_for(state: State) -> Headline:
     if state.status in Experiment.LIVE:
         to_decide = [verdict.text] if state.needs_decision else []
         to_decide += [f"{title}. Fix or dismiss this to get a verdict." for title in state.holds]
+    label, tone = VERDICT_LABELS[verdict.kind], VERDICT_TONES.get(verdict.kind, "plain")
+    if state.holds:
+        label, tone = "On hold", "warn"
+    elif state.harms_segment:
+        label, tone = "Harms a segment", "warn"
     return Headline(
-        label="On hold" if state.holds else VERDICT_LABELS[verdict.kind],
-        tone="warn" if state.holds else VERDICT_TONES.get(verdict.kind, "plain"),
+        label=label,
+        tone=tone,
         sentence=verdict.text,
         serving=serving,
         to_decide=tuple(to_decide),
@@ -91,6 +97,7 @@ def results_state(results: Results) -> State:
         verdict=results.verdict,
         holds=[problem.title for problem in results.health if problem.holds],
         arm_names={arm.key: arm.name for arm in results.arms},
+        harms_segment=results.harms_segment,
         has_units=any(arm.units for arm in results.arms),
     )
 
@@ -141,6 +148,8 @@ def _next_step(state: State, serving: str) -> NextStep | None:
             return NextStep(text, "Choose an arm to ship", "ship")
         if arm == next(iter(state.arm_names)):
             return NextStep(text, "Keep the control", "roll_back")
+        if state.harms_segment:
+            text += " Ship it to all, keep the control, or test it again without that segment."
         return NextStep(text, f"Ship {state.arm_names[arm]}", "ship", arm)
     if state.status == Status.PAUSED:
         return NextStep("While it is paused, everyone gets the control.", "Resume", "resume")

@@ -138,8 +138,12 @@ def _segments(results: Results, shown: Sequence[int]) -> list[dict[str, Any]]:
     for attribute, group in groupby(results.segments, lambda segment: segment.attribute):
         segments = list(group)
         axis = Axis.fitting((one.arms[i] for one in segments for i in shown), results.metric)
-        values = [{"value": one.value, "rows": _rows(one.arms, shown, axis)} for one in segments]
-        tables.append({"attribute": attribute, "axis": axis, "values": values})
+        values = [
+            {"value": one.value, "harmed": one.harmed, "rows": _rows(one.arms, shown, axis)}
+            for one in segments
+        ]
+        harmed = any(one.harmed for one in segments)
+        tables.append({"attribute": attribute, "axis": axis, "values": values, "harmed": harmed})
     return tables
 
 

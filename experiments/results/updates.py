@@ -13,6 +13,8 @@ from experiments.errors import Refused, Stale
 from experiments.metrics.kinds import is_rate
 from experiments.models import Arm, Experiment, Guardrail, Snapshot
 from experiments.stats import rebalance
+from experiments.stats.decision.reviews import GUARDED_CONTROL_SHARE
+from experiments.stats.methods.common.weights import protect
 from experiments.stats.results import Results, Verdict
 
 from .analysis import Analysis, analyse
@@ -108,7 +110,9 @@ def _apply(analysis: Analysis, now: datetime) -> Snapshot:
 def _arm_to_ship(analysis: Analysis) -> Arm | None:
     experiment, index = analysis.experiment, int(analysis.review.arm)
     may_stop = experiment.status in (Status.RUNNING, Status.CLOSED) and not experiment.ask_first
-    return analysis.arms[index] if may_stop and index >= 0 and not analysis.held else None
+    if not may_stop or index < 0 or analysis.held or analysis.harms_segment(index):
+        return None
+    return analysis.arms[index]
 
 
 def _next_weights(
@@ -125,20 +129,25 @@ def _next_weights(
         if chosen:
             return new, f"Everyone now gets {chosen}."
         return new, "No new units are enrolled, so the weights do not follow the results."
-    change = review.weights - old
+    weights = review.weights
+    guarded = analysis.plan.adaptive and analysis.harms_segment(int(review.leader))
+    if guarded:  # or the weights alone would all but ship it
+        none_new = np.zeros_like(review.active)
+        weights = protect(analysis.plan, weights, review.active, none_new, GUARDED_CONTROL_SHARE)
+    change = weights - old
     if np.abs(change).max() < 1e-9:
         if not analysis.plan.adaptive:
             return old, "The split is fixed."
         return old, "The weights stay as they were."
     most = analysis.arms[int(change.argmax())]
-    reason = (
-        f"{most} goes from {old[most.index]:.1%} to {review.weights[most.index]:.1%} of traffic"
-    )
+    reason = f"{most} goes from {old[most.index]:.1%} to {weights[most.index]:.1%} of traffic"
     if retiring:
         reason += f", with {' and '.join(map(str, retiring))} retired"
     elif review.waiting:
         reason += ", to settle the guardrails"
-    return review.weights.tolist(), f"{reason}."
+    elif guarded and most.index == 0:
+        reason += ", as the leader harms a segment"
+    return weights.tolist(), f"{reason}."
 
 
 def _harm(analysis: Analysis, arm: Arm) -> str:

@@ -80,11 +80,15 @@ class GuardrailResult(SecondaryResult):
 
 @dataclass(frozen=True, kw_only=True)
 class SegmentResult:
-    """Exploratory. Intervals are widened for the number of segments and arms looked at."""
+    """Intervals are widened for the number of segments and arms looked at.
+
+    `harmed` holds the keys of arms that were about to ship, and were shown to do harm here.
+    """
 
     attribute: str
     value: str
     arms: tuple[ArmComparison, ...]
+    harmed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,6 +162,7 @@ class Results:
     saved: float | None = None  # by moving traffic, against the split that the test began with
     waiting: bool = False  # a stop is held by guardrails
     undecided: bool = False  # time ran out with guardrails open: a person decides
+    harms_segment: bool = False  # the verdict's arm does: a person decides
     guardrails: tuple[GuardrailResult, ...] = ()
     secondary: tuple[SecondaryResult, ...] = ()
     segments: tuple[SegmentResult, ...] = ()

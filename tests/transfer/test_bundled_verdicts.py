@@ -13,6 +13,7 @@ from experiments.results import health
 from experiments.transfer import exports, imports
 from tests.factories import ACTOR, make_metric, make_running
 from tests.metrics.rows import at, enrol, fill, named, observe, update
+from tests.results.test_harmed_segments import make_split, send
 
 pytestmark = pytest.mark.django_db
 DAY = 24
@@ -136,3 +137,10 @@ def test_pauses_that_cannot_be_are_refused(move):
     pauses = [{"started_at": at(1).isoformat(), "ended_at": None}]
     job = move(make_running(), lambda manifest: manifest | {"pauses": pauses})
     assert "its status and pauses do not agree" in job.message
+
+
+def test_harm_that_was_shown_in_a_segment_is_carried(move):
+    experiment = make_split(segment_by=["device"])
+    update(experiment, 8 * DAY)
+    send(experiment, "desktop", (100, 125), batch=1)
+    assert update(move(experiment).experiment, 9 * DAY).results.harms_segment

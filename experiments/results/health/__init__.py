@@ -10,7 +10,7 @@ from . import assignment, filters, guardrails, observations, persons, values, vo
 from .checkup import Checkup
 from .dismissals import carry_over, dismiss, latest_problems, with_dismissals
 from .guardrails import unconfirmed
-from .inheritance import Inheritance, count_conflicts, count_updates
+from .inheritance import Inheritance, count_conflicts, count_updates, harms_shown
 
 __all__ = [
     "Checkup",
@@ -53,4 +53,5 @@ def bequeath(experiment: Experiment) -> Inheritance:
         # A text may quote ids, which an erasure would not find there.
         problems=tuple(replace(problem, text="") for problem in latest_problems(experiment)),
         conflicts=count_conflicts(experiment),
+        harms=harms_shown(experiment),
     )

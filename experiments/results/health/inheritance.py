@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from experiments.models import Conflict, Experiment
 from experiments.stats.results import HealthProblem
 
+Harm = tuple[str, str, str]  # a segment's attribute and value, and the key of the arm that harms it
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 
 
@@ -28,6 +29,7 @@ class Inheritance(Struct):
     readings: list[Reading] = []  # the latest first
     problems: tuple[HealthProblem, ...] = ()  # of the latest update, without their texts
     conflicts: Count = 0  # units seen in two arms, which no row here tells of
+    harms: list[Harm] = []
 
 
 def inheritance_of(experiment: Experiment) -> Inheritance:
@@ -41,3 +43,11 @@ def count_updates(experiment: Experiment) -> int:
 def count_conflicts(experiment: Experiment) -> int:
     own = Conflict.objects.filter(experiment=experiment).count()
     return own + inheritance_of(experiment).conflicts
+
+
+def harms_shown(experiment: Experiment) -> list[Harm]:
+    """By its latest update, here or elsewhere."""
+    if experiment.snapshot is None:
+        return inheritance_of(experiment).harms
+    segments = experiment.snapshot.results.segments
+    return [(one.attribute, one.value, arm) for one in segments for arm in one.harmed]

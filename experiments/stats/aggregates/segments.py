@@ -1,4 +1,4 @@
-"""Results within groups of units. Exploratory: they decide nothing."""
+"""Results within groups of units."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
