@@ -119,6 +119,37 @@ def test_conditions_are_built_without_json_and_markup_stays_text(page, server):
     ]
 
 
+def test_the_builder_keeps_what_is_typed_and_leads_to_versions(page, server):
+    def add(button, name, operator, value):
+        page.get_by_role("button", name=button).last.click()
+        page.keyboard.type(name)
+        page.get_by_label("Comparison").last.select_option(operator)
+        page.get_by_label("Value", exact=True).last.press_sequentially(value)
+
+    page.goto("/admin/experiments/metric/add/")
+    page.fill("#id_name", "Built")
+    page.fill("#id_event", "purchase")
+    add("Add a condition", "app_version", "gte", "2.10")
+    add("Add a condition", "price", "gte", "2.10")
+    add("Add a condition", "build", "lt", "3.20")
+    page.get_by_role("button", name="Compare as versions").last.click()
+    add("Add a condition", "city", "not_in", '"Paris, TX", Rome')
+    add("Add a group", "mistake", "equals", "1")
+    page.get_by_label("Remove this condition").last.click()
+    page.get_by_label("How the conditions combine").select_option("any")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("link", name="Built").click()
+    assert page.get_by_label("Value", exact=True).last.input_value() == '"Paris, TX", Rome'
+    (group,) = server.api("metrics/built", method="GET")["filters"]
+    assert group["match"] == "any"
+    assert [(one["attribute"], one["operator"], one["value"]) for one in group["conditions"]] == [
+        ("app_version", "version_gte", "2.10"),
+        ("price", "gte", "2.10"),
+        ("build", "version_lt", "3.20"),
+        ("city", "not_in", ["Paris, TX", "Rome"]),
+    ]
+
+
 def test_a_viewer_is_offered_nothing_that_changes_anything(page, browser, server):
     server.launch("watched")
     watched = address(page, "watched")
