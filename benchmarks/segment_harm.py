@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.stats import Cells, Plan, compare, review
+from experiments.stats import Cells, Plan, compare, estimate, review
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.aggregates.segments import corrected_alpha
 from experiments.stats.decision.segment_harm import is_harmed
-from experiments.stats.results import Observed
+from experiments.stats.results import ArmComparison, Observed
 from experiments.stats.simulation.traffic import A_MONDAY
 
 DAYS, DRAWS, DIFFERENCE = 28, 512, 0.0025
@@ -42,10 +42,6 @@ def binary(count: Floats, hits: Floats) -> Cells:
     return Cells(count, hits, hits, hits)
 
 
-def observed(count: Floats) -> list[Observed]:
-    return [Observed(key="", name="", units=int(units)) for units in count.sum(0)]
-
-
 def harm_shown(count: Floats, hits: Floats) -> bool:
     """In one run. The arrays are shaped (days, devices, countries, arms)."""
     segments = [
@@ -54,13 +50,17 @@ def harm_shown(count: Floats, hits: Floats) -> bool:
         for index in range(count.shape[3 - other])
     ]
     alpha = corrected_alpha(0.05, len(segments), 2)
-    tables = [
-        compare(binary(*one), observed(one[0]), practical_difference=DIFFERENCE, alpha=alpha)
-        for one in segments
-    ]
-    cells = binary(count.sum((1, 2)), hits.sum((1, 2)))
-    overall = compare(cells, observed(cells.count), practical_difference=DIFFERENCE)[1]
-    return any(is_harmed(rows, 1, overall) for rows in tables)
+    cells = binary(*(np.stack(arrays) for arrays in zip(*segments, strict=True)))
+    gain, precision = estimate(cells).against(np.zeros(len(segments), np.intp))
+    # Only to save time: a corrected interval reaches zero from further off than this.
+    behind = np.flatnonzero((gain * np.sqrt(precision))[:, 1] < -2)
+
+    def lifts(count: Floats, hits: Floats, alpha: float = 0.05) -> tuple[ArmComparison, ...]:
+        arms = [Observed(key="", name="", units=int(units)) for units in count.sum(0)]
+        return compare(binary(count, hits), arms, practical_difference=DIFFERENCE, alpha=alpha)
+
+    everyone = count.sum((1, 2)), hits.sum((1, 2))
+    return any(is_harmed(lifts(*segments[one], alpha), 1, lifts(*everyone)[1]) for one in behind)
 
 
 def waits(method: str, world: World, runs: int) -> tuple[int, float, float]:

@@ -139,8 +139,8 @@ def test_an_added_arm_gets_its_minimum_days_not_counting_a_pause():
     fill(experiment, [20, 80])
     editing.add_arm(experiment.pk, {"key": "blue"}, ACTOR, at(WEEK))
     fill(experiment, [20, 80, 20], hours=WEEK + 1, period=2)
-    lifecycle.pause(experiment.pk, ACTOR, at(WEEK + 24))
-    lifecycle.resume(experiment.pk, ACTOR, at(WEEK + 72))
+    lifecycle.pause(experiment.pk, ACTOR, at(WEEK + 25))
+    lifecycle.resume(experiment.pk, ACTOR, at(WEEK + 73))
     assert update(experiment, 2 * WEEK + 47).verdict == "collecting"
     assert update(experiment, 2 * WEEK + 48).verdict == "winner"
 
