@@ -6,7 +6,7 @@ from datetime import datetime
 
 import msgspec
 from django.db import connection
-from django.db.models import Exists, F, OuterRef, QuerySet, TextField
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.http import Http404, StreamingHttpResponse
 
@@ -115,16 +115,16 @@ def _enrolled(experiment: Experiment, marks: tallies.Marks) -> QuerySet[Assignme
 
 
 def _assignments(experiment: Experiment, marks: tallies.Marks) -> Rows:
-    yield ("unit", "arm", "exposed_at", "period", "period_weight", "attributes")
+    yield ("unit", "arm", "exposed_at", "period", "period_weight", "attributes", "precision_us")
     arms = list(experiment.arms.values_list("key", flat=True))
     weights = dict(experiment.periods.values_list("number", "weights"))
     rows = _enrolled(experiment, marks).order_by("unit", "round")
     values = rows.values_list(
-        "unit", "arm", "exposed_us", "period", Cast("attributes", TextField())
+        "unit", "arm", "exposed_us", "period", Cast("attributes", TextField()), "precision_us"
     )
-    for unit, arm, exposed_us, period, attributes in values.iterator(ROWS_AT_ONCE):
+    for unit, arm, exposed_us, period, *details in values.iterator(ROWS_AT_ONCE):
         weight = weights[period][arm] if arm < len(weights.get(period, ())) else 0.0
-        yield (unit, arms[arm], _time(exposed_us), period, weight, attributes)
+        yield (unit, arms[arm], _time(exposed_us), period, weight, *details)
 
 
 def _linked(experiment: Experiment, marks: tallies.Marks) -> QuerySet[LinkedId]:
@@ -138,21 +138,31 @@ def _linked(experiment: Experiment, marks: tallies.Marks) -> QuerySet[LinkedId]:
 
 def _observations(experiment: Experiment, marks: tallies.Marks) -> Rows:
     """Those of enrolled units that the experiment's metrics read, from before exposure too."""
-    yield ("id", "unit", "event", "value", "timestamp", "properties")
+    yield ("id", "unit", "event", "value", "timestamp", "properties", "experiment", "precision_us")
     enrolled = _enrolled(experiment, marks).values("unit")
     linked = _linked(experiment, marks).exclude(
         Exists(_enrolled(experiment, marks).filter(unit=OuterRef("unit")))
     )
     events = {metric.event for metric in measured_metrics(experiment)}
-    rows = Observation.objects.alias(number=F("id") + 0).filter(
-        event__in=events, number__lte=marks.observation
+    rows = Observation.with_removed.alias(number=F("id") + 0, end=F("removal") + 0).filter(
+        Q(end=None) | Q(end__gt=marks.observation),
+        Q(experiment=None) | Q(experiment=experiment),
+        event__in=events,
+        number__lte=marks.observation,
     )
     for units in (enrolled, linked.values("unit")):
         values = rows.filter(unit__in=units).values_list(
-            "key", "unit", "event", "value", "occurred_us", Cast("properties", TextField())
+            "key",
+            "unit",
+            "event",
+            "value",
+            "occurred_us",
+            Cast("properties", TextField()),
+            "experiment",
+            "precision_us",
         )
-        for key, unit, event, value, occurred_us, properties in values.iterator(ROWS_AT_ONCE):
-            yield (key, unit, event, value, _time(occurred_us), properties)
+        for *what, occurred_us, properties, scope, precision_us in values.iterator(ROWS_AT_ONCE):
+            yield (*what, _time(occurred_us), properties, scope and experiment.key, precision_us)
 
 
 def _links(experiment: Experiment, marks: tallies.Marks) -> Rows:

@@ -24,6 +24,8 @@ LABELS = {
     "timezone": "Time zone",
     "keep": "Columns to keep",
     "zeros": "Rows with no value or 0",
+    "no_experiment": "Ignore experiments",
+    "correct": "Correct earlier rows",
     "add": "Add to earlier rows",
 }
 _NO_DEFAULT = ("arm", "metric", "unit", "count", "sd")

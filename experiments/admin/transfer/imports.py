@@ -26,7 +26,7 @@ Kind = Import.Kind
 FIELDS = {
     Kind.OBSERVATIONS: (
         *("unit", "time", "event", "event_name", "value", "zeros", "id", "keep", "where"),
-        *("no_id", "add"),
+        *("no_id", "no_experiment", "add", "correct"),
     ),
     Kind.ASSIGNMENTS: ("unit", "time", "arm", "keep", "where"),
     Kind.LINKS: ("anonymous", "unit", "where"),

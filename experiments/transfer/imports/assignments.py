@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from experiments.design import lifecycle
-from experiments.durations import DAY_US
+from experiments.durations import DAY_US, SECOND_US
 from experiments.errors import Refused
 from experiments.models import Assignment, Experiment
 from experiments.models.fields import from_microseconds, to_microseconds
@@ -37,6 +37,7 @@ class FileRow(msgspec.Struct, gc=False):
     period: int  # 0 if the file names none
     exposed_us: int
     attributes: dict[str, Any] | None
+    precision_us: int | None
 
 
 class AssignmentLoader(Loader):
@@ -84,7 +85,9 @@ class AssignmentLoader(Loader):
         if exposed_us <= firsts.get(span, exposed_us):
             firsts[span] = exposed_us
         round = period if self.pool else 0  # a pool gives its members new arms each period
-        row = (record.line, unit, round, arm, period, exposed_us, attributes)
+        # The start of its second loses no outcome, and moves the window's end too little to matter.
+        precision_us = record.precision_us if (record.precision_us or 0) > SECOND_US else None
+        row = (record.line, unit, round, arm, period, exposed_us, attributes, precision_us)
         return f"{unit}\x01{round}", exposed_us, row
 
     def sift(self, items: Iterator[Any]) -> Iterator[list[tuple]]:
@@ -129,7 +132,7 @@ class AssignmentLoader(Loader):
 
     def store_rows(self, rows: list[Any]) -> None:
         new = []
-        for _, unit, round, arm, named, exposed_us, details in rows:
+        for _, unit, round, arm, named, exposed_us, details, precision_us in rows:
             period = named or history.period_at(self.starts_us, exposed_us)
             new.append(
                 AssignmentRow(
@@ -140,6 +143,7 @@ class AssignmentLoader(Loader):
                     period,
                     exposed_us,
                     details,
+                    precision_us,
                     imported_by_id=self.import_id,
                 )
             )

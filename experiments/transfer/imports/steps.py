@@ -33,6 +33,7 @@ Report = Callable[[str, float], None]
 # The shares of the progress bar for reading a file and for sifting it. Writing has the rest.
 READING, SIFTING = 0.3, 0.2
 CHECKED = READING + SIFTING
+ROLE_NAMES = {"scope": "experiment", "precision_us": "precision"}
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,9 @@ def _import_bundle(job: Import, path: Path, digest: str, folder: Path, report: R
     units = assignments.AssignmentLoader(
         known.pk if known else 0, arms, len(manifest.periods), pool, now_us, is_bundle=True
     )
+    observations = ObservationLoader(now_us, None, bundled=str(manifest.definition.get("key")))
     # Links come last: a unit that is already linked to an enrolled one is not enrolled itself.
-    loaders = [units, ObservationLoader(now_us, None), LinkLoader()]
+    loaders = [units, observations, LinkLoader()]
     parts = [Part(each, folder / f"{each.kind}.csv", folder / each.kind) for each in loaders]
     if not _check_parts(job, parts, report):
         return
@@ -107,7 +109,7 @@ def _import_bundle(job: Import, path: Path, digest: str, folder: Path, report: R
         return
     _begin_writing(job, digest, report)
     experiment = job.experiment = known or _begin_bundle(job, manifest, now)
-    units.experiment_id = experiment.pk
+    units.experiment_id = observations.bundled_id = experiment.pk
     _write_parts(job, parts, report)
     with holding(job):
         bundles.finish_bundle(experiment.pk, manifest)
@@ -152,7 +154,7 @@ def _check_part(job: Import, part: Part, advance: Callable[[float], None]) -> No
 
     def items(table: Table, columns: dict[str, int]) -> Iterator[tuple[str, int, tuple]]:
         nonlocal prepared, unreadable
-        for records in read_records(table, columns, layout, loader.bad):
+        for records in read_records(table, columns, layout, loader.bad, exact=is_bundle):
             for record in records:
                 try:
                     yield loader.prepare(record)
@@ -178,7 +180,10 @@ def _check_part(job: Import, part: Part, advance: Callable[[float], None]) -> No
         job.events = sorted(loader.values)
     job.duplicate_rows += prepared - new - loader.zero_rows - (loader.bad.count - unreadable)
     if not is_bundle:
-        used = (f"{role} from {quoted(table.names[at])}" for role, at in columns.items())
+        used = (
+            f"{ROLE_NAMES.get(role, role)} from {quoted(table.names[at])}"
+            for role, at in columns.items()
+        )
         job.notes += [f"Read the {', '.join(used)}.", *table.notes(), *loader.notes()]
 
 

@@ -50,10 +50,14 @@ class Dates:
 
     def days(self, instants: pl.Series) -> pl.Series:
         """Each instant's day in the file's zone."""
+        return (self.to_local(instants) // DAY_US).cast(pl.Int32)
+
+    def to_local(self, instants: pl.Series) -> pl.Series:
+        """What the clocks of the file's zone then showed, as microseconds since 1970."""
         if self.zone == "UTC":
-            return (instants // DAY_US).cast(pl.Int32)
+            return instants
         local = instants.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.zone)
-        return local.dt.date().cast(pl.Int32)
+        return local.dt.replace_time_zone(None).cast(pl.Int64)
 
     def _cause(self, text: str | None) -> str:
         if text is None:
@@ -68,7 +72,7 @@ class Dates:
             if not self.order and readings["day-first"].ne_missing(readings["month-first"]).any():
                 self.order = self._find_order()
             clock = readings[self.order or "day-first"] + readings["time"]
-            instants = (clock - readings["offset"]).fill_null(self._from_local(clock))
+            instants = (clock - readings["offset"]).fill_null(self.from_local(clock))
             instants = instants.fill_null(self._read_numeric(cells))
         earliest = -DAY_US * (_SERIAL_OF_1970 + 1) if self.day_numbers else 0
         return pl.select(
@@ -85,7 +89,7 @@ class Dates:
             clock = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
             if clock.null_count() == cells.null_count():
                 clock = clock.cast(pl.Int64)
-                return clock if form.endswith(_ZONES) else self._from_local(clock)
+                return clock if form.endswith(_ZONES) else self.from_local(clock)
         return None
 
     def _read_numeric(self, cells: pl.Series) -> pl.Series:
@@ -101,10 +105,10 @@ class Dates:
         return (
             pl.select(pl.coalesce(unix).cast(pl.Int64))
             .to_series()
-            .fill_null(self._from_local(clock))
+            .fill_null(self.from_local(clock))
         )
 
-    def _from_local(self, clock: pl.Series) -> pl.Series:
+    def from_local(self, clock: pl.Series) -> pl.Series:
         if self.zone == "UTC":
             return clock
         local = clock.cast(pl.Datetime("us")).dt

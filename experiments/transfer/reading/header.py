@@ -36,6 +36,7 @@ USUAL_NAMES = {
         "metric": "outcome,converted,conversion,conversions,click,clicked,clicks,revenue,value",
         "experiment": "experiment,experimentid,experimentkey,experimentname,testid,testname,"
         "testkey,test,abtest,expid,flagkey,featureflag",
+        "scope": "experiment,experimentkey",
         "anonymous": "anonymous,anonymousid,deviceid",
         "event": "event,eventname,eventtype,action",
         "value": "value,amount,revenue",

@@ -188,6 +188,10 @@ class Layout(Selection):
     add: bool = option(
         False, "Count these rows beside an earlier import's, not in their place.", type=bool
     )
+    correct: bool = option(
+        False, "With no ids: a row corrects a stored one of its unit, event and date.", type=bool
+    )
+    no_experiment: bool = option(False, "Ignore a column that names experiments.", type=bool)
     keep: str | None = option(
         None, "Columns to keep as attributes or properties, parted by commas."
     )
@@ -196,6 +200,8 @@ class Layout(Selection):
         super().__post_init__()
         if self.zeros not in (None, "skip", "keep"):
             raise FileError("Set --zeros to skip or keep.", "zeros")
+        if self.add and self.correct:
+            raise FileError("Set --add or --correct, not both.", "correct")
 
     def named_columns(self) -> list[str]:
         named = (self.unit, self.time, self.arm, self.event, self.value, self.id, self.anonymous)

@@ -18,6 +18,7 @@ from .errors import BadRows, FileError
 from .labels import read_ids, unguard
 from .numbers import Numbers
 from .options import Layout
+from .precision import Precisions, read_stated
 from .selecting import selected_batches
 from .table import Table
 
@@ -26,8 +27,14 @@ Item = TypeVar("Item")
 _BLOCK_CHARACTERS = 2**19
 # For each kind of file, the columns that it must have and those that it may.
 ROLES = {
-    "observations": (("unit", "time", "event"), ("value", "id", "properties")),
-    "assignments": (("unit", "time", "arm"), ("attributes", "period", "period_weight")),
+    "observations": (
+        ("unit", "time", "event"),
+        ("value", "id", "properties", "scope", "precision_us"),
+    ),
+    "assignments": (
+        ("unit", "time", "arm"),
+        ("attributes", "period", "period_weight", "precision_us"),
+    ),
     "links": (("unit", "anonymous"), ()),
 }
 
@@ -39,6 +46,8 @@ class Record(NamedTuple):
     unit: str
     label: str
     time_us: int
+    precision_us: int | None
+    experiment: str | None
     value: float | None
     id: str | None
     period: float | None
@@ -57,8 +66,9 @@ class Record(NamedTuple):
 def find_columns(table: Table, kind: str, layout: Layout) -> dict[str, int]:
     required, optional = ROLES[kind]
     columns = {}
+    unwanted = {"event": layout.event_name, "id": layout.no_id, "scope": layout.no_experiment}
     for role in (*required, *optional):
-        if (role == "event" and layout.event_name) or (role == "id" and layout.no_id):
+        if unwanted.get(role):
             continue
         if name := getattr(layout, role, None) or table.usual_column(role):
             columns[role] = table.column(name, role)
@@ -90,8 +100,9 @@ def _ask_if_outcomes(table: Table, event: str) -> None:
 
 
 def read_records(
-    table: Table, columns: dict[str, int], layout: Layout, bad: BadRows
+    table: Table, columns: dict[str, int], layout: Layout, bad: BadRows, *, exact: bool = False
 ) -> Iterator[Iterator[Record]]:
+    """With `exact`, times are so unless the file has a column that says otherwise."""
     names = {role: table.names[position] for role, position in columns.items()}
     kept = [table.column(name.strip(), "keep") for name in (layout.keep or "").split(",") if name]
     numeric: dict[str, int] = {
@@ -99,6 +110,7 @@ def read_records(
     }
     numbers = Numbers(table, numeric, whole=["period"])
     dates = Dates(table, columns["time"]) if "time" in columns else None
+    precisions = Precisions(dates) if dates and not exact else None
     label = next((role for role in ("event", "arm", "anonymous") if role in columns), None)
 
     def first(*roles: str) -> pl.Expr:
@@ -115,12 +127,20 @@ def read_records(
         for role in numeric:
             batch = numbers.read(batch, role, bad)
         if dates:
-            batch = dates.read(batch, "time", bad)
+            batch = dates.read(batch.with_columns(written="time"), "time", bad)
+        if "precision_us" in columns:
+            batch = read_stated(batch, bad)
+        elif precisions:
+            batch = batch.with_columns(
+                precision_us=precisions.read(batch["written"], batch["time"])
+            )
         typed = batch.select(
             "line",
             "unit",
             label=unguard(batch[label]) if label else pl.lit(layout.event_name),
             time_us=first("time"),
+            precision_us="precision_us" if precisions else first("precision_us"),
+            experiment=unguard(batch["scope"]) if "scope" in columns else None,
             value=first("value", "period_weight"),
             id=first("id"),
             period=first("period"),

@@ -1,0 +1,46 @@
+"""The experiment that a file's observation names, and so counts in alone."""
+
+from collections.abc import Iterable
+
+from experiments.models import Experiment
+from experiments.transfer.reading.errors import FileError
+from experiments.transfer.reading.labels import finder
+from experiments.wording import quoted
+
+NOT_YET_MADE = -1
+
+
+class Scopes:
+    def __init__(self, bundled: str | None = None) -> None:
+        """`bundled` is the key of a bundle's experiment, which is made only after the checks."""
+        self._ids = dict(Experiment.objects.values_list("key", "pk"))
+        if bundled:
+            self._ids.setdefault(bundled, NOT_YET_MADE)
+        self._keys = list(self._ids)
+        self._find = finder(self._keys)
+        self._has_known = False
+        self.foreign: str | None = None
+
+    def id_of(self, name: str) -> int | None:
+        if (at := self._find(name)) is not None:
+            self._has_known = True
+            return self._ids[self._keys[at]]
+        if self.foreign not in (None, name):
+            raise _question(name)
+        self.foreign = name
+        return None
+
+    def check(self, events: Iterable[str]) -> None:
+        """One unknown name may be another tool's for the whole file, if no second test is hurt."""
+        readers = Experiment.objects.filter(metric__event__in=events)
+        if self.foreign and (self._has_known or readers.count() > 1):
+            raise _question(self.foreign)
+
+
+def _question(name: str) -> FileError:
+    return FileError(
+        f"No experiment has the key {quoted(name)}. Should such rows count in one experiment "
+        "alone? If so, make it first, or leave them out with --where. If every row may count in "
+        "all, set --no-experiment.",
+        "no_experiment",
+    )
