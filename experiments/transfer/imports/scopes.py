@@ -18,29 +18,23 @@ class Scopes:
             self._ids.setdefault(bundled, NOT_YET_MADE)
         self._keys = list(self._ids)
         self._find = finder(self._keys)
-        self._has_known = False
-        self.foreign: str | None = None
+        self.foreign: str | None = None  # the first name that is no key here
+        self._has_others = False
 
     def id_of(self, name: str) -> int | None:
-        if (at := self._find(name)) is not None:
-            self._has_known = True
-            return self._ids[self._keys[at]]
-        if self.foreign not in (None, name):
-            raise _question(name)
-        self.foreign = name
-        return None
+        at = self._find(name)
+        if at is None and self.foreign is None:
+            self.foreign = name
+        self._has_others |= name != self.foreign
+        return None if at is None else self._ids[self._keys[at]]
 
     def check(self, events: Iterable[str]) -> None:
         """One unknown name may be another tool's for the whole file, if no second test is hurt."""
         readers = Experiment.objects.filter(metric__event__in=events)
-        if self.foreign and (self._has_known or readers.count() > 1):
-            raise _question(self.foreign)
-
-
-def _question(name: str) -> FileError:
-    return FileError(
-        f"No experiment has the key {quoted(name)}. Should such rows count in one experiment "
-        "alone? If so, make it first, or leave them out with --where. If every row may count in "
-        "all, set --no-experiment.",
-        "no_experiment",
-    )
+        if self.foreign and (self._has_others or readers.count() > 1):
+            raise FileError(
+                f"No experiment has the key {quoted(self.foreign)}. Should such rows count in one "
+                "experiment alone? If so, make it first, or leave them out with --where. If every "
+                "row may count in all, set --no-experiment.",
+                "no_experiment",
+            )
