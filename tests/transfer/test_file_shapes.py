@@ -244,6 +244,10 @@ def test_a_sheet_for_each_arm_is_read_and_sheets_with_the_same_arms_are_asked_ab
     head = ("arm", "y")
     save_sheets(path, About=[["Notes"]], One=[head, ("a", 1), ("a", 0)], Two=[head, ("b", 1)])
     assert figures(path, None) == figures(path, None, arm="sheet") == [(2, 1), (1, 1)]
+    dated = [("day", "y"), (1, 1)]
+    save_sheets(path, a=dated, b=dated, c=[("note", "y"), ("x", 0)])
+    assert asked(path, None, arm="sheet") == "sheet"
+    assert figures(path, None, arm="sheet", sheet="*") == [(1, 1), (1, 1), (1, 0)]
     save_sheets(path, Raw=[head, ("a", 1), ("b", 0)], Clean=[head, ("a", 0), ("b", 0)])
     assert asked(path, None) == "sheet"
     assert figures(path, None, sheet="*") == [(2, 1), (2, 0)]

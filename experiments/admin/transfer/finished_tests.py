@@ -70,10 +70,8 @@ def show_analysis(request: HttpRequest, pk: int) -> HttpResponse:
         reading_form=[field for field in reading_form if field is not on_top],
         main_fields=[field for field in form.only(*MAIN_FIELDS) if field is not on_top],
         more_fields=[f for f in form if f.name not in MAIN_FIELDS and f is not on_top],
-        is_open=any(field.errors for field in (*form, *reading_form) if field is not on_top)
-        or "event" in form.initial
-        or "where" in form.initial
-        or not shown.names,
+        is_open="error" in context
+        or bool(form.errors or reading_form.errors or form.initial.keys() & {"event", "where"}),
         **context,
     )
 

@@ -1,7 +1,7 @@
 """`manyarm analyze`. It needs no Django, whose start-up would be half of a small file's time."""
 
-import shlex
 import json
+import shlex
 import sys
 from argparse import ArgumentParser
 from collections.abc import Mapping, Sequence
@@ -62,8 +62,8 @@ def _suggestion(likely: Columns, options: Mapping[str, Any]) -> str:
     width = max(map(len, names))
     lines = ["Name the columns with --arm and --metric. The file has:", ""]
     for at, name in enumerate(names):
-        values = likely.cells(at).drop_nulls().unique(maintain_order=True).head(4)
-        lines.append(f"  {name:{width}}  {listed(values, 3)}")
+        examples = likely.cells(at).drop_nulls().unique(maintain_order=True).head(4)
+        lines.append(f"  {name:{width}}  {listed(examples, 3)}")
     given = {
         each.name: options[each.name]
         for each in (*fields(Question), *fields(Reading))

@@ -33,7 +33,8 @@ def open_table(
     """Opens files or pipes of any format, by content. `wanted` columns help to find the header."""
     given = [paths] if isinstance(paths, Path) else paths
     with TemporaryDirectory(prefix="manyarm-") as name:
-        folder, parts, notes = Path(name), {}, []
+        folder, notes = Path(name), []
+        parts: dict[str, Part] = {}
         files = unpacking.unpack_files(given, folder)
         for label, path in files.items():
             start = unpacking.start(path)
@@ -69,7 +70,8 @@ class Table:
         if max(len(part.names) for part in parts.values()) > MAX_COLUMNS:
             raise FileError(f"The file has over {MAX_COLUMNS:,} columns, which is the limit.")
         self.separator = next((p.separator for p in parts.values() if p.separator != ","), ",")
-        self._written, self.part_column = first.names, None
+        self._written = first.names
+        self.part_column: int | None = None
         self._places = [list(range(len(first.names)))]
         if others:
             self._share_columns()

@@ -111,8 +111,15 @@ def _best_sheets(
             "The workbook has no visible sheet. Name a hidden one with --sheet.", "sheet"
         )
     headers = {name: rank_sheet(rows, wanted) for name, rows in tops.items()}
-    ranks = {name: rank[: 3 if take_all else 4] for name, (rank, _) in headers.items()}
-    best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
+
+    def likeliest(signs: int) -> list[str]:
+        ranks = {name: rank[:signs] for name, (rank, _) in headers.items()}
+        return [name for name, rank in ranks.items() if rank == max(ranks.values())]
+
+    best = likeliest(4)
+    # Where the data is spread over sheets, one with fewer usual names may be part of it too.
+    if take_all or (wanted and len(best) > 1):
+        best = likeliest(3)
     if not take_all and len({headers[name][1] for name in best}) > 1:
         raise FileError(
             f"Several sheets could be the data: {listed(best)}. Which is? Set --sheet to its "
