@@ -15,6 +15,7 @@ from django.db import connections
 from . import writer
 
 _encode = msgspec.json.Encoder().encode
+_writers_cursors: dict[str, psycopg.Cursor] = {}
 # The offset keeps SQLite from merging this select, and then writing a row's text for each column.
 _EACH_ONCE = "SELECT value FROM json_each(?) LIMIT -1 OFFSET 0"
 
@@ -28,17 +29,27 @@ class Statement:
         """The number of rows changed, and the first column of those returned."""
         database = connections["default"]
         database.close_if_health_check_failed()
-        database.ensure_connection()
+        if database.connection is None:
+            database.ensure_connection()
         parameters = (_encode(rows).decode(),)
         # The driver's own cursor: Django's binds on the client, so it cannot prepare.
         with database.wrap_database_errors:
             if database.vendor == "sqlite":
                 cursor = database.connection.execute(self.sqlite, parameters)
+                returned = cursor.fetchall()
             else:
-                cursor = psycopg.Cursor(database.connection)
-                cursor.execute(self.postgresql, parameters, prepare=writer.is_current_thread())
-            returned = [row[0] for row in cursor.fetchall()] if cursor.description else []
-            return cursor.rowcount, returned
+                on_writer = writer.is_current_thread()
+                cursor = (self._kept_cursor if on_writer else psycopg.Cursor)(database.connection)
+                cursor.execute(self.postgresql, parameters, prepare=on_writer)
+                returned = [] if cursor.rownumber is None else cursor.fetchall()
+            return cursor.rowcount, [row[0] for row in returned]
+
+    def _kept_cursor(self, connection: psycopg.Connection) -> psycopg.Cursor:
+        """A cursor that runs one statement again and again looks up its adapters once."""
+        cursor = _writers_cursors.get(self.postgresql)
+        if cursor is None or cursor.connection is not connection:
+            cursor = _writers_cursors[self.postgresql] = psycopg.Cursor(connection)
+        return cursor
 
 
 def over_rows(sql: str, **columns: str) -> Statement:

@@ -16,6 +16,7 @@ from experiments.serving.inputs import (
     clean_details,
     clean_id,
     read_each,
+    refuse_placeholder,
 )
 
 from .store import Correction, Outcome, Row, store_observations
@@ -74,6 +75,7 @@ def record_observations(
         if (item := read(items[index])) is None:
             return None
         row = to_row(item, now_us)
+        refuse_placeholder(row.unit, "unit")
         row.public = public or None
         if item.timestamp is not None:
             row.occurred_us, row.precision_us = _dated(item.timestamp, clock, now_us)

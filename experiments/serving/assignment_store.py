@@ -123,6 +123,8 @@ def store_assignments(rows: list[AssignmentRow]) -> list[Stored | None]:
 
 def _in_order(rows: list[AssignmentRow]) -> list[AssignmentRow]:
     """Two overlapping batches in different orders would deadlock on PostgreSQL."""
+    if len(rows) == 1:
+        return rows
     ordered = rows.copy()
     # Stable sorts by one field at a time are several times faster than one by a tuple.
     for field in _FIELDS:

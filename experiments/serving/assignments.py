@@ -48,7 +48,7 @@ class AssignReply(Struct, gc=False):
 def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
     """Replies in order. Every new assignment is committed before this returns."""
     known = cache.current()
-    find, rivals = known.experiment, known.rivals
+    find = known.experiment
     replies: list[Any] = []
     asks, places = [], []
     for request in requests:
@@ -59,8 +59,9 @@ def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
             reply = _reply(served, choice, None)
         else:
             key = served.id, unit, served.period if served.pick_in_pool else 0
-            details = request.attributes, request.enrol, request.period
-            asks.append(Ask(served, key, *details, now_us, rivals.get(served.id)))
+            asks.append(
+                Ask(served, key, request.attributes, request.enrol, request.period, now_us, known)
+            )
             places.append(len(replies))
         replies.append(reply)
     outcomes = writer.submit(settle, asks) if asks else []

@@ -10,7 +10,7 @@ from manyarm_rules.evaluator import Choice
 
 from . import assignment_store as store
 from .assignment_store import AssignmentRow, Key
-from .cache import Served
+from .cache import Served, ServingCache
 
 # How many periods old a preview may be. Beyond it, weights could be picked from history.
 PREVIEW_PERIODS = 48
@@ -27,7 +27,7 @@ class Ask(Struct, gc=False):
     enrol: bool
     period: int | None
     now_us: int
-    rivals: list[int] | None
+    known: ServingCache
 
 
 # Units that are all new and unlinked need one statement, an insert. Any other needs a read, and
@@ -45,7 +45,6 @@ def settle(asks: list[Ask]) -> list[Outcome]:
     excluded = _excluded(asks, found)
     outcomes = []
     rows: dict[Key, AssignmentRow] = {}
-    entered: dict[Key, tuple[Choice, int | None]] = {}
     for ask, known in zip(asks, found, strict=True):
         if isinstance(known, int):
             outcomes.append(known)
@@ -53,14 +52,14 @@ def settle(asks: list[Ask]) -> list[Outcome]:
         experiment_id, unit, round = ask.key
         person = known or unit
         key = experiment_id, person, round
-        if key in entered:  # by another request of this group, perhaps under another id
-            choice, ask.period = entered[key]
+        if key in rows:  # by another request of this group, perhaps under another id
+            choice, ask.period = (ask.served.arms[rows[key].arm], "assigned"), rows[key].period
         else:
             choice = _choose(ask, person)
             if excluded and ask.key in excluded and choice[1] in ("assigned", "preview"):
                 choice = ask.served.arms[0], "other_experiment"
             if choice[1] == "assigned":
-                rows[key], entered[key] = _row(ask, choice), (choice, ask.period)
+                rows[key] = _row(ask, choice)
         outcomes.append(choice)
     if store.insert(list(rows.values())):
         return outcomes
@@ -95,9 +94,9 @@ def _enrol_strangers(asks: list[Ask]) -> list[Outcome] | None:
 def _excluded(asks: list[Ask], found: list[store.Found]) -> set[Key]:
     """The draw alone cannot keep out a person who entered a rival before their ids were linked."""
     rivals = {
-        ask.key: ask.rivals
+        ask.key: others
         for ask, person in zip(asks, found, strict=True)
-        if ask.rivals and isinstance(person, str)
+        if isinstance(person, str) and (others := ask.known.rivals.get(ask.served.id))
     }
     if not rivals:
         return set()
@@ -125,4 +124,6 @@ def _choose(ask: Ask, person: str) -> Choice:
 
 
 def _row(ask: Ask, choice: Choice) -> AssignmentRow:
-    return AssignmentRow(*ask.key, choice[0].index, ask.period or 0, ask.now_us, ask.attributes)
+    experiment_id, unit, round = ask.key
+    arm, period = choice[0].index, ask.period or 0
+    return AssignmentRow(experiment_id, unit, round, arm, period, ask.now_us, ask.attributes)

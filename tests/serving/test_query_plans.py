@@ -5,8 +5,11 @@ from itertools import pairwise
 import pytest
 from django.db import connection
 
+from experiments.metrics import tallies
+from experiments.metrics.tallies import queries
 from experiments.models import Assignment
 from experiments.serving import assignment_store
+from tests.factories import make_running
 
 pytestmark = pytest.mark.django_db
 
@@ -44,3 +47,15 @@ def test_serving_probes_by_unit_when_the_statistics_say_that_the_table_is_empty(
         for line in probes:
             assert "Index Cond" in line, "\n".join(plan)
             assert any(f"({key} = " in line for key in keys), "\n".join(plan)
+
+
+@pytest.mark.postgres
+def test_a_tally_probes_for_a_persons_earlier_enrolment_whatever_the_statistics_say():
+    experiment = make_running()
+    definition = tallies.specify_tally(experiment, experiment.metric, [], [])
+    sql, parameters = queries.outcomes(definition, tallies.Marks(9, 9, 9, 9))
+    with connection.cursor() as cursor:
+        cursor.execute(f"EXPLAIN {sql}", parameters)
+        plan = "\n".join(line for (line,) in cursor.fetchall())
+    assert "Anti Join" not in plan
+    assert "Index Cond: (person = $" in plan or "Index Cond: (person = (InitPlan" in plan, plan

@@ -115,7 +115,15 @@ def _restore(folder):
 def _read_state(folder):
     """Only today's code can answer: these are columns and rows that migrations fill."""
     with started(UPGRADE):
-        from experiments.models import Arm, Experiment, Installation, PasswordRequest, Pause
+        from experiments.models import (
+            Arm,
+            Conflict,
+            Experiment,
+            Installation,
+            LinkedId,
+            PasswordRequest,
+            Pause,
+        )
 
         pauses = Pause.objects.order_by("experiment__key")
         expired = Experiment.objects.exclude(expired_at=None)
@@ -125,6 +133,10 @@ def _read_state(folder):
             "pauses": list(pauses.values_list("experiment__key", "started_at", "ended_at")),
             "erasures": dict(Experiment.objects.exclude(erasures=0).values_list("key", "erasures")),
             "expired": list(expired.values_list("key", "expired_at")),
+            "linked ids": sorted(LinkedId.objects.values_list("unit", flat=True)),
+            "conflicts of links": Conflict.objects.filter(
+                unit__in=LinkedId.objects.values("unit")
+            ).count(),
             "password requests": list(requests),
             "demo added": list(Installation.objects.values_list("demo_added_at", flat=True)),
             "arms that an update retired": list(arms.exclude(retired_by=None)),

@@ -1,5 +1,7 @@
 """What 0.1.0 kept only in its log is in columns and rows after the upgrade."""
 
+import json
+
 import pytest
 
 from tests.servers import ROOT
@@ -16,7 +18,10 @@ def test_state_is_filled_from_the_releases_log(database):
         place.lay_out(folder)
         state = place.run("read state", folder)
     three_days = [moment(6, 8).isoformat(), moment(9, 8).isoformat()]
+    links = json.loads((folder / "known.json").read_text())["links"]
     assert state == {
+        "linked ids": sorted({unit for link in links for unit in link.values()}),
+        "conflicts of links": 0,
         "pauses": [
             ["checkout", *three_days],
             ["late-arm", *three_days],

@@ -46,7 +46,7 @@ def counted_units(
     if definition.testers:
         conditions.append(f"a.unit NOT IN ({', '.join(map(parameters.add, definition.testers))})")
     if _has_links(definition, marks):
-        conditions.append(f"NOT EXISTS ({_earlier_linked_assignment(definition, marks)})")
+        conditions.append(f"({_earlier_linked_assignment(definition, marks)}) IS NULL")
     return " AND ".join(conditions)
 
 
@@ -154,12 +154,15 @@ def window(definition: TallySpec, marks: Marks) -> str:
 
 
 def _earlier_linked_assignment(definition: TallySpec, marks: Marks) -> str:
+    """Scalar subqueries: with stale statistics, PostgreSQL would loop over joins in cubic time."""
+    person = f"SELECT person FROM {LINKED_IDS} q WHERE q.unit = a.unit AND {_in_force('q', marks)}"
     return f"""
-        SELECT 1 FROM {LINKED_IDS} q CROSS JOIN {LINKED_IDS} m CROSS JOIN {ASSIGNMENTS} b
-        WHERE q.unit = a.unit AND {_in_force("q", marks)}
-            AND m.person = q.person AND {_in_force("m", marks)}
-            AND b.experiment_id = {definition.experiment_id} AND b.unit = m.unit
-            AND b.id + 0 <= {marks.assignment} AND (b.exposed_us + 0, b.id) < (a.exposed_us, a.id)
+        SELECT 1 FROM {LINKED_IDS} m
+        WHERE m.person = ({person}) AND {_in_force("m", marks)} AND m.unit <> a.unit AND (
+            SELECT (b.exposed_us, b.id) < (a.exposed_us, a.id) FROM {ASSIGNMENTS} b
+            WHERE b.experiment_id = {definition.experiment_id} AND b.unit = m.unit
+                AND b.round = 0 AND b.id + 0 <= {marks.assignment}
+        ) LIMIT 1
     """
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from experiments.transfer.reading.batches import count_rows, reject
 from experiments.transfer.reading.dates import Dates
 from experiments.transfer.reading.errors import BadRows, FileError
-from experiments.transfer.reading.labels import Arms, equals, fold, read_ids
+from experiments.transfer.reading.labels import Arms, equals, fold, read_ids, reject_placeholders
 from experiments.transfer.reading.numbers import Numbers
 from experiments.transfer.reading.options import Question
 from experiments.transfer.reading.selecting import selected_batches
@@ -140,6 +140,7 @@ class Rows:
         question, bad = self.question, self.bad
         if question.unit:
             batch = read_ids(batch, "unit", self.names["unit"], bad)
+            batch = reject_placeholders(batch, "unit", self.names["unit"], bad)
         if self.dates:
             batch = self.dates.read(batch, "date", bad)
             batch = batch.with_columns(day=self.dates.days(batch["date"]))

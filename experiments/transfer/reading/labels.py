@@ -10,6 +10,7 @@ import polars as pl
 from experiments.limits import MAX_ARMS
 from experiments.transfer.writing import GUARDED, NULLS
 from experiments.wording import quoted
+from manyarm_rules import ids
 
 from .batches import reject
 from .errors import BadRows, FileError
@@ -70,6 +71,17 @@ def read_ids(
             ),
         )
     return batch.with_columns(unguard(batch[name]))
+
+
+def reject_placeholders(batch: pl.DataFrame, name: str, column: str, bad: BadRows) -> pl.DataFrame:
+    text = batch[name].str.strip_chars(ids.PADDING)
+    faulty = text.str.to_lowercase().is_in(list(ids.ANY_CASE)) | text.is_in(list(ids.EXACTLY))
+    return reject(
+        batch,
+        faulty.fill_null(False),
+        bad,
+        lambda row: f"column {quoted(column)} has the placeholder {quoted(row[name])}, and no id.",
+    )
 
 
 class Arms:

@@ -15,7 +15,7 @@ from experiments.wording import listed, quoted
 from .batches import reject
 from .dates import Dates
 from .errors import BadRows, FileError
-from .labels import read_ids, unguard
+from .labels import read_ids, reject_placeholders, unguard
 from .numbers import Numbers
 from .options import Layout
 from .precision import Precisions, read_stated
@@ -102,7 +102,8 @@ def _ask_if_outcomes(table: Table, event: str) -> None:
 def read_records(
     table: Table, columns: dict[str, int], layout: Layout, bad: BadRows, *, exact: bool = False
 ) -> Iterator[Iterator[Record]]:
-    """With `exact`, times are so unless the file has a column that says otherwise."""
+    """With `exact`, times are so unless the file has a column that says otherwise, and ids are
+    taken as they stand, since 0.1.0 stored placeholders and its bundles must open whole."""
     names = {role: table.names[position] for role, position in columns.items()}
     kept = [table.column(name.strip(), "keep") for name in (layout.keep or "").split(",") if name]
     numeric: dict[str, int] = {
@@ -122,6 +123,9 @@ def read_records(
         if label:
             cause = f"column {quoted(names[label])} is empty."
             batch = reject(batch, batch[label].is_null(), bad, cause)
+        for role in ("unit", "anonymous"):
+            if role in columns and not exact:
+                batch = reject_placeholders(batch, role, names[role], bad)
         if "id" in columns:
             batch = read_ids(batch, "id", names["id"], bad, required=False)
         for role in numeric:
