@@ -16,6 +16,7 @@ from experiments.stats import (
     sample_size,
     simulate,
 )
+from experiments.stats.simulation.traffic import WEEKEND
 
 KEEP_SECONDS = 24 * 3600
 
@@ -27,6 +28,21 @@ class Figures:
     baseline: float
     sd: float
     daily_units: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Supposed:
+    """How one arm differs from the rest: by `lift` practical differences, for good.
+
+    On its first day its mean is higher by the share `novelty`, which halves every `half_life`
+    days. At weekends it is higher than on other days by the share `weekend`.
+    """
+
+    lift: float = 1
+    novelty: float = 0
+    half_life: float = 2
+    weekend: float = 0
+    launch_weekday: int = 0  # Monday is 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,12 +80,12 @@ def outlook(experiment: Experiment, arms: int, figures: Figures) -> Outlook:
 
 
 def compare_methods(
-    experiment: Experiment, figures: Figures, lift: float
+    experiment: Experiment, figures: Figures, supposed: Supposed
 ) -> tuple[Simulation, ...]:
-    """Every method, if one arm beats all the others by `lift` practical differences."""
+    """Every method, if the last arm is as `supposed` and the others are alike."""
     arms = list(experiment.arms.all())
     own = experiment.plan(arms)
-    gain = lift * own.practical_difference * (1 if own.higher_is_better else -1)
+    gain = supposed.lift * own.practical_difference * (1 if own.higher_is_better else -1)
     shape = "normal"
     if is_rate(experiment.metric):
         shape = "conversion"
@@ -77,12 +93,17 @@ def compare_methods(
             raise ValueError("A change of that size would take the rate outside 0 to 100%.")
     elif 0 < min(figures.baseline, figures.baseline + gain) < figures.sd:
         shape = "revenue"  # a spread above the mean comes from many zeros and a long tail
+    others = len(arms) - 1
     traffic = Traffic(
-        means=(*[figures.baseline] * (len(arms) - 1), figures.baseline + gain),
+        means=(*[figures.baseline] * others, figures.baseline + gain),
         units_a_day=figures.daily_units * experiment.entering_share,
         days=min(math.ceil(own.max_days), 365),
         kind=shape,
         sd=None if is_rate(experiment.metric) else figures.sd,
+        novelty=(*[0] * others, supposed.novelty),
+        half_life=supposed.half_life,
+        weekday_effects=(*[[0] * 7] * others, [supposed.weekend * day for day in WEEKEND]),
+        launch_weekday=supposed.launch_weekday,
     )
     plans = [
         own

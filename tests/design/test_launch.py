@@ -213,3 +213,19 @@ def test_without_an_experiment_the_baseline_comes_from_those_who_sent_any_event(
     observe("visit", map(str, range(600)), yesterday)
     observe("demo-signup", [f"{SIMULATED_PREFIX}{n}" for n in range(200)], yesterday)
     assert history(manager, metric="purchase")["mean"] == pytest.approx(0.2)
+
+
+def test_the_simulator_plays_an_arm_that_is_worse_but_new_or_good_at_weekends(viewer):
+    experiment = make_draft(min_days=1, max_days=2)
+    figures = {"baseline": 11, "lift": -1, "daily_units": 200}
+
+    def first_days_cost(**changes):
+        page = viewer.get(url("experiment_simulation", experiment.pk), figures | changes)
+        assert "trails the others" in page.text
+        return page.context["rows"][-1]["simulation"].cost_by_day[0]
+
+    assert first_days_cost() == pytest.approx(100 * 0.01)
+    assert first_days_cost(novelty=50) == pytest.approx(100 * 0.04)
+    assert first_days_cost(weekend=70, launch_weekday=5) == pytest.approx(100 * 0.04)
+    page = viewer.get(url("experiment_simulation", experiment.pk), figures | {"novelty": 1000})
+    assert "must stay from 0 to 1" in page.text

@@ -120,6 +120,20 @@ def test_the_command_takes_relative_and_absolute_effects():
 
 
 @pytest.mark.parametrize(
+    ("change", "first_gaps"),
+    [
+        (["--novelty=40%", "--half-life=1"], [0.04, 0.02, 0.01]),
+        (["--weekend=35%", "--launch-day=Saturday"], [0.025, 0.025, 0.01]),
+        (["--weekdays=70%,0,0,0,0,0,0"], [0.06, 0.01, 0.01]),
+    ],
+)
+def test_the_command_plays_novelty_and_weekdays(change, first_gaps):
+    arguments = ("--baseline=10%", "--effects=0", "--units-a-day=200", "--method=fixed")
+    (result,) = json.loads(command(*arguments, *change, "--json"))
+    assert result["cost_by_day"][:3] == pytest.approx(100 * np.cumsum(first_gaps))
+
+
+@pytest.mark.parametrize(
     ("argument", "named"),
     [
         ("--arms=1", "--arms"),
@@ -130,6 +144,12 @@ def test_the_command_takes_relative_and_absolute_effects():
         ("--min-days=11", "--min-days"),
         ("--set=speed=1", "speed"),
         ("--set=epsilon=7", "epsilon"),
+        ("--novelty=1%,2%", "--novelty"),
+        ("--novelty=-150%", "--novelty"),
+        ("--half-life=0", "--half-life"),
+        ("--weekdays=1%,2%", "--weekdays"),
+        ("--weekend=-300%", "--weekend"),
+        ("--launch-day=someday", "--launch-day"),
         ("--chart=cost.png", "--chart"),
     ],
 )

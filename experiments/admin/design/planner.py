@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.utils.dates import WEEKDAYS
 from django.views.decorators.http import require_POST
 
 from experiments.admin.forms.fields import Number, from_percent
@@ -15,14 +16,20 @@ from experiments.admin.pages import actor_and_time
 from experiments.design import planning
 from experiments.design.baselines import estimate_baseline
 from experiments.design.editing import edit_experiment
-from experiments.errors import Refused
+from experiments.errors import BadSetting, Refused
 from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.models.fields import validate_positive
 from experiments.results.display import arm_colour
 from experiments.stats import Simulation
 
-LIFTS = [(1, "Just worth having (hardest)"), (2, "Twice that"), (4, "Four times that")]
+LIFTS = [
+    (1, "Just worth having (hardest)"),
+    (2, "Twice that"),
+    (4, "Four times that"),
+    (-1, "A loss, just worth avoiding"),
+]
+CHANGES = ("novelty", "half_life", "weekend", "launch_weekday")
 
 
 class FiguresForm(forms.Form):
@@ -34,7 +41,31 @@ class FiguresForm(forms.Form):
         validators=[validate_positive],
     )
     daily_units = forms.IntegerField(label="Units a day", min_value=1, max_value=2_000_000_000)
-    lift = forms.TypedChoiceField(label="Suppose the best arm's gain is", choices=LIFTS, coerce=int)
+    lift = forms.TypedChoiceField(label="Suppose one arm's gain is", choices=LIFTS, coerce=int)
+    novelty = Number(
+        "Novelty on its first day",
+        "How much higher its metric starts. Negative for a dip.",
+        unit="%",
+        required=False,
+        min_value=-90,
+        max_value=1000,
+        hint="0",
+    )
+    half_life = Number(
+        "Novelty halves in", unit="days", required=False, min_value=0.1, max_value=365, hint="2"
+    )
+    weekend = Number(
+        "At weekends",
+        "How much higher than on other days, or lower.",
+        unit="%",
+        required=False,
+        min_value=-90,
+        max_value=300,
+        hint="0",
+    )
+    launch_weekday = forms.TypedChoiceField(
+        label="Launched on a", choices=WEEKDAYS.items(), coerce=int, required=False, empty_value=0
+    )
 
     def __init__(self, data: QueryDict | None, experiment: Experiment) -> None:
         self.experiment, self.is_rate = experiment, is_rate(experiment.metric)
@@ -53,6 +84,28 @@ class FiguresForm(forms.Form):
         rate = from_percent(values["baseline"])
         sd = planning.rate_sd(rate, self.experiment.practical_difference)
         return planning.Figures(rate, sd, values["daily_units"])
+
+    def supposed(self) -> planning.Supposed:
+        values = self.cleaned_data
+        return planning.Supposed(
+            lift=values["lift"],
+            novelty=from_percent(values["novelty"] or 0),
+            half_life=values["half_life"] or planning.Supposed.half_life,
+            weekend=from_percent(values["weekend"] or 0),
+            launch_weekday=values["launch_weekday"],
+        )
+
+    @property
+    def basics(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in CHANGES]
+
+    @property
+    def changes(self) -> list[forms.BoundField]:
+        return [self[name] for name in CHANGES]
+
+    @property
+    def has_changes(self) -> bool:
+        return any(self[name].value() for name in ("novelty", "half_life", "weekend"))
 
     def _known(self) -> dict[str, Any]:
         """The experiment's own figures, and history's where it has none."""
@@ -97,13 +150,16 @@ def simulation(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, Any] = {"experiment": experiment}
     if form.is_valid():
         try:
-            found = planning.compare_methods(experiment, form.figures(), form.cleaned_data["lift"])
+            found = planning.compare_methods(experiment, form.figures(), form.supposed())
+        except BadSetting as error:
+            context["problem"] = f"The arms' {error.field.replace('_', ' ')} {error.complaint}"
         except ValueError as error:
             context["problem"] = str(error)
         else:
             lost = "Conversions lost" if form.is_rate else f"{experiment.metric} lost"
             context |= _comparison(found, lost)
-            context["gain"] = form.cleaned_data["lift"] * experiment.practical_difference
+            context["supposed"] = form.supposed()
+            context["gain"] = abs(form.cleaned_data["lift"]) * experiment.practical_difference
     return render(request, "design/simulation.html", context)
 
 

@@ -17,6 +17,7 @@ KINDS = ("conversion", "revenue", "normal")
 MAX_ARMS = 200
 MAX_DAYS = 3_650
 SPIKE_DAYS = 4
+WEEKEND = (0, 0, 0, 0, 0, 1, 1)
 A_MONDAY = datetime(2024, 1, 1, tzinfo=UTC)
 ORDER_POOL = 1 << 20
 LONGEST_STRETCH = ORDER_POOL // 64

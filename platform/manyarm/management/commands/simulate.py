@@ -11,12 +11,18 @@ from tqdm import tqdm
 
 from experiments.errors import BadSetting
 from experiments.stats import METHODS, Plan, Simulation, Traffic, simulate
+from experiments.stats.aggregates.cells import Floats
 from experiments.stats.parameters import check_number
-from experiments.stats.simulation.traffic import KINDS, MAX_ARMS
+from experiments.stats.simulation.traffic import KINDS, MAX_ARMS, WEEKEND
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#009e73", "#0072b2", "#e69f00", "#56b4e9", "#cc79a7", "#d55e00", "#000000")
-TRAFFIC_OPTIONS = ("units_a_day", "days", "kind", "sd", "spike", "weekly_wave", "growth", "delay")
+TRAFFIC_OPTIONS = (
+    *("units_a_day", "days", "kind", "sd", "spike", "weekly_wave", "growth", "delay"),
+    "half_life",
+)
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+OPTIONS = {"means": "--baseline and --effects", "weekday_effects": "--weekend and --weekdays"}
 
 
 def number(text: str) -> float:
@@ -30,6 +36,16 @@ def effect_list(text: str) -> list[str]:
     except ValueError:
         raise ArgumentTypeError(f"{text!r} is not a list such as 0,2%,0.005") from None
     return effects
+
+
+def share_list(text: str) -> list[float]:
+    return list(map(number, effect_list(text)))
+
+
+def weekday(text: str) -> int:
+    if text[:3].lower() not in WEEKDAYS:
+        raise ArgumentTypeError(f"{text!r} is not a weekday, such as sat")
+    return WEEKDAYS.index(text[:3].lower())
 
 
 def setting(text: str) -> tuple[str, float]:
@@ -68,6 +84,19 @@ class Command(BaseCommand):
         )
         add("--weekly-wave", type=number, default=0, help="drift: a weekly swing, such as 25%%")
         add("--growth", type=float, default=1, help="drift: the last day's level, as a multiple")
+        add(
+            "--novelty",
+            type=share_list,
+            help="how far each treatment, or all, starts above its lasting mean: --novelty=30%%",
+        )
+        add("--half-life", type=float, default=2, help="the days in which novelty halves (2)")
+        add(
+            "--weekend",
+            type=share_list,
+            help="how far each treatment, or all, is higher at weekends than on other days",
+        )
+        add("--weekdays", type=share_list, help="the same for all treatments, Monday to Sunday")
+        add("--launch-day", type=weekday, default=0, help="the weekday of the launch (mon)")
         add("--delay", type=int, default=0, help="days until a unit's window closes (0)")
         add("--method", choices=list(METHODS), action="append", help="repeat for several (all)")
         add(
@@ -128,7 +157,13 @@ def read_test(options: dict[str, Any]) -> tuple[Traffic, list[Plan]]:
         lifts = np.array([0, *np.multiply(list(map(number, effects)), relative)])
     else:
         raise BadSetting("effects", f"must have one number for each treatment: {arms - 1} of them.")
-    traffic = Traffic(means=baseline + lifts, **{name: options[name] for name in TRAFFIC_OPTIONS})
+    traffic = Traffic(
+        means=baseline + lifts,
+        novelty=for_each_arm("novelty", options, len(lifts)),
+        weekday_effects=read_week(options, len(lifts)),
+        launch_weekday=options["launch_day"],
+        **{name: options[name] for name in TRAFFIC_OPTIONS},
+    )
 
     methods = {name: METHODS[name].parameters for name in options["method"] or METHODS}
     known = sorted({name for parameters in methods.values() for name in parameters})
@@ -151,10 +186,35 @@ def read_test(options: dict[str, Any]) -> tuple[Traffic, list[Plan]]:
     return traffic, plans
 
 
+def for_each_arm(name: str, options: dict[str, Any], arms: int) -> list[float]:
+    shares = options[name] or [0.0]
+    if len(shares) not in (1, arms - 1):
+        raise BadSetting(name, f"must have one number, or one for each treatment: {arms - 1}.")
+    return [0.0, *np.broadcast_to(shares, arms - 1).tolist()]
+
+
+def read_week(options: dict[str, Any], arms: int) -> Floats:
+    week = np.outer(for_each_arm("weekend", options, arms), WEEKEND)
+    if options["weekdays"]:
+        if len(options["weekdays"]) != len(WEEKDAYS):
+            raise BadSetting("weekdays", "must have seven numbers, Monday first.")
+        week[1:] += options["weekdays"]
+    return week
+
+
 def option_for(field: str, options: dict[str, Any]) -> str:
-    if field == "means":
-        return "--baseline and --effects"
+    if field in OPTIONS:
+        return OPTIONS[field]
     return f"--{field.replace('_', '-')}" if field in options else field
+
+
+def describe_changes(traffic: Traffic) -> str:
+    text = ""
+    if np.count_nonzero(np.array(traffic.novelty)):
+        text += f" once novelty has gone, which halves in {traffic.half_life:g} days"
+    if np.count_nonzero(np.array(traffic.weekday_effects)):
+        text += f"{',' if text else ''} over a week that starts on a {traffic.launched:%A}"
+    return text
 
 
 def table(traffic: Traffic, results: Sequence[Simulation]) -> str:
@@ -163,7 +223,7 @@ def table(traffic: Traffic, results: Sequence[Simulation]) -> str:
     updates = f", updated every {first.update_days} days" * (first.update_days > 1)
     decimals = 0 if max(result.cost for result in results) >= 100 else 2
     lines = [
-        f"{traffic.arms} arms ({means}).",
+        f"{traffic.arms} arms ({means}){describe_changes(traffic)}.",
         f"{traffic.units_a_day:,.10g} units a day for {traffic.days} days.",
         f"Practical difference {first.plan.practical_difference:g}; {first.runs:,} runs{updates}.",
         "",
