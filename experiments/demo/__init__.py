@@ -57,11 +57,12 @@ def catch_up(experiment: Experiment, now: datetime) -> None:
         for n in range(count)
     ]
     index = {slugify(name): place for place, name in enumerate(story.arms)}
+    day = experiment.days_running(now - span)
     items = [
         {"unit": request.unit, "event": event, "value": TYPICAL_ORDER * rng.lognormal(0, 0.5)}
         for request, reply in zip(requests, assign(requests, exposed_us), strict=True)
-        for event, rates in story.rates.items()
-        if reply.enrolled and rng.random() < rates[index.get(reply.arm or "", 0)]
+        for event in story.rates
+        if reply.enrolled and rng.random() < story.chance(event, index.get(reply.arm or "", 0), day)
     ]
     ingest.record_observations(items, exposed_us + 1)
 

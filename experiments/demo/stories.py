@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+NOVELTY_HALF_LIFE = 1.5
 # Each metric's key is also its event's name.
 METRICS: tuple[dict[str, Any], ...] = (
     {"key": "demo-signup", "name": "Sign-ups (demo)", "kind": "conversion"},
@@ -19,7 +20,10 @@ METRICS: tuple[dict[str, Any], ...] = (
 
 @dataclass(frozen=True)
 class Story:
-    """`rates` gives, for each event, the chance that a unit in each arm sends it."""
+    """`rates` gives, for each event, the chance that a unit in each arm sends it.
+
+    At launch the treatments' chances are higher by the share `novelty`, which then wears off.
+    """
 
     key: str
     name: str
@@ -30,6 +34,11 @@ class Story:
     units_a_day: int
     days: int
     options: dict[str, Any] = field(default_factory=dict)
+    novelty: float = 0.0
+
+    def chance(self, event: str, arm: int, day: float) -> float:
+        novelty = self.novelty * 0.5 ** (day / NOVELTY_HALF_LIFE) if arm else 0
+        return self.rates[event][arm] * (1 + novelty)
 
 
 STORIES = (
@@ -53,6 +62,18 @@ STORIES = (
         units_a_day=900,
         days=11,
         options={"method": "prove", "ask_first": True, "tags": ["checkout"]},
+    ),
+    Story(
+        "demo-spin-to-win",
+        "Spin-to-win wheel",
+        "A prize wheel wins more sign-ups than the plain form, and not only while it is new.",
+        ("Plain form", "Prize wheel"),
+        {"demo-signup": (0.20, 0.17)},
+        practical_difference=0.02,
+        units_a_day=1000,
+        days=14,
+        options={"method": "prove", "tags": ["growth"]},
+        novelty=1.2,
     ),
     Story(
         "demo-signup-prompt",

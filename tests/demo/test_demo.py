@@ -16,6 +16,17 @@ def test_the_demo_shows_each_stage_keeps_running_and_goes_in_one_action(db, run_
     assert {experiment.status for experiment in simulated} == {"draft", "running", "concluded"}
     assert simulated.filter(snapshot__needs_decision=True).exists()
     assert simulated.filter(arms__retired_at__isnull=False).exists()
+    ends = {one.key: (one.status, one.chosen_arm and one.chosen_arm.key) for one in simulated}
+    assert ends == {
+        "demo-free-shipping": ("concluded", "over-50"),
+        "demo-checkout-button": ("running", None),
+        "demo-spin-to-win": ("concluded", "plain-form"),
+        "demo-signup-prompt": ("running", None),
+        "demo-headline": ("running", None),
+        "demo-plan-order": ("draft", None),
+    }
+    (change,) = simulated.get(key="demo-spin-to-win").snapshot.results.changes
+    assert change.kind == "fading"
 
     enrolled = Assignment.objects.count()
     with time_machine.travel(LAUNCH + timedelta(days=1)):
