@@ -38,6 +38,7 @@ class Card:
     description: str
     facts: str
     rows: list[Row]
+    lift_changes: list[str]
     notes: list[str]
     problems: list[str]
 
@@ -72,6 +73,7 @@ def card_for(entry: Entry, time_zone: str) -> Card:
         description=Truncator(entry.description.strip()).chars(MAX_DESCRIPTION),
         facts=" · ".join(facts),
         rows=[_row(entry, index, arm, widest) for index, arm in arms.items()],
+        lift_changes=[change.text for change in results.changes],
         notes=notes,
         problems=problems,
     )

@@ -150,6 +150,7 @@ def _next_step(state: State, serving: str) -> NextStep | None:
             return NextStep(text, "Keep the control", "roll_back")
         if state.harms_segment:
             text += " Ship it to all, keep the control, or test it again without that segment."
+            return NextStep(text, "Choose an arm to ship", "ship")
         return NextStep(text, f"Ship {state.arm_names[arm]}", "ship", arm)
     if state.status == Status.PAUSED:
         return NextStep("While it is paused, everyone gets the control.", "Resume", "resume")

@@ -16,6 +16,7 @@ from experiments.stats.results import (
 
 from . import display
 from .headlines import Headline
+from .lift_chart import lift_chart
 
 # Past this many arms, the best come first and the lesser tables show only the leaders.
 MANY_ARMS = 8
@@ -77,6 +78,7 @@ def lay_out(results: Results, headline: Headline, all_arms: bool = False) -> dic
         "cost": _amount(results.cost, results.metric),
         "axis": axis,
         "rows": _rows(results.arms, order, axis),
+        "lift_chart": lift_chart(results),
         "guardrails": [_guardrail(one, order, shown) for one in results.guardrails],
         "secondary": [_table(one, shown) for one in results.secondary],
         "segments": _segments(results, shown),

@@ -3,8 +3,11 @@
 //
 //   type      "line" (the default) or "area" (stacked)
 //   x         numbers on a linear axis
-//   series    [{label, colour, data}]
+//   series    [{label, colour, data}], and for a range around the data {low, high}, with `level`
+//             for a dashed line across
 //   xTitle, yTitle, percent (values are fractions), min, max, stepped
+//   signed    values have a plus or a minus, and zero has a line
+//   ticks     a label for each x, in place of its number
 //   titles    a tooltip's heading for each point, in place of its x
 (() => {
   const MANY_SERIES = 10;
@@ -12,7 +15,7 @@
 
   function formatter(spec, digits) {
     const style = spec.percent ? "percent" : "decimal";
-    return new Intl.NumberFormat("en-US", { style, maximumSignificantDigits: digits, maximumFractionDigits: 0, roundingPriority: "morePrecision" }).format;
+    return new Intl.NumberFormat("en-US", { style, signDisplay: spec.signed ? "exceptZero" : "auto", maximumSignificantDigits: digits, maximumFractionDigits: 0, roundingPriority: "morePrecision" }).format;
   }
 
   function dataset(spec, series, index) {
@@ -26,10 +29,42 @@
       borderWidth: area ? 0 : spec.series.length > MANY_SERIES ? 1.25 : 2,
       fill: area && (index ? "-1" : "origin"),
       stepped: spec.stepped ? "before" : false,
-      pointRadius: points < 3 && !area ? 3 : 0,
+      pointRadius: (points < 3 || (series.low && points < 60)) && !area ? 3 : 0,
       pointHoverRadius: area ? 0 : 4,
       clip: 6,
     };
+  }
+
+  // Under each visible series: its range, in one band for each unbroken run of points, and its level.
+  function rangesPlugin(spec) {
+    function beforeDatasetsDraw(chart) {
+      const { ctx, chartArea: area, scales: { x, y } } = chart;
+      ctx.save();
+      ctx.beginPath();
+      ctx.rect(area.left - 4, area.top, area.width + 8, area.height);
+      ctx.clip();
+      spec.series.forEach((series, index) => {
+        if (!series.low || !chart.isDatasetVisible(index)) return;
+        const runs = [[]];
+        series.data.forEach((value, at) => (value === null ? runs.push([]) : runs.at(-1).push(at)));
+        ctx.fillStyle = `${series.colour}26`;
+        for (const run of runs.filter((points) => points.length)) {
+          const nudges = run.length > 1 ? [0] : [-4, 4];
+          const edge = (ends) => run.flatMap((at) => nudges.map((nudge) => [x.getPixelForValue(spec.x[at]) + nudge, y.getPixelForValue(ends[at])]));
+          ctx.beginPath();
+          for (const corner of [...edge(series.high), ...edge(series.low).reverse()]) ctx.lineTo(...corner);
+          ctx.fill();
+        }
+        if (series.level === null) return;
+        ctx.strokeStyle = series.colour;
+        ctx.setLineDash([5, 4]);
+        ctx.beginPath();
+        for (const side of [area.left, area.right]) ctx.lineTo(side, y.getPixelForValue(series.level));
+        ctx.stroke();
+      });
+      ctx.restore();
+    }
+    return { id: "ranges", beforeDatasetsDraw };
   }
 
   function options(spec, canvas) {
@@ -44,17 +79,18 @@
       title: title(spec.xTitle),
       grid: { display: false },
       border: { color: line },
-      ticks: { color, maxRotation: 0, autoSkipPadding: 16, precision: spec.x.at(-1) - spec.x[0] >= 2 ? 0 : undefined, callback: (value) => plain(value) },
+      ticks: { color, maxRotation: 0, autoSkipPadding: 16, precision: spec.x.at(-1) - spec.x[0] >= 2 ? 0 : undefined, callback: (value) => spec.ticks?.[value] ?? (spec.xTitle ? plain(value) : null) },
     };
     const values = {
       stacked: spec.type === "area",
       min: spec.min,
       max: spec.max,
       title: title(spec.yTitle),
-      grid: { color: line },
+      grid: { color: (mark) => (spec.signed && mark.tick?.value === 0 ? color : line) },
       border: { display: false },
-      ticks: { color, maxTicksLimit: 6, callback: (value) => tick(value) },
+      ticks: { color, maxTicksLimit: 6, includeBounds: !spec.signed, callback: (value) => tick(value) },
     };
+    const range = ({ low, high }, at) => (low ? ` (${figure(low[at])} to ${figure(high[at])})` : "");
     const amongLargest = (item, _, items) =>
       item.raw !== null && items.filter((other) => other.raw > item.raw || (other.raw === item.raw && other.datasetIndex < item.datasetIndex)).length < MANY_SERIES;
     return {
@@ -70,7 +106,7 @@
           itemSort: (a, b) => b.raw - a.raw,
           callbacks: {
             title: ([item]) => item && (spec.titles?.[item.dataIndex] ?? item.label),
-            label: (item) => `${item.dataset.label}: ${figure(item.raw)}`,
+            label: (item) => `${item.dataset.label}: ${figure(item.raw)}${range(spec.series[item.datasetIndex], item.dataIndex)}`,
           },
         },
       },
@@ -103,6 +139,7 @@
       type: "line",
       data: { labels: spec.x, datasets: spec.series.map((series, index) => dataset(spec, series, index)) },
       options: options(spec, canvas),
+      plugins: [rangesPlugin(spec)],
     });
     const named = spec.series.length > 1 ? [...spec.series.entries()] : [];
     // A long legend scrolls, so it begins with the series that end highest.
