@@ -27,6 +27,7 @@ KEYED = """
     client  v1/{batch,import,import/}
     server  api/v1/{config,exposures,links/undo}  metrics
     admin   api/v1/{metrics,experiments,imports,schedules,channels,deliveries}{,/*}
+    admin   api/v1/imports/*/undo
     admin   api/v1/{groups,erasures}
     admin   api/v1/experiments/*/{start,pause,resume,close,rollback,archive,restore,stop,arms}
     admin   api/v1/experiments/*/{retire,results,updates,history,dismiss,export/*,shares,shares/*}
@@ -49,7 +50,7 @@ PAGES = """
     manager manager  ~/{exclusiongroup,metric,tag,channel,schedule}/{add,*/delete}/
     manager manager  ~/experiment/{add,baseline,remove-demo,lookup/unlink/*,*/duplicate,*/do/*}/
     manager manager  ~/experiment/*/launch/{key,adopt}/
-    manager manager  ~/import/{upload/*,analyze,analyze/*}/  ~/apikey/{,add/}
+    manager manager  ~/import/{upload/*,*/undo,analyze,analyze/*}/  ~/apikey/{,add/}
     manager manager  ~/{channel/*/test,channel/*/secret,delivery/*/retry,sharelink/*/revoke}/
     manager manager  ~/schedule/*/{send,pause,resume}/
     administrator administrator  ~/apikey/*/{change,revoke}/  admin/erase/

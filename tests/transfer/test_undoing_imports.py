@@ -1,8 +1,10 @@
 import io
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
 import xlsxwriter
+from django.apps import apps
 from django.core.management import CommandError, call_command
 from django.urls import reverse
 from django.utils import timezone
@@ -251,6 +253,15 @@ def test_an_unfinished_bundle_cannot_start_and_is_finished_or_undone(bundle, mon
     assert totals(finished.experiment) == [(4, 9), (4, 12)]
     undo(finished)
     assert_empty()
+
+
+def test_a_bundle_that_the_release_left_unfinished_is_marked_by_the_upgrade(bundle, monkeypatch):
+    job, plain = cut_short(monkeypatch, AssignmentLoader, bundle, "bundle"), make_draft("plain")
+    Experiment.objects.update(unfinished=False, archived_at=None)
+    migration = import_module("experiments.migrations.0009_mark_unfinished_bundles")
+    migration.mark_unfinished(apps, None)
+    assert (fresh(job.experiment).unfinished, fresh(plain).unfinished) == (True, False)
+    assert load(bundle, "bundle").experiment.status == "closed"
 
 
 def test_deleting_an_unfinished_bundles_draft_leaves_its_rows_to_undo(bundle, monkeypatch):

@@ -9,11 +9,12 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
+from django.utils import timezone
 
 from experiments.admin.lists import page_of
 from experiments.admin.pages import actor_and_time, render_page
 from experiments.models import Experiment
-from experiments.models.imports import Import, Upload
+from experiments.models.imports import STALLED_AFTER, Import, Upload
 from experiments.transfer import imports
 from experiments.transfer.reading.errors import FileError
 from experiments.transfer.reading.options import Layout, Reading
@@ -125,13 +126,18 @@ def show_outcome(request: HttpRequest, pk: int) -> HttpResponse:
         f"{'Dry run' if job.dry_run else 'Import'} of {job.name}",
         job=job,
         is_running=job.state in (*Import.OPEN, Import.State.UNDOING),
-        can_undo=imports.why_not_undone(job) is None and job.state != Import.State.UNDOING,
+        can_undo=imports.why_not_undone(job) is None and not _is_being_undone(job),
         why_not=job.written_rows and not job.digest and imports.why_not_undone(job),
         message=in_page_words(job.message),
         notes=list(map(in_page_words, job.notes)),
         faults=[fault | {"cause": in_page_words(fault["cause"])} for fault in job.faults],
         change_url=change_url,
     )
+
+
+def _is_being_undone(job: Import) -> bool:
+    """An undo whose worker has died can be asked for again."""
+    return job.state == Import.State.UNDOING and timezone.now() - job.updated_at < STALLED_AFTER
 
 
 def undo_import(request: HttpRequest, pk: int) -> HttpResponse:

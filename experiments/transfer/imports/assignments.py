@@ -175,7 +175,8 @@ def make_ready(job: Import, loader: AssignmentLoader, now: datetime) -> None:
             ]
             before = msgspec.to_builtins(history.adopt(experiment, periods, now))
             # An import that was cut short before its first row has kept the true state.
-            if not Import.objects.filter(experiment=experiment, before__isnull=False).exists():
+            earlier = Import.objects.filter(experiment=experiment, kind=job.kind)
+            if not earlier.filter(before__isnull=False).exists():
                 Import.objects.filter(pk=job.pk).update(before=before)
         loader.starts_us = history.period_starts(experiment)
 

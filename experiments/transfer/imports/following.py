@@ -25,6 +25,8 @@ def follow(job: Import) -> list[str]:
     if job.dry_run or job.state not in (Import.State.DONE, Import.State.UNDONE):
         return []
     behind = Q(status__in=Experiment.LIVE) | Q(status=Experiment.Status.CONCLUDED, snapshot=None)
+    if job.kind == Import.Kind.BUNDLE and job.state == Import.State.DONE:
+        behind &= ~Q(pk=job.experiment_id)  # it serves as it did until its queued update
     said = []
     for experiment in _affected(job, Experiment.objects.filter(behind)):
         try:
@@ -51,7 +53,7 @@ def _affected(job: Import, experiments: Iterable[Experiment]) -> list[Experiment
 def _update(experiment: Experiment, job: Import) -> str:
     now = timezone.now()
     shown = experiment.snapshot and experiment.snapshot.units
-    if job.kind != Import.Kind.BUNDLE and not shown and not _has_outcomes(experiment, now):
+    if not (shown or experiment.concluded_at) and not _has_outcomes(experiment, now):
         return (
             "no unit has an outcome yet. Results follow once its observations, and any links "
             "between ids, are imported."
