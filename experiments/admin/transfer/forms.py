@@ -93,7 +93,8 @@ def _field(option: Field, columns: list[str]) -> forms.Field:
         "required": about.get("required", False),
     }
     if about.get("action") == "append":
-        return LinesField(**common | {"help_text": f"{about['help']} Write one on each line."})
+        common["help_text"] += " Write one on each line."
+        return LinesField(**common)
     if about.get("column") or "choices" in about:
         choices = [(name, name) for name in about.get("choices", columns) if name]
         empty = "—" if option in fields(Question) and option.name in _NO_DEFAULT else "Automatic"

@@ -132,7 +132,9 @@ class Question(Selection):
     split: str | None = option(None, "The planned split, if not even: control=90,green=10.")
     blank: str | None = option(None, "What an empty outcome means.", choices=("zero", "skip"))
     rows: str | None = option(
-        None, "What rows are, if you are asked.", choices=("units", "totals", "running-totals")
+        None,
+        "What rows are, where the file leaves doubt.",
+        choices=("units", "totals", "running-totals"),
     )
     copies: str | None = option(
         None, "What to do with a row that repeats an earlier one.", choices=("drop", "keep")
