@@ -16,6 +16,7 @@ REPORT = "report"
 WITHOUT_IDS = {
     "broken_values": "Some units' values are far beyond the rest. The results page in Manyarm "
     "lists them, and asks whether they are real.",
+    "shared_id": "Many enrolled ids are linked to one id. The results page in Manyarm names it.",
     "unmatched_observations": "Most likely one sender spells ids differently, or uses other ids. "
     "The results page in Manyarm has examples.",
 }

@@ -3,6 +3,7 @@
 import pytest
 
 from experiments.models import LinkedId
+from experiments.reports.content import for_outsiders
 from tests.factories import make_running
 from tests.metrics.rows import enrol, figures, named, observe, update
 
@@ -56,3 +57,4 @@ def test_an_id_that_a_crowd_shares_is_named():
     problem = update(experiment, 30).results.health[0]
     assert (problem.check, problem.serious) == ("shared_id", True)
     assert "120 enrolled ids are linked to “a-0”" in problem.text
+    assert "a-0" not in str(for_outsiders(experiment.snapshot.results))
