@@ -1,4 +1,4 @@
-"""The raw rows. They are only ever appended, so a highest id marks what an update has seen.
+"""The raw rows. Every change takes a new id, so a highest id marks what an update has seen.
 
 Times are microseconds since 1970, which both databases add and compare alike. There are no
 foreign-key constraints: they nearly double the cost of an insert.

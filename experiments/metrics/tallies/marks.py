@@ -1,4 +1,4 @@
-"""A moment in the raw rows. They are only appended, so a tally at given marks never changes."""
+"""A moment in the raw rows. Every change takes an id, so a tally at given marks never changes."""
 
 import time
 from dataclasses import dataclass
