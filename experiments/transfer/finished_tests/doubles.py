@@ -75,9 +75,9 @@ class CopyWatch:
             chance = 1e-4
         elif not are_amounts:
             return
-        if self.equal_rows >= min(MOSTLY, 10 * chance) * self.later_rows:
-            if (copies := self.rows.copies()).count:
-                raise copies.question("each is an event of its own, set it to keep")
+        is_beyond_chance = self.equal_rows >= min(MOSTLY, 10 * chance) * self.later_rows
+        if is_beyond_chance and (copies := self.rows.copies()).count:
+            raise copies.question("each is an event of its own, set it to keep")
 
     def _has_clock_times(self) -> bool:
         instants = self.sample["date"]

@@ -62,9 +62,9 @@ class Rows:
         labels = {}
         for at in range(min(len(self.table.names), 100)):
             cells = self.likely.cells(at)
-            if at not in self.columns.values() and at != self.table.part_column:
-                if self.likely.is_text(at) or 2 * cells.n_unique() <= cells.len():
-                    labels[f"label{at}"] = at
+            is_free = at not in (*self.columns.values(), self.table.part_column)
+            if is_free and (self.likely.is_text(at) or 2 * cells.n_unique() <= cells.len()):
+                labels[f"label{at}"] = at
         return dict(list(labels.items())[:MAX_LABEL_COLUMNS])
 
     def _outcome_words(self) -> dict[str, str]:
@@ -74,7 +74,9 @@ class Rows:
             words.update(batch["metric"].drop_nulls().unique(maintain_order=True).head(MAX_WORDS))
             if len(words) >= MAX_WORDS:
                 break
-        pairs = [(one, other) for one in sorted(words) for other in words if is_opposite(other, one)]
+        pairs = [
+            (one, other) for one in sorted(words) for other in words if is_opposite(other, one)
+        ]
         column = quoted(self.names["metric"])
         if len({fold(one) for one, _ in pairs}) == 1:
             self.notes.append(f"{quoted(pairs[0][0])} in column {column} is a conversion.")
@@ -101,7 +103,11 @@ class Rows:
         return Copies(partial(self._read, self._telling()))
 
     def texts(self) -> Iterator[pl.DataFrame]:
-        for batch in self._without_copies() if self.question.copies == "drop" else self._read(self.columns, self.bad):
+        for batch in (
+            self._without_copies()
+            if self.question.copies == "drop"
+            else self._read(self.columns, self.bad)
+        ):
             for role in {"id", "unit"}.intersection(self.columns):
                 batch = self.without_totals(batch, batch[role].is_in(_TOTAL_IDS))
             yield batch

@@ -114,7 +114,8 @@ def likely_numbers(cells: pl.Series) -> pl.Series:
         return values.fill_nan(None)
     value = pl.coalesce("point", "comma", float("nan"))
     return by_distinct(
-        cells, lambda each: _readings(each, False).select(pl.when(~pl.col("blank")).then(value))[:, 0]
+        cells,
+        lambda each: _readings(each, False).select(pl.when(~pl.col("blank")).then(value))[:, 0],
     )
 
 
