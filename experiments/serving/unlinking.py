@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F, QuerySet
@@ -60,7 +61,7 @@ def unlink(anonymous: str | None, unit: str) -> int:
     return len(wrong)
 
 
-def _recount(ids: QuerySet[LinkedId, dict[str, str]]) -> set[str]:
+def _recount(ids: QuerySet[LinkedId, Any]) -> set[str]:
     """Void the tallies and serving specs that rest on these ids, and give the enrolled ones."""
     enrolments = list(all_assignments().filter(unit__in=ids).values_list("experiment", "unit"))
     touched = {experiment for experiment, _ in enrolments}

@@ -62,11 +62,11 @@ def several_enrolments(checkup: Checkup) -> Iterator[HealthProblem]:
 
 def two_experiments(checkup: Checkup) -> Iterator[HealthProblem]:
     experiment = checkup.experiment
-    if experiment.group is None or not LinkedId.objects.exists():
+    if not (experiment.group and experiment.started_at) or not LinkedId.objects.exists():
         return
     overlaps = {}
     for other in experiment.group.experiments.exclude(pk=experiment.pk).exclude(started_at=None):
-        if _end_us(other) > to_microseconds(experiment.started_at or other.started_at):
+        if _end_us(other) > to_microseconds(experiment.started_at):
             with connection.cursor() as cursor:
                 bounds = [experiment.pk, _end_us(other), other.pk, _end_us(experiment)]
                 cursor.execute(_IN_BOTH, bounds)
