@@ -1,4 +1,4 @@
-"""Run the timing benchmarks one after another. Each starts what it needs, on loopback."""
+"""Run the benchmarks one after another. Each starts what it needs, on loopback."""
 
 import argparse
 import subprocess
@@ -10,6 +10,7 @@ from tests.servers import ROOT
 NAMES = (
     *("assigning", "contention", "installation", "updates", "local_assignment"),
     *("pages", "reports", "files", "review_speed", "trust"),
+    *("changing_effects", "experiment_cost", "error_rates"),
 )
 
 

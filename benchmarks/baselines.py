@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from experiments.stats import Cells, Plan, Traffic, review
-from experiments.stats.aggregates.arrays import divide, normalise, pick
+from experiments.stats import Cells, Traffic
+from experiments.stats.aggregates.arrays import divide, normalise
 from experiments.stats.aggregates.cells import Flags, Floats, Indices
 from experiments.stats.simulation.playouts import Playout, Update, play
 
@@ -65,20 +65,6 @@ def play_baseline(
         otherwise = "inconclusive" if update.days == traffic.days else "collecting"
         verdict = np.where(weights.max(-1) > stop_at, "winner", otherwise)
         return Step(weights, verdict, weights.argmax(-1), update.active)
-
-    return play(decide, start_even, traffic, runs, rng)
-
-
-def play_plain(plan: Plan, traffic: Traffic, runs: int, rng: np.random.Generator) -> Playout:
-    """Our estimate with a `thompson` plan's weights, stopped when the expected loss is 1% of PS."""
-
-    def decide(update: Update) -> Step:
-        result = review(plan, update.cells, update.days, rng, DRAWS, early=update.early)
-        leader = result.look.contest.leader
-        small = pick(result.expected_loss, leader) < 0.01 * plan.practical_difference
-        stops = small & result.look.fit.ready & (update.days >= plan.min_days)
-        otherwise = "inconclusive" if update.days == traffic.days else "collecting"
-        return Step(result.weights, np.where(stops, "best_bet", otherwise), leader, update.active)
 
     return play(decide, start_even, traffic, runs, rng)
 

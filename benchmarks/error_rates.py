@@ -72,7 +72,8 @@ def days_to_proof(rng: np.random.Generator, runs: int, archive: Path | None) -> 
 
 def lift_errors(case: Scenario, method: str, runs: int, rng: np.random.Generator) -> list[str]:
     """The leading treatment's coverage and its mean overstatement, at each run's verdict."""
-    truth = case.traffic.truth - case.traffic.truth[:, :1]
+    means = np.broadcast_to(case.traffic.truth, (runs, case.traffic.arms))
+    truth = means - means[:, :1]
     covered, excess = np.zeros((2, runs))
 
     def watch(update: Update, result: Review) -> None:

@@ -24,21 +24,12 @@ def with_afterwards(playout: Playout, traffic: Traffic) -> float:
     )
 
 
-def pace(playout: Playout) -> str:
-    return f"{np.median(playout.days):.0f}, {(playout.verdict == 'inconclusive').mean():.0%}"
-
-
 def costs(scenarios: Scenarios, rng: np.random.Generator, runs: int, archive: Path | None) -> Rows:
     yield (
         *("scenario", "even split", "period-weighted", "pooled", "`earn`"),
-        *(
-            "ratio",
-            "with days after",
-            "`earn`: median days, time-outs",
-            "plain: ratio, days, time-outs",
-        ),
+        *("ratio", "with days after", "median days", "time-outs"),
     )
-    ratios = []
+    ratios, time_outs = [], []
     for scenario in scenarios(rng, runs, archive):
         traffic = scenario.traffic
         weighted, pooled = (
@@ -46,21 +37,24 @@ def costs(scenarios: Scenarios, rng: np.random.Generator, runs: int, archive: Pa
             for weigh in (baselines.period_weighted, baselines.pooled)
         )
         earn = play_plan(scenario.plan("earn"), traffic, runs, rng)
-        plain = baselines.play_plain(scenario.plan("thompson"), traffic, runs, rng)
         even = earn.shortfall.mean() * (traffic.units @ traffic.drift)
-        ratio, plain_ratio = (play.cost.mean() / weighted.cost.mean() for play in (earn, plain))
+        ratio = earn.cost.mean() / weighted.cost.mean()
         after = with_afterwards(earn, traffic) / with_afterwards(weighted, traffic)
-        ratios.append((ratio, after, plain_ratio))
+        ratios.append((ratio, after, np.median(earn.days)))
+        time_outs.append((earn.verdict == "inconclusive").mean())
         yield (
             scenario.name,
             *(f"{cost.mean():,.0f}" for cost in (even, weighted.cost, pooled.cost, earn.cost)),
-            f"{ratio:.2f}",
-            f"{after:.2f}",
-            pace(earn),
-            f"{plain_ratio:.2f}, {pace(plain)}",
+            *(
+                f"{ratio:.2f}",
+                f"{after:.2f}",
+                f"{np.median(earn.days):.0f}",
+                f"{time_outs[-1]:.0%}",
+            ),
         )
-    during, afterwards, plainly = (f"**{mean:.3f}**" for mean in np.exp(np.log(ratios).mean(0)))
-    yield ("**geometric mean**", "", "", "", "", during, afterwards, "", plainly)
+    during, afterwards, days = np.exp(np.log(ratios).mean(0))
+    means = (f"{during:.3f}", f"{afterwards:.3f}", f"{days:.0f}", f"{np.mean(time_outs):.0%}")
+    yield ("**mean**", "", "", "", "", *(f"**{mean}**" for mean in means))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
 
 
 def full_review(plan: Plan, cells: Cells, rng: np.random.Generator) -> tuple[Review, np.ndarray]:
-    result = review(plan, cells, 40, rng)
+    result = review(plan, cells, min(len(cells.count), 365), rng)
     return result, result.chance_best
 
 
@@ -30,11 +30,12 @@ def main() -> None:
         hits = rng.binomial(count, 0.05)
         cells = Cells(count, hits, hits, hits)
         slowest = max(
-            seconds(partial(full_review, Plan(method, 0.0025), cells, rng), 9) for method in METHODS
+            seconds(partial(full_review, Plan(method, 0.0025, max_days=400), cells, rng), 9)
+            for method in METHODS
         )
         print(f"review, {arms} arms, {periods:,} periods, slowest method: {slowest * 1e3:.1f} ms")
     plans = [Plan(method, 0.0025) for method in METHODS]
-    for arms, runs in ((4, 200), (100, None)):
+    for arms, runs in ((2, None), (4, None), (20, None), (100, None), (4, 200)):
         traffic = Traffic(means=np.linspace(0.05, 0.055, arms), units_a_day=5_000)
         taken = seconds(partial(simulate, plans, traffic, runs), 3)
         print(f"simulate, 7 methods, {arms} arms, 56 days, {runs or 'chosen'} runs: {taken:.2f} s")

@@ -45,8 +45,11 @@ def _too_short(review: Review) -> LiftChange | None:
 
 def _novelty(review: Review, arms: Sequence[ArmResult]) -> LiftChange | None:
     changes = review.look.changes
-    first_day = changes.novelty_terms(np.zeros((1, len(arms))), np.ones(1))
-    (extra,), (z,) = _departures(review, NOVELTY, first_day)
+    # A row for each day on which arms were added, and for each arm the row of its own first day.
+    since, row = np.unique(review.look.arm_days, return_inverse=True)
+    ages = np.maximum(review.look.arm_days - since[:, None], 0)
+    first_days = _departures(review, NOVELTY, changes.novelty_terms(ages, np.ones(len(since))))
+    extra, z = (values[row, np.arange(len(arms))] for values in first_days)
     index = int(abs(z).argmax())
     if abs(z[index]) < CLEAR:
         return None

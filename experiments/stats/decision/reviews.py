@@ -70,6 +70,7 @@ def review(
     guards: Sequence[Guard] = (),
     launched: datetime | None = None,
     times: Times | None = None,
+    steady: bool = False,
 ) -> Review:
     """Weigh the arms and decide, on their lasting effects.
 
@@ -77,7 +78,7 @@ def review(
     Weights read `early`, which holds open windows too. `active` masks the arms not retired.
     `arm_days` is each arm's time in the test; without it, an arm's first units date it.
     Periods are equally long and fill `days`, from the moment `launched`, unless `times` says
-    when each one ran.
+    when each one ran. `steady` takes it on trust that effects do not change with time.
     """
     check_number("draws", draws, 1, whole=True)
     method = plan.rules
@@ -91,7 +92,7 @@ def review(
         raise ValueError("early must have every period of cells, and times every period of both.")
     ages = np.broadcast_to(ages, shape)
     closed_days = age - open_days(cells.count, enrolled, times)
-    covers = days_covered(plan, age, closed_days, enrolled, times)
+    covers = np.zeros(()) if steady else days_covered(plan, age, closed_days, enrolled, times)
     changes = Changes(times, traffic_by_weekday(times, enrolled), covers)
     guards = [_timed(guard, cells, times, days, ages, launched) for guard in guards]
     harmed, cleared = judge(guards, changes, shape, plan.alpha)

@@ -15,12 +15,12 @@ NOVELTY, WEEKDAY = "novelty", "weekday"
 # Off, small and large: the spread of a difference between two arms, as a share of the metric's
 # size. Tuned on the benchmark's tuning scenarios.
 SIZES = {
-    NOVELTY: (Size(0, 0.93), Size(0.4, 0.065), Size(1.0, 0.005)),
-    WEEKDAY: (Size(0, 0.97), Size(0.08, 0.025), Size(0.2, 0.005)),
+    NOVELTY: (Size(0, 0.918), Size(0.55, 0.08), Size(1.5, 0.002)),
+    WEEKDAY: (Size(0, 0.975), Size(0.06, 0.02), Size(0.18, 0.005)),
 }
-# Sums of these two curves come close to any half-life from half a day to three days.
-HALF_LIVES = np.array([0.8, 3.0])
-HALF_LIFE_SHARES = np.array([0.25, 0.75])
+# Sums of these three curves come close to any half-life from half a day to three days.
+HALF_LIVES = np.array([0.5, 1.3, 3.0])
+HALF_LIFE_SHARES = np.array([0.1, 0.2, 0.7])
 # Six patterns that add up to any week whose average is zero. Each day's variance is one.
 WEEK_PATTERNS = np.linalg.eigh(np.eye(WEEK) - 1 / WEEK)[1][:, 1:] * math.sqrt(WEEK / (WEEK - 1))
 

@@ -15,18 +15,18 @@ from experiments.stats.parameters import Parameter
 from .common.looks import Look
 from .common.method import FLOOR, Choice, Method
 
-# Tuned on the cost benchmark's reference scenarios.
-BREAK_EVEN = 5.5  # the worth over the price at which the rivals together match the leader
+# Tuned on the cost benchmark's reference scenarios, and the tuning scenarios of changing effects.
+BREAK_EVEN = 6.5  # the worth over the price at which the rivals together match the leader
 SHARPNESS = 2
 AFTERWARDS = 0.35  # the days after the test that count, as a share of its own
 LONGEST_HORIZON = 365
 WITHIN_REACH = 0.1  # of the evidence that a stop needs
 AIM = 1.1  # a little past the bar, since the evidence moves as it arrives
 FINISHING_SHARE = 0.5
-FINISHING_DAYS = 3  # evidence from one day alone could be that weekday's
-CAUTIOUS_BAR = 0.55  # of the log evidence that a stop needs
-PATIENCE = 2
-LONGEST_WAIT = 1 / 14  # the half-life of that patience, as a share of the test's days
+FINISHING_DAYS = 5  # evidence from one day alone could be that weekday's
+CAUTIOUS_BAR = 0.65  # the share of a stop's log evidence that must stand with no block off
+PATIENCE = 3  # learning is worth the share of novelty that has gone, to this power
+LONGEST_WAIT = 1 / 14  # the most of the test's days that novelty is taken to need to halve
 
 # E[max(Z - z, 0)] for a standard normal Z, as a table, since NumPy has no error function.
 _Z = np.linspace(0, 8, 401)

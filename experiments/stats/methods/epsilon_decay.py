@@ -45,4 +45,5 @@ METHOD = Method(
     },
     weigh=weigh,
     choose=choose,
+    textbook=True,
 )

@@ -38,4 +38,5 @@ METHOD = Method(
     },
     weigh=weigh,
     choose=choose,
+    textbook=True,
 )

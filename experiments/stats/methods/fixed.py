@@ -86,6 +86,7 @@ METHOD = Method(
     parameters={"power": POWER},
     weigh=weigh,
     choose=choose,
+    textbook=True,
     proves=proves,
     days_to_wait=until_whole_weeks,
     adaptive=False,

@@ -1,5 +1,7 @@
 """Thompson sampling: serve each arm as often as it is likely to be best."""
 
+import numpy as np
+
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.parameters import Parameter
@@ -17,9 +19,11 @@ def weigh(look: Look) -> Floats:
 
 
 def choose(look: Look) -> Choice:
+    """Stop when an arm is very likely best, both so far and for good."""
     chance = look.contest.chance_best
+    sureness = np.minimum(chance.max(-1), look.steady_contest.chance_best.max(-1))
     start = 1 / look.active.sum(-1)
-    progress = divide(chance.max(-1) - start, look.plan.parameter("threshold") - start)
+    progress = divide(sureness - start, look.plan.parameter("threshold") - start)
     return Choice(chance.argmax(-1), progress)
 
 
@@ -30,4 +34,5 @@ METHOD = Method(
     parameters={"threshold": THRESHOLD, "floor": FLOOR},
     weigh=weigh,
     choose=choose,
+    textbook=True,
 )

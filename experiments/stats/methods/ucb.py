@@ -48,4 +48,5 @@ METHOD = Method(
     },
     weigh=weigh,
     choose=choose,
+    textbook=True,
 )

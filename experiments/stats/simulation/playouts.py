@@ -1,7 +1,7 @@
 """Playing many runs of one experiment forward, an update at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -24,6 +24,16 @@ class Update:
     guard_cells: Sequence[Cells]
     active: Flags
     arm_days: Floats
+
+    def of_runs(self, chosen: Flags) -> "Update":
+        return replace(
+            self,
+            runs=self.runs[chosen],
+            cells=self.cells[chosen],
+            early=self.early and self.early[chosen],
+            guard_cells=[cells[chosen] for cells in self.guard_cells],
+            active=self.active[chosen],
+        )
 
 
 class Decision(Protocol):

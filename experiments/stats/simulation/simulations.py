@@ -25,7 +25,7 @@ MAX_RUNS = 100_000
 # Cells held at once. More runs than fit are played in batches.
 BATCH_CELLS = 1 << 18
 # The work that an unstated number of runs may take, for each method: see `_work`.
-BUDGET = 800_000
+BUDGET = 1_200_000
 USUAL_RUNS, FEWEST_RUNS = 200, 10
 
 
@@ -96,9 +96,9 @@ def play_plan(
 ) -> Playout:
     """Each run's outcome. A guard is a higher-is-better metric's traffic and its tolerance."""
 
-    def decide(update: Update) -> Review:
+    def look_at(update: Update, steady: bool = False) -> Review:
         tolerances = (tolerance for _, tolerance in guards)
-        result = review(
+        return review(
             plan,
             update.cells,
             update.days,
@@ -109,7 +109,16 @@ def play_plan(
             active=update.active,
             arm_days=update.arm_days,
             guards=list(map(Guard, update.guard_cells, tolerances)),
+            steady=steady,
         )
+
+    def decide(update: Update) -> Review:
+        # Lasting effects are most of the work, and a textbook method needs them only to end.
+        shortcut = plan.rules.textbook and not guards
+        result = look_at(update, steady=shortcut)
+        if shortcut and (ending := result.verdict != "collecting").any():
+            in_full = look_at(update.of_runs(ending))
+            result.verdict[ending], result.arm[ending] = in_full.verdict, in_full.arm
         watch(update, result)
         return result
 

@@ -34,7 +34,11 @@ def until_minimum_days(look: Look) -> Floats:
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """`weigh` gives raw weights, in any scale. `review` adds floors, waits and verdicts."""
+    """`weigh` gives raw weights, in any scale. `review` adds floors, waits and verdicts.
+
+    A `textbook` method weighs arms by their effects so far. Lasting effects may change its choice
+    and hold back its stop, but never move its weights or bring its stop forward.
+    """
 
     label: str
     summary: str
@@ -44,5 +48,6 @@ class Method:
     choose: Callable[[Look], Choice]
     proves: Callable[[Look, Indices], Flags] = clears_control
     days_to_wait: Callable[[Look], Floats] = until_minimum_days
+    textbook: bool = False
     adaptive: bool = True
     falls_back_to_control: bool = False
