@@ -27,7 +27,7 @@ class AssignmentRow(msgspec.Struct, array_like=True, omit_defaults=True, gc=Fals
     period: int
     exposed_us: int
     attributes: dict[str, Any] | None
-    # Only `store_assignments` stores these two, which come with a file.
+    # Only `store_assignments` and `store_sifted` store these two, which come with a file.
     precision_us: int | None = None
     imported_by_id: int | None = None
 
@@ -79,9 +79,11 @@ _READ = Statement(
 )
 _INSERT = _inserting("true")
 _INSERT_WHOLE = _inserting("true", precision_us="bigint", imported_by_id="bigint")
-_INSERT_UNLINKED = _inserting(
+_UNLINKED = (
     f"(SELECT 1 FROM experiments_linkedid LIMIT 1) IS NULL OR (SELECT 1 {_ITS_LINK}) IS NULL"
 )
+_INSERT_UNLINKED = _inserting(_UNLINKED)
+_INSERT_WHOLE_UNLINKED = _inserting(_UNLINKED, precision_us="bigint", imported_by_id="bigint")
 key_of = attrgetter(*_KEY)
 _FIELDS = [attrgetter(name) for name in reversed(_KEY)]
 
@@ -119,6 +121,12 @@ def store_assignments(rows: list[AssignmentRow]) -> list[Stored | None]:
     if firsts:
         found = look_up(keys)
     return [unpack(one) if isinstance(one, int) else None for one in found]
+
+
+def store_sifted(rows: list[AssignmentRow]) -> None:
+    """For rows of distinct units. Only those with links then need looking up."""
+    if rows and _INSERT_WHOLE_UNLINKED.run(_in_order(rows))[0] < len(rows):
+        store_assignments(rows)
 
 
 def _in_order(rows: list[AssignmentRow]) -> list[AssignmentRow]:

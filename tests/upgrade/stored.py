@@ -124,6 +124,8 @@ def _read_state(folder):
             PasswordRequest,
             Pause,
         )
+        from experiments.models.imports import Import
+        from experiments.transfer.imports import why_not_undone
 
         pauses = Pause.objects.order_by("experiment__key")
         expired = Experiment.objects.exclude(expired_at=None)
@@ -138,6 +140,10 @@ def _read_state(folder):
                 unit__in=LinkedId.objects.values("unit")
             ).count(),
             "password requests": list(requests),
+            "unfinished": list(Experiment.objects.filter(unfinished=True).values_list("key")),
+            "an import says why it cannot be undone": [
+                "0.1.0" in why_not_undone(job) for job in Import.objects.filter(state="done")
+            ],
             "demo added": list(Installation.objects.values_list("demo_added_at", flat=True)),
             "arms that an update retired": list(arms.exclude(retired_by=None)),
             "arms that an update shipped": list(arms.exclude(shipped_by=None)),

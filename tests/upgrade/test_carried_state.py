@@ -30,6 +30,8 @@ def test_state_is_filled_from_the_releases_log(database):
         "erasures": {"checkout": 1, "sibling": 1},
         "expired": [["expired", moment(-1, 12).isoformat()]],
         "password requests": [["vic", moment(12, 10, 59).isoformat()]],
+        "unfinished": [],
+        "an import says why it cannot be undone": [True],
         "demo added": [moment(-60).isoformat()],
         "arms that an update retired": ["red", "red"],
         "arms that an update shipped": ["green", "green"],

@@ -14,7 +14,12 @@ from experiments.errors import Refused
 from experiments.models import Assignment, Experiment
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.models.imports import Import
-from experiments.serving.assignment_store import LOOK_ONLY, AssignmentRow, store_assignments
+from experiments.serving.assignment_store import (
+    LOOK_ONLY,
+    AssignmentRow,
+    store_assignments,
+    store_sifted,
+)
 from experiments.serving.inputs import check_time, clean_details, clean_id
 from experiments.transfer.bundles import PeriodState
 from experiments.transfer.reading.labels import finder
@@ -147,7 +152,7 @@ class AssignmentLoader(Loader):
                     imported_by_id=self.import_id,
                 )
             )
-        store_assignments(new)
+        store_sifted(new)
 
     def ids_in(self, row: Any) -> list[str]:
         return [FileRow(*row).unit]

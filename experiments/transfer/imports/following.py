@@ -26,7 +26,7 @@ def follow(job: Import) -> list[str]:
         return []
     behind = Q(status__in=Experiment.LIVE) | Q(status=Experiment.Status.CONCLUDED, snapshot=None)
     if job.kind == Import.Kind.BUNDLE and job.state == Import.State.DONE:
-        behind &= ~Q(pk=job.experiment_id)  # it serves as it did until its queued update
+        return []  # it serves as it did until its queued update
     said = []
     for experiment in _affected(job, Experiment.objects.filter(behind)):
         try:
