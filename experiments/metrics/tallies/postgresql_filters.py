@@ -14,7 +14,8 @@ from manyarm_rules.values import NUMBER, VERSION, as_number, as_text, as_version
 
 from .dialects import COMPARISONS, Parameters
 
-PLAIN_NUMBER = "^-?[0-9]{1,15}([.][0-9]{1,17})?$"  # It always casts.
+# Short text like this always casts. Bounding its length in the pattern would double the cost.
+PLAIN_NUMBER, SHORT = "^-?[0-9]+([.][0-9]+)?$", 40
 
 
 def postgresql_condition(condition: Mapping[str, Any], parameters: Parameters) -> str:
@@ -36,7 +37,7 @@ def postgresql_condition(condition: Mapping[str, Any], parameters: Parameters) -
     if operator not in ("equals", "in", *COMPARISONS):
         return any_item
 
-    # The rest gives the same answers as `any_item`, at half the cost for the usual values.
+    # The rest gives the same answers as `any_item`, at less cost for the usual values.
     wanted = Wanted.of(value if operator == "in" else [value])
     if operator in COMPARISONS:
         holds = f"{COMPARISONS[operator]} {_double(as_number(value), parameters)}"
@@ -52,7 +53,7 @@ def postgresql_condition(condition: Mapping[str, Any], parameters: Parameters) -
     text = f"({found} #>> '{{}}')"
     if name != "value" and "." not in name:
         text = f"(o.properties ->> {parameters.add(name)})"
-    return f"""CASE {text} ~ {parameters.add(PLAIN_NUMBER)}
+    return f"""CASE octet_length({text}) < {SHORT} AND {text} ~ {parameters.add(PLAIN_NUMBER)}
         WHEN true THEN {text}::float8 {holds} WHEN false THEN {any_item} END"""
 
 
