@@ -5,6 +5,7 @@ other scripts' digits and spaces, which no cast accepts.
 """
 
 import json
+import sys
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -16,6 +17,12 @@ from .dialects import COMPARISONS, Parameters
 
 # Short text like this always casts. Bounding its length in the pattern would double the cost.
 PLAIN_NUMBER, SHORT = "^-?[0-9]+([.][0-9]+)?$", 40
+RANGES = {
+    "gt": "({bound},{largest}]",
+    "gte": "[{bound},{largest}]",
+    "lt": "[-{largest},{bound})",
+    "lte": "[-{largest},{bound}]",
+}
 
 
 def postgresql_condition(condition: Mapping[str, Any], parameters: Parameters) -> str:
@@ -29,32 +36,23 @@ def postgresql_condition(condition: Mapping[str, Any], parameters: Parameters) -
         return f"({postgresql_condition(positive, parameters)}) IS NOT TRUE AND {is_set}"
 
     test = partial(_test, operator, value, parameters)
-    any_item = f"""CASE jsonb_typeof({found}) {_cases(test(found))}
+    if operator in ("equals", "in"):
+        wanted = Wanted.of(value if operator == "in" else [value])
+        if not wanted.literals and _are_exact(wanted.numbers):
+            items: list[Any] = [*wanted.texts, *wanted.numbers]
+            items += [word == "true" for word in wanted.texts & {"true", "false"}]
+            spelt = parameters.add(sorted(map(json.dumps, items)))
+            return f"{found} @> ANY({spelt}::jsonb[])"  # true of an item, or a list that has it
+    return f"""CASE jsonb_typeof({found}) {_cases(test(found))}
         WHEN 'array' THEN EXISTS (
             SELECT FROM jsonb_array_elements({found}) item
             WHERE CASE jsonb_typeof(item) {_cases(test("item"))} END
         ) END"""
-    if operator not in ("equals", "in", *COMPARISONS):
-        return any_item
 
-    # The rest gives the same answers as `any_item`, at less cost for the usual values.
-    wanted = Wanted.of(value if operator == "in" else [value])
-    if operator in COMPARISONS:
-        holds = f"{COMPARISONS[operator]} {_double(as_number(value), parameters)}"
-    elif not wanted.literals and all(abs(number) < 2**53 for number in wanted.numbers):
-        items = [*wanted.texts, *wanted.numbers]
-        items += [word == "true" for word in wanted.texts & {"true", "false"}]
-        spelt = parameters.add(sorted(map(json.dumps, items)))
-        return f"{found} @> ANY({spelt}::jsonb[])"  # true of an item, or of a list that has it
-    elif wanted.literals == wanted.numbers:
-        holds = f"IN ({', '.join(_double(number, parameters) for number in wanted.numbers)})"
-    else:
-        return any_item
-    text = f"({found} #>> '{{}}')"
-    if name != "value" and "." not in name:
-        text = f"(o.properties ->> {parameters.add(name)})"
-    return f"""CASE octet_length({text}) < {SHORT} AND {text} ~ {parameters.add(PLAIN_NUMBER)}
-        WHEN true THEN {text}::float8 {holds} WHEN false THEN {any_item} END"""
+
+def _are_exact(bounds: Iterable[float]) -> bool:
+    """Whether stored numbers compare with these as decimals, which is faster, as doubles would."""
+    return all(abs(bound) < 2**53 for bound in bounds)
 
 
 def _cases(tests: dict[str, str]) -> str:
@@ -80,7 +78,7 @@ def _found(name: str, parameters: Parameters) -> str:
 
 def _test(operator: str, value: Any, parameters: Parameters, item: str) -> dict[str, str]:
     """Whether the item passes, for each of the JSON types that can."""
-    text = f"({item} #>> '{{}}')"
+    text = f"({item} ->> 0)"  # A scalar is read as a list of itself.
     spelt = _spelt_number(text, parameters)
     # Only a whole number of over 300 digits is too large to be a double.
     number = f"CASE WHEN abs({item}::numeric) < 1e300 THEN {item}::float8 ELSE {spelt} END"
@@ -91,14 +89,23 @@ def _test(operator: str, value: Any, parameters: Parameters, item: str) -> dict[
     if operator in ("equals", "in"):
         wanted = Wanted.of(value if operator == "in" else [value])
         is_text = _among(text, map(parameters.add, sorted(wanted.texts)))
+        is_number = _among(number, map(double, sorted(wanted.numbers)))
+        if _are_exact(wanted.numbers):
+            decimals = (f"{parameters.add(repr(n))}::numeric" for n in sorted(wanted.numbers))
+            is_number = _among(f"{item}::numeric", decimals)
         return {
             "string": f"{is_text} OR {_among(spelt, map(double, sorted(wanted.literals)))}",
-            "number": _among(number, map(double, sorted(wanted.numbers))),
+            "number": is_number,
             "boolean": is_text,
         }
     if operator in COMPARISONS:
-        holds = f"{COMPARISONS[operator]} {double(as_number(value))}"
-        return {"number": f"{number} {holds}", "string": f"{spelt} {holds}"}
+        bound = as_number(value) or 0
+        holds = f"{COMPARISONS[operator]} {double(bound)}"
+        is_number = f"{number} {holds}"
+        if _are_exact([bound]):
+            span = RANGES[operator].format(bound=bound, largest=sys.float_info.max)
+            is_number = f"{item}::numeric <@ {parameters.add(span)}::numrange"
+        return {"number": is_number, "string": f"{spelt} {holds}"}
     texts = {"string": text, "number": digits, "boolean": text}
     if operator == "prefix":
         prefix = parameters.add(as_text(value))
@@ -122,7 +129,9 @@ def _spelt_number(text: str, parameters: Parameters) -> str:
     magnitude = f"""length(substring({text} FROM '^[^.eE]*'))
         - length(substring({text} FROM '^[^1-9]*'))
         + COALESCE(substring({text} FROM '[eE](.*)')::numeric, 0)"""
-    return f"""CASE WHEN {text} !~ {parameters.add(f"^{NUMBER.pattern}$")} THEN NULL
+    return f"""CASE WHEN octet_length({text}) < {SHORT} AND {text} ~ {parameters.add(PLAIN_NUMBER)}
+            THEN {text}::float8
+        WHEN {text} !~ {parameters.add(f"^{NUMBER.pattern}$")} THEN NULL
         WHEN to_jsonb({text}) @? '$.double()' THEN {text}::float8
         WHEN {magnitude} < 0 THEN 0 END"""
 
