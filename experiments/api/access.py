@@ -23,7 +23,7 @@ class KeyAuthentication(BaseAuthentication):
 
     def authenticate(self, request: Request) -> tuple[Any, Credential]:
         secret = _presented_key(request._request.META)
-        secret = secret or request.parser_context["view"].key_in_body()  # type: ignore[index]
+        secret = secret or request.parser_context["view"].key_in_body()
         if not secret:
             raise exceptions.AuthenticationFailed("Send an API key as Authorization: Bearer KEY.")
         credential = cache.current().credential(secret)

@@ -26,7 +26,8 @@ RANGES = {
 
 
 def postgresql_condition(condition: Mapping[str, Any], parameters: Parameters) -> str:
-    name, operator, value = condition["attribute"], condition["operator"], condition.get("value")
+    name, operator = condition["attribute"], condition["operator"]
+    value: Any = condition.get("value")
     found = _found(name, parameters)
     is_set = f"COALESCE(jsonb_typeof({found}), 'null') <> 'null'"
     if operator in ("is_set", "is_not_set"):
