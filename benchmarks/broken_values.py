@@ -10,9 +10,10 @@ import numpy as np
 
 from experiments.stats import estimate
 from experiments.stats.aggregates.cells import Floats
-from experiments.stats.aggregates.moments import Moments
+from experiments.stats.aggregates.moments import PERIOD, Moments, Y
 from experiments.stats.aggregates.outcomes import mean_outcomes
 from experiments.stats.aggregates.screening import Part, screen
+from experiments.stats.aggregates.suspects import find_suspects
 
 NIGHTS = 56
 TIMESTAMP = 1.8e12
@@ -102,14 +103,14 @@ BROKEN = [
 
 def ever_held(world: Honest, daily: int, rng: np.random.Generator) -> bool:
     """Whether any night's look holds a test in which `daily` units a day have an outcome."""
-    arms, tally = len(world.shares), Moments.combine([])
-    for _ in range(NIGHTS):
-        arm = rng.choice(arms, daily, p=world.shares)
-        values = world.values(rng, daily) * (1 + world.lift * (arm == arms - 1))
-        tally = Moments.combine([tally, Moments.of_units(values, arm=arm)])
-        if screen(tally, [Part(amounts=world.amounts)]).serious:
-            return True
-    return False
+    arms = len(world.shares)
+    arm = rng.choice(arms, NIGHTS * daily, p=world.shares)
+    values = world.values(rng, len(arm)) * (1 + world.lift * (arm == arms - 1))
+    tally = Moments.of_units(values, arm=arm, period=np.arange(len(arm)) // daily)
+    looks = (tally.where(tally.keys[PERIOD] <= night) for night in range(NIGHTS))
+    return any(
+        band.serious for so_far in looks for band in find_suspects(so_far, Y, amounts=world.amounts)
+    )
 
 
 def look(world: Broken, count: int, rng: np.random.Generator) -> tuple[bool, bool]:
@@ -125,14 +126,21 @@ def look(world: Broken, count: int, rng: np.random.Generator) -> tuple[bool, boo
     return screened.serious, bool(estimate(cells).difference[-1] > 0)
 
 
-def report(runs: int, *, only_tuned: bool = False) -> None:
-    rng = np.random.default_rng(14)
+def report_honest(runs: int) -> None:
     print(f"Honest tests ever held in {NIGHTS} nights, at 5, 100 and 2,000 outcomes a day")
-    for honest in (world for world in HONEST if world.tuned or not only_tuned):
-        held = [np.mean([ever_held(honest, n, rng) for _ in range(runs)]) for n in (5, 100, 2_000)]
-        print(f"  {honest.name + ' (tuned)' * honest.tuned:40}", *(f"{x:6.1%}" for x in held))
+    for world in HONEST:
+        rng = np.random.default_rng(list(world.name.encode()))
+        held = [[ever_held(world, daily, rng) for _ in range(runs)] for daily in (5, 100, 2_000)]
+        _print_row(world, np.mean(held, 1))
+
+
+def report_broken(runs: int) -> None:
+    rng = np.random.default_rng(14)
     print("Broken values: held, and the worse arm ahead, with 6 of them and with 100")
-    for broken in (world for world in BROKEN if world.tuned or not only_tuned):
-        shares = [np.mean([look(broken, n, rng) for _ in range(runs)], 0) for n in (6, 100)]
-        figures = (f"{share:6.1%}" for share in np.ravel(shares))
-        print(f"  {broken.name + ' (tuned)' * broken.tuned:40}", *figures)
+    for world in BROKEN:
+        looks = [[look(world, count, rng) for _ in range(runs)] for count in (6, 100)]
+        _print_row(world, np.mean(looks, 1).ravel())
+
+
+def _print_row(world: Honest | Broken, shares: Floats) -> None:
+    print(f"  {world.name + ' (tuned)' * world.tuned:40}", *(f"{share:6.1%}" for share in shares))

@@ -141,9 +141,10 @@ def main() -> None:
                 f"{np.not_equal(clean[: len(uncapped)], uncapped).mean():.0%} of {len(uncapped)}"
             )
     if options.only in (None, "values"):
-        broken_values.report(max(runs // 4, 1))
+        broken_values.report_honest(max(runs // 10, 1))
+        broken_values.report_broken(max(runs // 10, 1))
     if options.only in (None, "days"):
-        day_spread.report(2 * runs)
+        day_spread.report(runs)
 
 
 if __name__ == "__main__":

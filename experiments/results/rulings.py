@@ -64,8 +64,8 @@ def rule_on_values(
             limit = _reported_limit(experiment, metric_key, decision)
         ruling = store_ruling(experiment, metric_key, decision, limit, note, actor, now)
         # Reports quote the text, and the note may name units.
-        note = {"note": [None, ruling.note]}
-        record_activity(experiment, Kind.VALUES_RULED, str(ruling), actor, now, note)
+        changes = {"note": [None, ruling.note]}
+        record_activity(experiment, Kind.VALUES_RULED, str(ruling), actor, now, changes)
         lifecycle.request_update(experiment_id, now)
     return ruling
 

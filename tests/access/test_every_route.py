@@ -31,6 +31,7 @@ KEYED = """
     admin   api/v1/{groups,erasures}
     admin   api/v1/experiments/*/{start,pause,resume,close,rollback,archive,restore,stop,arms}
     admin   api/v1/experiments/*/{retire,results,updates,history,dismiss,export/*,shares,shares/*}
+    admin   api/v1/experiments/*/{suspects,rulings,rulings/*}
     admin   api/v1/{schedules/*/preview,schedules/*/send,channels/*/test,channels/*/secret}
     admin   api/v1/deliveries/*/retry
 """
@@ -44,6 +45,8 @@ PAGES = """
     viewer viewer  ~/experiment/*/{timeline,history}/
     viewer viewer  ~/experiment/*/launch/{,live/,plan/,simulation/}
     viewer viewer  ~/{import/export/*/*,delivery/*,schedule/*/preview}/
+    viewer manager  ~/experiment/*/values/
+    manager manager  ~/experiment/*/values/*/undo/
     viewer manager  ~/{channel,schedule}/*/change/
     manager manager  ~/{exclusiongroup,metric,tag}/*/change/
     viewer manager  ~/{experiment/*/edit,import,import/*,sharelink/experiment/*}/

@@ -136,4 +136,5 @@ def _faulty(moments: Moments, rulings: Sequence[Sequence[Rule]]) -> tuple[Flags,
             if decision != "real":
                 over = np.abs(moments.keys[Y_SIZE + column]) > size_of(limit)
                 wrong[column, over], bots[column, over] = decision == "wrong", decision == "bots"
-    return wrong.any(0) & ~bots.any(0), bots.any(0)
+    dropped = np.asarray(bots.any(0))
+    return wrong.any(0) & ~dropped, dropped

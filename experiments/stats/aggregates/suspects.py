@@ -122,7 +122,7 @@ def _steps(moments: Moments, column: int) -> _Steps:
     shape = (moments.keys[ARM].max() + 1, np.ptp(sizes) + 1)
     cell = moments.keys[ARM] * shape[1] + sizes - sizes.min()
     sums = (np.bincount(cell, row, math.prod(shape)) for row in (count, count * logs))
-    return _Steps(int(sizes.min()), *(row.reshape(shape) for row in sums))
+    return _Steps(int(sizes.min()), *(row.reshape(shape).astype(float) for row in sums))
 
 
 def _base(counts: Floats) -> int:
@@ -143,8 +143,10 @@ def _gaps(counts: Floats, start: int, end: int) -> list[int]:
     before = stopped[middle] - stopped[low], reached[middle] - reached[low]
     after = stopped[high] - stopped[middle], reached[high] - reached[middle]
     is_thin = (divide(*after) <= GAP_DENSITY) & (stopped[high] < stopped[-1])
+    if not is_thin.any():
+        return []
     evidence = _evidence(*before, *after) * is_thin
-    if evidence.max(initial=0) < GAP_EVIDENCE:
+    if evidence.max() < GAP_EVIDENCE:
         return []
     first, _, span = np.unravel_index(evidence.argmax(), evidence.shape)
     gap = inside[first : first + SPANS[span]]
@@ -185,6 +187,8 @@ def _own_tail(steps: _Steps, lowest: int, end: int) -> int | None:
         moved = np.interp(starts - np.clip(shift, 0, MOST_SHIFT), np.arange(end), others)
         own, rest = (reaching[arm, starts], units[arm]), (moved, others[0])
         lopsided = (divide(*own) >= LOPSIDED * divide(*rest)) & (own[0] >= SEVERAL)
+        if not lopsided.any():
+            continue
         evidence = _evidence(*own, *rest) * lopsided
         if evidence.max() > best:
             best, start = evidence.max(), int(starts[evidence.argmax()])
