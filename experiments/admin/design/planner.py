@@ -64,7 +64,7 @@ class FiguresForm(forms.Form):
         hint="0",
     )
     launch_weekday = forms.TypedChoiceField(
-        label="Launched on a", choices=WEEKDAYS.items(), coerce=int, required=False, empty_value=0
+        label="Launched on a", choices=WEEKDAYS.items(), coerce=int, required=False
     )
 
     def __init__(self, data: QueryDict | None, experiment: Experiment) -> None:
@@ -92,7 +92,7 @@ class FiguresForm(forms.Form):
             novelty=from_percent(values["novelty"] or 0),
             half_life=values["half_life"] or planning.Supposed.half_life,
             weekend=from_percent(values["weekend"] or 0),
-            launch_weekday=values["launch_weekday"],
+            launch_weekday=values["launch_weekday"] or 0,
         )
 
     @property
