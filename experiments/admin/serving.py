@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
+from experiments.durations import HOUR_US
 from experiments.limits import MAX_ID_LENGTH
 from experiments.models import Arm, Assignment, Experiment, LinkedId, Observation, Tester
 from experiments.results.display import arm_colour
@@ -129,7 +130,8 @@ def _findings(unit: str, experiment: str, attributes: dict[str, Any] | None) -> 
             for pk in relevant[:MOST_EXPERIMENTS]
         ],
         "left_out": len(relevant[MOST_EXPERIMENTS:]),
-        "observations": observations[:MOST_OBSERVATIONS],
+        "observations": observations.select_related("experiment")[:MOST_OBSERVATIONS],
+        "hour_us": HOUR_US,
     }
 
 

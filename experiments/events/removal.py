@@ -34,8 +34,8 @@ def undo_observations(import_id: int) -> int:
         with taking_turns(), transaction.atomic():
             lock_corrections()
             Observation.with_removed.filter(pk__in=ids).update(undone=True)
-            corrections = Observation.objects.filter(pk__in=ids, replaces__isnull=False)
-            earlier = _earlier_forms(dict(corrections.values_list("pk", "replaces")), import_id)
+            standing = Observation.objects.filter(pk__in=ids).values_list("pk", "replaces")
+            earlier = _earlier_forms({pk: old for pk, old in standing if old}, import_id)
             supersede(earlier)
             undone += len(earlier) + _remove(ids)
     return undone

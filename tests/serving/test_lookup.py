@@ -4,6 +4,7 @@ from experiments.design import lifecycle
 from experiments.models import Assignment
 from experiments.serving.assignments import AssignRequest, assign
 from tests.admin.people import signed_in, url, words
+from tests.events.sending import order, send
 from tests.factories import ACTOR, make_running
 from tests.metrics.rows import at, enrol, link, observe
 
@@ -48,3 +49,10 @@ def test_an_enrolled_unit_keeps_the_shipped_arm_without_attributes_and_the_looku
         assert assign([AssignRequest("checkout", unit)], 1)[0].arm == arm
         assert f"Checkout {arm} The" in look_up(unit=unit, experiment="checkout")
     assert Assignment.objects.count() == 1
+
+
+def test_it_marks_a_bare_date_a_correction_and_an_observation_of_one_experiment(look_up, api):
+    make_running()
+    send(api, order(100), order(60, replace=True, timestamp="2026-03-02", experiment="checkout"))
+    row = "The day from 2 Mar 2026, 00:00 UTC purchase in Checkout alone (corrected) 60"
+    assert row in look_up(unit="ann")

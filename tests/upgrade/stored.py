@@ -150,7 +150,26 @@ def _read_state(folder):
         }
 
 
+def _correct(folder):
+    """What becomes of corrections to an order that the release stored, and of its refund."""
+    known = _known(folder)
+    order = known["observation"] | {"value": 1, "timestamp": None, "replace": True}
+    with started(UPGRADE) as site:
+        from experiments.models import Observation
+
+        rows = Observation.objects.filter(key=order["id"]).order_by("event")
+        occurred_us = rows.get().occurred_us
+        accepted = {}
+        for scope, event in [("client", "purchase"), ("admin", "purchase"), ("admin", "refund")]:
+            site.key = manyarm("create_key", scope, "--scope", scope)
+            receipt = site.post("observations", {"observations": [order | {"event": event}]})
+            accepted[f"{event} by {scope}"] = receipt["accepted"]
+        stored = [[row.event, row.value, row.occurred_us == occurred_us] for row in rows]
+        return {"accepted": accepted, "stored": stored}
+
+
 STEPS = {
+    "correct": _correct,
     "store": story.store,
     "restore": _restore,
     "read state": _read_state,

@@ -36,3 +36,16 @@ def test_state_is_filled_from_the_releases_log(database):
         "arms that an update retired": ["red", "red"],
         "arms that an update shipped": ["green", "green"],
     }
+
+
+@pytest.mark.parametrize(
+    "database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.postgres)]
+)
+def test_an_order_that_the_release_stored_is_corrected_but_not_by_a_client_key(database):
+    folder = stored.DATA / "0.1.0" / database
+    with stored.empty_place(ROOT, database) as place:
+        place.lay_out(folder)
+        assert place.run("correct", folder) == {
+            "accepted": {"purchase by client": 0, "purchase by admin": 1, "refund by admin": 1},
+            "stored": [["purchase", 1, True], ["refund", 1, False]],
+        }
