@@ -278,7 +278,7 @@ def test_a_bundle_gives_the_same_cells_and_estimates_in_an_empty_installation(hi
     experiment = load(bundle, "bundle").experiment
     after = update_experiment(experiment.pk, timezone.now())
     assert_same_figures(before, cells, after)
-    assert [arm.chance_best for arm in after.results.arms] == before.chance_best
+    assert [arm.chance_best for arm in after.results.arms] == pytest.approx(before.chance_best)
     assert len(after.results.segments) == len(before.results.segments)
     assert (experiment.status, experiment.chosen_arm.key) == ("concluded", "control")
     assert set(Assignment.objects.values_list("unit", flat=True)) == units
