@@ -1,6 +1,7 @@
 """Checking the observations that applications send."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Annotated, Any
 
@@ -54,8 +55,7 @@ class Receipt(Struct):
     rejected: list[Rejection]
 
 
-def read_item(item: Any) -> ObservationItem:
-    return msgspec.convert(item, ObservationItem)
+read_item = partial(msgspec.convert, type=ObservationItem)
 
 
 def record_observations(
@@ -113,7 +113,9 @@ def to_row(item: ObservationItem, occurred_us: int) -> Row:
 
 def _dated(timestamp: str | float, clock: SenderClock, now_us: int) -> tuple[int, int | None]:
     start_us, precision_us = read_time(timestamp, "timestamp")
-    start_us = check_time(start_us + clock.shift_us(precision_us), now_us, "timestamp")
+    if clock.error_us:
+        start_us += clock.shift_us(precision_us)
+    check_time(start_us, now_us, "timestamp")
     if start_us <= now_us < start_us + precision_us:
         precision_us = now_us - start_us + 1  # it had happened by the time that it arrived
     return start_us, precision_us if precision_us > 1 else None

@@ -80,7 +80,8 @@ def _insert(width: int) -> Statement:
         SELECT * FROM {{rows}} r WHERE true ON CONFLICT DO NOTHING""",
         **dict(islice(_TYPES.items(), width)),
     )
-    return Statement(plain.sqlite, f"{plain.postgresql} RETURNING {_NAME}")
+    named = f"WITH new AS ({plain.postgresql} RETURNING {_NAME} AS name)"
+    return Statement(plain.sqlite, f"{named} SELECT COALESCE(json_agg(name), '[]')::text FROM new")
 
 
 # SQLite returns rows one by one, giving up the interpreter for each. It has a single writer,
@@ -114,6 +115,9 @@ def store_observations(rows: list[Row]) -> list[Outcome]:
     with transaction.atomic(savepoint=False):
         _NAME_EVENTS.run([(event,) for event in sorted(events)])
         count, names = _insert(_width(rows)).run(ordered)
+        if connection.vendor == "postgresql":
+            names = msgspec.json.decode(names[0])
+            count = len(names)
         if count == len(rows):
             return [Outcome.STORED] * count
         if connection.vendor == "sqlite":

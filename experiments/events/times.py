@@ -49,6 +49,8 @@ def read_time(value: str | float, name: str) -> tuple[int, int]:
         start_us = to_microseconds(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
     except (ValueError, OverflowError):
         raise ValueError(f"{name} must be a time such as 2027-01-31T09:30:00Z.") from None
+    if len(value) == len("2027-01-31T09:30:00.250Z") and value[-5] == "." and value[-1] == "Z":
+        return start_us, 1_000  # JavaScript's spelling, which is worth a short cut
     if start_us % 1_000 or not (parts := _ISO_PARTS(value)):
         return start_us, 1
     if fraction := parts[4]:
