@@ -101,9 +101,17 @@ def test_any_times_give_finite_results_that_mirror_when_lower_is_better(
     summary = results(cells, plan=plan, **options)
     mirrored = results(negated, plan=replace(plan, higher_is_better=False), **options)
 
+    if plan.rules.textbook and summary.verdict.kind != "collecting":
+        assert look(cells, plan=plan, steady=True, **options).verdict != "collecting"
     json.dumps(asdict(summary), allow_nan=False, default=date.isoformat)
     lifts = [-(arm.lift or 0) for arm in mirrored.arms]
     assert [arm.lift or 0 for arm in summary.arms] == pytest.approx(lifts, abs=1e-6)
+
+
+def test_a_simulation_that_updates_once_a_week_still_doubts_a_novelty():
+    case = TRAPS["new and exciting"]
+    played = play_plan(case.plan("prove"), case.traffic, 100, np.random.default_rng(0), every=7)
+    assert is_false_winner(played).mean() <= 0.05
 
 
 def test_a_steady_effect_is_shown_as_measured_and_gets_no_sentence():

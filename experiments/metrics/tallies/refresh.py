@@ -95,7 +95,7 @@ def _run(definition: TallySpec, query: queries.Query) -> Moments:
             of_units = partial(Moments.of_units, period=period - 1, arm=arm, window=window)
             parts.append(of_units(y, x, day=day, count=count, x_step=x_step))
             if not definition.is_ratio:
-                # Segments go without history, as without days: either would multiply their groups.
+                # Segments go without history or days, which would multiply their groups.
                 x, count = 0, count * ((y != 0) | (x == 0))
             parts.extend(of_units(y, x, segment=segment, count=count) for segment in segments)
             if sum(part.keys.shape[1] for part in parts[1:]) > GROUPS_AT_ONCE:

@@ -23,6 +23,7 @@ class Times:
     length: Floats  # (..., periods), less any pause
     age: Floats  # (..., periods, arms): each arm's time in the test when the period began
     monday: date | None = None  # of the week of the launch, if that is known
+    is_pooled: bool = False  # the cells are plain totals over several days, which show no change
 
     @classmethod
     def filling(
@@ -34,10 +35,11 @@ class Times:
         elapsed = length * np.arange(periods)
         late = span - np.asarray(arm_days)
         age = np.maximum(elapsed[..., None] - late[..., None, :], 0)
+        is_pooled = periods == 1 and bool((span > 1.5).all())
         if launched is None:
-            return cls(elapsed, length, age)
+            return cls(elapsed, length, age, None, is_pooled)
         monday = monday_before(launched)
-        return cls(elapsed + (launched - monday) / DAY, length, age, monday.date())
+        return cls(elapsed + (launched - monday) / DAY, length, age, monday.date(), is_pooled)
 
     @property
     def periods(self) -> int:
@@ -46,11 +48,6 @@ class Times:
     @property
     def end(self) -> Floats:
         return self.start + self.length
-
-    @property
-    def is_pooled(self) -> bool:
-        """Whether the cells are plain totals over several days, which cannot show a change."""
-        return self.periods == 0 or (self.periods == 1 and bool((self.length > 1.5).all()))
 
     @property
     def on_weekdays(self) -> Floats:

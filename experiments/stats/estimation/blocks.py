@@ -90,14 +90,11 @@ class Model:
         shape = (max(len(values) for values in terms), self.cells.arms)
         columns, spreads = [], []
         for block, size, values in zip(self.blocks, sizes, terms, strict=True):
-            columns.append(
-                (values[..., None] * self._parts(block)[:, None]).reshape(
-                    len(values), self.cells.arms, -1
-                )
-            )
+            by_part = _spread(values, shape)[..., None] * self._parts(block)[:, None]
+            columns.append(by_part.reshape(*shape, -1))
             spreads.append(np.full(self._width(block), block.sizes[size].sd))
         sd = np.concatenate(spreads)
-        design = sd * np.concatenate([_spread(values, shape) for values in columns], -1)
+        design = sd * np.concatenate(columns, -1)
         information, score = self._data
         covariance = np.linalg.inv(np.eye(len(sd)) + sd[:, None] * information * sd)
         return Posterior(design @ (covariance @ (sd * score)), design @ covariance @ design.mT)

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import get_args
 
 import numpy as np
 
 from experiments.errors import BadSetting
-from experiments.stats.aggregates.times import WEEK
+from experiments.stats.aggregates.times import WEEK, Times
 from experiments.stats.decision.guardrails import Guard
 from experiments.stats.decision.plans import Plan
 from experiments.stats.decision.reviews import Review, review
@@ -98,6 +98,8 @@ def play_plan(
 
     def look_at(update: Update, steady: bool = False) -> Review:
         tolerances = (tolerance for _, tolerance in guards)
+        periods = (update.early or update.cells).count.shape[-2]
+        times = Times.filling(periods, update.days, update.arm_days, traffic.launched)
         return review(
             plan,
             update.cells,
@@ -105,7 +107,8 @@ def play_plan(
             rng,
             draws,
             early=update.early,
-            launched=traffic.launched,
+            # A first update may come after several days, and must still doubt a novelty.
+            times=replace(times, is_pooled=False),
             active=update.active,
             arm_days=update.arm_days,
             guards=list(map(Guard, update.guard_cells, tolerances)),
