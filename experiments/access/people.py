@@ -2,14 +2,17 @@
 
 import logging
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
 from axes.utils import reset as forget_failures
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
+from django.contrib.sessions.models import Session
+from django.core.exceptions import ValidationError
 from django.core.mail import send_mail
 from django.db import transaction
 from django.urls import reverse
@@ -35,9 +38,11 @@ def describe_person(user: User) -> dict[str, Any]:
 @transaction.atomic
 def add_person(values: Mapping[str, Any], actor: str, now: datetime) -> User:
     """Nobody knows the first password: the person sets their own through `password_path`."""
+    _lock_everyone()
     user = User(**{name: values[name] for name in DETAILS if name in values})
     user.set_password(secrets.token_urlsafe())
     user.full_clean()
+    _refuse_twin(user, DETAILS)
     give_role(user, ROLES[values["role"]])
     text = f"Added {user} as {values['role'].lower()}."
     record_activity(None, Kind.PERSON_ADDED, text, actor, now)
@@ -53,13 +58,15 @@ def edit_person(
     *,
     seen: Mapping[str, Any] | None = None,
 ) -> User:
-    # Lock everyone, or two administrators could each demote the other at once.
-    user = User.objects.select_for_update(no_key=True).order_by("pk").in_bulk()[user_id]
+    user = _lock_everyone()[user_id]
     before = describe_person(user)
     changes = {name: [before[name], values[name]] for name in changes_between(before, values, seen)}
     for name in changes.keys() & DETAILS:
         setattr(user, name, values[name])
     user.full_clean()
+    _refuse_twin(user, changes)
+    if "is_active" in changes:
+        _end_sessions_and_links(user, now)
     user.save()
     if "role" in changes:
         give_role(user, ROLES[values["role"]])
@@ -69,6 +76,43 @@ def edit_person(
         text = f"Changed the account {user}."
         record_activity(None, Kind.PERSON_EDITED, text, actor, now, changes)
     return user
+
+
+def _lock_everyone() -> dict[int, User]:
+    """Or two administrators could each demote the other, or add the same person, at once."""
+    return User.objects.select_for_update(no_key=True).order_by("pk").in_bulk()
+
+
+def _refuse_twin(user: User, changed: Collection[str]) -> None:
+    """Only what changed is checked, so that twins that 0.1.0 stored can still be edited."""
+    for field, label in (("email", "email address"), ("username", "user name")):
+        if field in changed and (value := getattr(user, field)):
+            for other in _matching_in_any_case(field, value):
+                if other != user:
+                    message = f"An account with this {label} already exists: {other}."
+                    raise ValidationError({field: message})
+
+
+def _matching_in_any_case(field: str, value: str) -> list[User]:
+    # Not `iexact`, which on SQLite knows only ASCII.
+    return [user for user in User.objects.all() if getattr(user, field).lower() == value.lower()]
+
+
+def stored_username(typed: str) -> str:
+    """Letter case matters only between twins that 0.1.0 stored."""
+    users = _matching_in_any_case("username", typed)
+    names = [user.username for user in users if user.is_active]
+    if typed in (user.username for user in users):
+        return typed
+    return names[0] if len(names) == 1 else typed.lower()
+
+
+def _end_sessions_and_links(user: User, now: datetime) -> None:
+    for session in Session.objects.filter(expire_date__gt=now):
+        if session.get_decoded().get(SESSION_KEY) == str(user.pk):
+            session.delete()
+    # A password link is signed over the second of the last log-in, so moving that voids it.
+    user.last_login = (user.last_login or user.date_joined) + timedelta(seconds=1)
 
 
 def password_path(user: User) -> str:

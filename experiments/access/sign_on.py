@@ -17,17 +17,23 @@ from experiments.models.identities import Identity
 from .roles import VIEWER, give_role
 
 ACTOR = "Single sign-on"
+GOOGLE = "https://accounts.google.com"
+# The standard claim, and Microsoft Entra's: "the owner of the address's domain is verified".
+VERIFYING_CLAIMS = ("email_verified", "xms_edov")
 
 
 @transaction.atomic
 def user_for(claims: Mapping[str, Any], now: datetime) -> User:
+    email = _verified_address(claims)
+    if settings.MANYARM_OIDC_ISSUER == GOOGLE and not _is_managed_by_google(email, claims):
+        raise Refused(
+            "This Google account is not managed by the organisation that owns its address. "
+            "Use your work account, or log in with a password."
+        )
     key = {"issuer": settings.MANYARM_OIDC_ISSUER, "subject": claims["sub"]}
     if identity := Identity.objects.filter(**key).first():
         user = identity.user
     else:
-        # Some providers let people type any address, so an unverified one counts for nothing.
-        verified = claims.get("email_verified") in (True, "true")
-        email = str(claims.get("email") or "") if verified else ""
         user = _holder_of(email) or _new_viewer(claims, email, now)
         Identity.objects.create(user=user, **key)
         record_activity(None, Kind.SIGNED_ON, f"{user} first used single sign-on.", ACTOR, now)
@@ -36,10 +42,30 @@ def user_for(claims: Mapping[str, Any], now: datetime) -> User:
     return user
 
 
+def _verified_address(claims: Mapping[str, Any]) -> str:
+    """Some providers let people type any address, so an unverified one counts for nothing."""
+    marks = [str(claims[name]).lower() for name in VERIFYING_CLAIMS if name in claims]
+    verified = marks and all(mark in ("true", "1") for mark in marks)
+    return str(claims.get("email") or "") if verified else ""
+
+
+def _is_managed_by_google(email: str, claims: Mapping[str, Any]) -> bool:
+    """A personal Google account stays "verified" for an address long after losing its mailbox.
+
+    Only Gmail and Workspace accounts, whose `hd` names their organisation, prove who has it now.
+    """
+    domain = email.rpartition("@")[2].lower()
+    if domain in ("gmail.com", "googlemail.com"):
+        return True
+    organisation = str(claims.get("hd") or "").lower()
+    return bool(email) and organisation in (domain, *settings.MANYARM_OIDC_DOMAINS)
+
+
 def _holder_of(email: str) -> User | None:
     # Beyond ASCII, two different addresses can be equal when their case is ignored.
     lookup = "email__iexact" if email.isascii() else "email"
     users = list(User.objects.filter(**{lookup: email})) if email else []
+    users = [user for user in users if user.is_active] or users
     taken = Identity.objects.filter(user__in=users, issuer=settings.MANYARM_OIDC_ISSUER)
     if len(users) > 1 or taken.exists():
         raise Refused(

@@ -143,3 +143,43 @@ def test_the_last_administrator_stays_one(administrator):
     assert "only administrator" in form.refused(is_active="").text
     signed_in(ADMINISTRATOR, "second")
     assert form.save(role="Viewer").url == url("index")
+
+
+def test_switching_off_ends_sessions_and_links_for_good(administrator, accounts):
+    vera, veras, pams = User.objects.get(username="vera"), Client(), Client()
+    log_in("vera", PASSWORD, veras)
+    log_in("pam", PASSWORD, pams)
+    vera.refresh_from_db()
+    link, page = password_path(vera), url("auth_user_change", vera.pk)
+
+    Form(administrator, page).save(is_active="", role="Viewer")
+    vera.refresh_from_db()
+    assert "has been used" in set_password(password_path(vera), "a long new phrase").text
+    assert administrator.post(url("auth_user_password", vera.pk)).url == page
+    Form(administrator, page).save(is_active="on")
+
+    assert "has been used" in set_password(link, "a long new phrase").text
+    assert [one.get(url("index")).status_code for one in (veras, pams)] == [302, 200]
+    assert log_in("vera", PASSWORD).status_code == 302
+
+
+def test_a_name_or_address_in_another_case_is_the_same_person(administrator, accounts):
+    User.objects.create_user("émile")
+    adding = Form(administrator, url("auth_user_add"))
+    editing = Form(administrator, url("auth_user_change", User.objects.get(username="pam").pk))
+
+    for twin in ({"email": "VERA@example.com"}, {"username": "Vera"}, {"username": "Émile"}):
+        assert "already exists" in adding.refused(**twin).text
+        assert "already exists" in editing.refused(role="Viewer", **twin).text
+    assert log_in("VERA", PASSWORD).status_code == 302
+    spellings = ("Vera", "vEra", "veRa", "verA", "VERA")
+    assert [log_in(name, "wrong").status_code for name in spellings] == [200] * 4 + [429]
+
+
+def test_twins_that_are_stored_already_both_open_and_can_be_edited(administrator, accounts):
+    twin = User.objects.create_user("VERA", "VERA@example.com", "another phrase", is_staff=True)
+
+    Form(administrator, url("auth_user_change", twin.pk)).save(role="Viewer", first_name="V")
+
+    assert log_in("VERA", "another phrase").status_code == 302
+    assert log_in("vera", PASSWORD).status_code == 302

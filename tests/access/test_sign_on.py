@@ -8,7 +8,7 @@ from django.contrib.auth import get_user
 from django.contrib.auth.models import User
 from django.test import Client
 
-from experiments.access import roles
+from experiments.access import roles, sign_on
 from tests.access.provider import CLIENT, SECRET, Provider, new_key
 from tests.servers import ROOT, free_port
 
@@ -74,6 +74,56 @@ def test_an_unverified_address_never_does(client, callback, administrator, setti
     client.get(callback(claims))
     user = get_user(client)
     assert (user.username, user.email, roles.role_of(user)) == ("boss-2", "", roles.VIEWER)
+
+
+@pytest.mark.parametrize(
+    ("claims", "opens"),
+    [
+        ({}, False),
+        ({"hd": "other.example"}, False),
+        ({"hd": "example.com", "email_verified": False}, False),
+        ({"hd": "example.com"}, True),
+        ({"email": "ada@gmail.com"}, True),
+    ],
+)
+def test_google_speaks_only_for_addresses_that_it_manages(
+    client, callback, administrator, provider, monkeypatch, claims, opens
+):
+    monkeypatch.setattr(sign_on, "GOOGLE", provider.issuer)
+    claims = VERIFIED | claims
+    User.objects.update(email=claims["email"])
+    assert client.get(callback(claims)).status_code == (302 if opens else 403)
+    assert (get_user(client) == administrator) == opens
+
+
+def test_a_personal_google_account_that_got_in_before_no_longer_does(
+    client, callback, administrator, provider, monkeypatch
+):
+    monkeypatch.setattr(sign_on, "GOOGLE", provider.issuer)
+    administrator.identities.create(issuer=provider.issuer, subject="outsider")
+    assert "not managed" in client.get(callback(VERIFIED | {"sub": "outsider"})).text
+
+
+@pytest.mark.parametrize(
+    ("mark", "opens"), [(True, True), ("1", True), (False, False), ("0", False)]
+)
+def test_entra_verifies_an_address_in_its_token(client, callback, administrator, mark, opens):
+    client.get(callback({"email": "ada@example.com", "xms_edov": mark}))
+    assert (get_user(client) == administrator) == opens
+
+
+def test_a_name_that_only_the_token_has_is_kept(client, callback, provider, settings):
+    settings.MANYARM_OIDC_DOMAINS = ["*"]
+    address = callback({"sub": "bo", "preferred_username": "bo@example.com"})
+    list(provider.grants.values())[-1]["userinfo"] = {"sub": "bo"}
+    client.get(address)
+    assert get_user(client).username == "bo"
+
+
+def test_of_two_accounts_with_one_address_the_one_left_on_opens(client, callback, administrator):
+    User.objects.create_user("twin", "ADA@example.com", is_active=False)
+    client.get(callback(VERIFIED))
+    assert get_user(client) == administrator
 
 
 def test_a_reused_address_does_not_open_its_last_holders_account(client, callback, administrator):

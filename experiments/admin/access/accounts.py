@@ -5,6 +5,8 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import admin, messages
+from django.contrib.admin.forms import AdminAuthenticationForm
+from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.views import PasswordResetConfirmView
 from django.http import HttpRequest, HttpResponse
 from django.urls import path, reverse_lazy
@@ -21,6 +23,15 @@ class ResetForm(forms.Form):
     email = forms.EmailField(
         label="Email address", widget=forms.EmailInput({"autocomplete": "email"})
     )
+
+
+class LoginForm(AdminAuthenticationForm):
+    def clean_username(self) -> str:
+        # Before the password is tried, so that all spellings share one count of failures.
+        return people.stored_username(self.cleaned_data["username"])
+
+
+admin.site.login_form = LoginForm
 
 
 def log_in(request: HttpRequest) -> HttpResponse:
@@ -41,6 +52,10 @@ def ask_for_link(request: HttpRequest) -> HttpResponse:
 class SetPassword(PasswordResetConfirmView):
     template_name = "access/set_password.html"
     success_url = reverse_lazy("admin:index")
+
+    def get_user(self, uidb64: str) -> AbstractBaseUser | None:
+        user = super().get_user(uidb64)
+        return user if user and user.is_active else None
 
     def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)

@@ -1,6 +1,7 @@
 """The pages for people. One role a person stands in for Django's groups and permissions."""
 
 from django import forms
+from django.contrib import messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
@@ -81,6 +82,9 @@ def edit_person(request: HttpRequest, pk: int) -> HttpResponse:
 
 def make_password_link(request: HttpRequest, pk: int) -> HttpResponse:
     person = get_object_or_404(User, pk=pk)
+    if not person.is_active:
+        messages.error(request, f"{person} cannot log in. Tick “Can log in” and save first.")
+        return redirect("admin:auth_user_change", pk)
     if request.method == "POST":
         text = f"Made a password link for {person}."
         record_activity(None, Kind.PASSWORD_LINK, text, *actor_and_time(request))

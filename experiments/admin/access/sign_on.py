@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 
-from experiments.access.sign_on import user_for
+from experiments.access.sign_on import VERIFYING_CLAIMS, user_for
 from experiments.errors import Refused
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -85,9 +85,11 @@ def finish_sign_on(request: HttpRequest) -> HttpResponse:
     if "id_token" not in token:
         raise Refused("The provider did not say who you are. It must allow the openid scope.")
     claims = token["userinfo"]
-    if "email_verified" not in claims and _provider().server_metadata.get("userinfo_endpoint"):
+    is_thin = not any(name in claims for name in VERIFYING_CLAIMS)
+    if is_thin and _provider().server_metadata.get("userinfo_endpoint"):
         # Some providers keep the ID token thin. Authlib checks that this is the same person.
-        claims = _provider().userinfo(token=token)
+        # The token's address is dropped, so that UserInfo vouches only for its own.
+        claims = {**claims, "email": None, **_provider().userinfo(token=token)}
     user = user_for(claims, timezone.now())
     wanted = request.session.pop("after_sign_on", reverse("admin:index"))
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
