@@ -152,8 +152,8 @@ def tuning(rng: np.random.Generator, runs: int) -> list[Scenario]:
     ]
 
 
-def held_out(rng: np.random.Generator, runs: int) -> list[Scenario]:
-    """Scenarios that were fixed before the tuning and played only after it."""
+def more_tuning(rng: np.random.Generator, runs: int) -> list[Scenario]:
+    """Scenarios whose results were known when the last constants were set."""
     revenue = {
         "base": 1.8,
         "units": 30_000,
@@ -251,8 +251,76 @@ def held_out(rng: np.random.Generator, runs: int) -> list[Scenario]:
     ]
 
 
+def held_out(rng: np.random.Generator, runs: int) -> list[Scenario]:
+    """Scenarios that were played only after all the tuning."""
+    revenue = {"base": 2.0, "units": 50_000, "practical": 0.06, **orders(0.05, 1.1, 40)}
+    hourly = {"steps_a_day": 24, "days": 28}
+    midweek = np.array([-0.1, 0.15, 0.25, 0.15, -0.1, -0.15, -0.2])
+    return [
+        changing("+35% halving in 2.75 days, -6%", [-0.06], **fading(0.35, 2.75)),
+        changing("+22% halving in 1.25 days, -5%", [-0.05], **fading(0.22, 1.25)),
+        changing("+60% halving in half a day, -6%", [-0.06], **fading(0.6, 0.5)),
+        changing("-18% halving in 3 days, +6%", [0.06], **fading(-0.18, 3)),
+        changing("-35% halving in 0.8 days, +7%", [0.07], **fading(-0.35, 0.8)),
+        changing("+20% halving in 2.5 days, equal", [0], **fading(0.2, 2.5)),
+        changing("-30% halving in 2 days, equal", [0], **fading(-0.3, 2)),
+        changing(
+            "a 10% rate: +25% halving in 2 days, -5%",
+            [-0.05],
+            base=0.1,
+            units=6_000,
+            **fading(0.25, 2),
+        ),
+        changing(
+            "a 2% rate: -30% halving in 1.5 days, +10%",
+            [0.1],
+            base=0.02,
+            units=25_000,
+            practical=0.08,
+            **fading(-0.3, 1.5),
+        ),
+        changing("weekends +30%, from Sunday, -5%", [-0.05], **by_weekday(0.3 * WEEKEND, SUNDAY)),
+        changing("weekends +20%, from Tuesday, +6%", [0.06], **by_weekday(0.2 * WEEKEND, TUESDAY)),
+        changing(
+            "weekends -30%, from Thursday, equal", [0], **by_weekday(-0.3 * WEEKEND, THURSDAY)
+        ),
+        changing("best in midweek, from Tuesday, -5%", [-0.05], **by_weekday(midweek, TUESDAY)),
+        changing(
+            "Mondays and Tuesdays +30%, from Monday, -5%",
+            [-0.05],
+            **by_weekday(one_day(MONDAY, 0.3) + one_day(TUESDAY, 0.3), MONDAY),
+        ),
+        changing(
+            "any pattern, from Friday, -6%",
+            [-0.06],
+            **by_weekday(any_pattern(rng, (runs,), 0.18), FRIDAY),
+        ),
+        changing(
+            "+30% halving in 1 day and Fridays +25%, from Wednesday, -5%",
+            [-0.05],
+            **fading(0.3, 1),
+            **by_weekday(one_day(FRIDAY, 0.25), WEDNESDAY),
+        ),
+        changing("revenue: -30% halving in 2 days, +8%", [0.08], **revenue, **fading(-0.3, 2)),
+        changing("hourly: -30% halving in 1 day, +7%", [0.07], **hourly, **fading(-0.3, 1)),
+        changing(
+            "3 arms, the worst +40% halving in 1.5 days",
+            [0.05, -0.06],
+            units=30_000,
+            novelty=[0, 0, 0.4],
+            half_life=1.5,
+        ),
+        changing(
+            "5 arms, the best -25% halving in 2 days",
+            [0.09, 0.02, -0.04, -0.08],
+            units=40_000,
+            novelty=[0, -0.25, 0, 0, 0],
+        ),
+    ]
+
+
 def unkind(rng: np.random.Generator, runs: int) -> list[Scenario]:
-    """Worlds that break an assumption of the prior blocks. No promise covers them."""
+    """Worlds that break an assumption of the prior blocks, or whose traffic is thin."""
     weekends = by_weekday(0.25 * WEEKEND, SATURDAY)
     return [
         changing(
@@ -279,6 +347,9 @@ def unkind(rng: np.random.Generator, runs: int) -> list[Scenario]:
             [-0.05],
             spike=1.8,
             **fading(0.3, 2),
+        ),
+        changing(
+            "5,000 a day: +30% halving in 3 days, -5%", [-0.05], units=5_000, **fading(0.3, 3)
         ),
         changing(
             "1,000 a day: +30% halving in 2 days, -10%",

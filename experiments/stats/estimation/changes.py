@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -16,13 +17,14 @@ NOVELTY, WEEKDAY = "novelty", "weekday"
 # size. Tuned on the benchmark's tuning scenarios.
 SIZES = {
     NOVELTY: (Size(0, 0.918), Size(0.55, 0.08), Size(1.5, 0.002)),
-    WEEKDAY: (Size(0, 0.975), Size(0.06, 0.02), Size(0.18, 0.005)),
+    WEEKDAY: (Size(0, 0.978), Size(0.07, 0.012), Size(0.18, 0.01)),
 }
 # Sums of these three curves come close to any half-life from half a day to three days.
 HALF_LIVES = np.array([0.5, 1.3, 3.0])
 HALF_LIFE_SHARES = np.array([0.1, 0.2, 0.7])
-# Six patterns that add up to any week whose average is zero. Each day's variance is one.
-WEEK_PATTERNS = np.linalg.eigh(np.eye(WEEK) - 1 / WEEK)[1][:, 1:] * math.sqrt(WEEK / (WEEK - 1))
+# The share of a week's variance that is put on Saturday and Sunday against the other days. Without
+# it, a weekend launch is mistaken for a novelty.
+WEEKEND_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,18 @@ class Changes:
     def weekday_terms(self, on_weekdays: Floats) -> Floats:
         """How periods with these shares of each weekday depart from the whole week."""
         departure = (on_weekdays - self.week[..., None, :]) * ~self.is_short[..., None, None]
-        return (departure @ WEEK_PATTERNS)[..., None, :]
+        patterns = _week_patterns(WEEKEND_SHARE if self.times.monday else 0)
+        return (departure @ patterns)[..., None, :]
+
+
+@cache
+def _week_patterns(weekend_share: float) -> Floats:
+    """Six patterns that add up to any week whose average is zero. A day's mean variance is one."""
+    weekend = np.array([-2] * 5 + [5] * 2) / math.sqrt(10)
+    any_day = (WEEK * np.eye(WEEK) - 1) / (WEEK - 1)
+    covariance = weekend_share * np.outer(weekend, weekend) + (1 - weekend_share) * any_day
+    variances, patterns = np.linalg.eigh(covariance)
+    return patterns[:, 1:] * np.sqrt(variances[1:])
 
 
 def traffic_by_weekday(times: Times, count: Floats) -> Floats:

@@ -16,7 +16,7 @@ from .common.looks import Look
 from .common.method import FLOOR, Choice, Method
 
 # Tuned on the cost benchmark's reference scenarios, and the tuning scenarios of changing effects.
-BREAK_EVEN = 6.5  # the worth over the price at which the rivals together match the leader
+BREAK_EVEN = 8.5  # the worth over the price at which the rivals together match the leader
 SHARPNESS = 2
 AFTERWARDS = 0.35  # the days after the test that count, as a share of its own
 LONGEST_HORIZON = 365
