@@ -21,6 +21,7 @@ from .changing_scenarios import (
     changing,
     fading,
     held_out,
+    last_tuning,
     more_tuning,
     tuning,
     unkind,
@@ -107,6 +108,12 @@ def guardrails(rng: np.random.Generator, runs: int, archive: Path | None) -> Row
 
 
 if __name__ == "__main__":
-    sets = {"tuning": tuning, "more-tuning": more_tuning, "held-out": held_out, "unkind": unkind}
+    sets = {
+        "tuning": tuning,
+        "more-tuning": more_tuning,
+        "last-tuning": last_tuning,
+        "held-out": held_out,
+        "unkind": unkind,
+    }
     tables = {name: partial(verdicts, scenarios) for name, scenarios in sets.items()}
     run(__doc__, tables | {one.__name__: one for one in (other_methods, shown_lift, guardrails)})

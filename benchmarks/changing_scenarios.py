@@ -153,7 +153,7 @@ def tuning(rng: np.random.Generator, runs: int) -> list[Scenario]:
 
 
 def more_tuning(rng: np.random.Generator, runs: int) -> list[Scenario]:
-    """Scenarios whose results were known when the last constants were set."""
+    """Scenarios whose results were known when the weekday block and the exploration were set."""
     revenue = {
         "base": 1.8,
         "units": 30_000,
@@ -251,8 +251,8 @@ def more_tuning(rng: np.random.Generator, runs: int) -> list[Scenario]:
     ]
 
 
-def held_out(rng: np.random.Generator, runs: int) -> list[Scenario]:
-    """Scenarios that were played only after all the tuning."""
+def last_tuning(rng: np.random.Generator, runs: int) -> list[Scenario]:
+    """Scenarios that were held out from all but one constant: the bar of a cautious proof."""
     revenue = {"base": 2.0, "units": 50_000, "practical": 0.06, **orders(0.05, 1.1, 40)}
     hourly = {"steps_a_day": 24, "days": 28}
     midweek = np.array([-0.1, 0.15, 0.25, 0.15, -0.1, -0.15, -0.2])
@@ -315,6 +315,49 @@ def held_out(rng: np.random.Generator, runs: int) -> list[Scenario]:
             [0.09, 0.02, -0.04, -0.08],
             units=40_000,
             novelty=[0, -0.25, 0, 0, 0],
+        ),
+    ]
+
+
+def held_out(rng: np.random.Generator, runs: int) -> list[Scenario]:
+    """Scenarios that were played only after all the tuning."""
+    revenue = {"base": 1.5, "units": 40_000, "practical": 0.07, **orders(0.05, 1, 30)}
+    hourly = {"steps_a_day": 24, "days": 21, "units": 40_000}
+    return [
+        changing("+28% halving in 2.2 days, -5%", [-0.05], **fading(0.28, 2.2)),
+        changing("+45% halving in 0.6 days, -5%", [-0.05], **fading(0.45, 0.6)),
+        changing("-22% halving in 2.8 days, +6%", [0.06], **fading(-0.22, 2.8)),
+        changing("-40% halving in 1.2 days, +9%", [0.09], **fading(-0.4, 1.2)),
+        changing("+18% halving in 2.8 days, equal", [0], **fading(0.18, 2.8)),
+        changing("-35% halving in 1.8 days, equal", [0], **fading(-0.35, 1.8)),
+        changing(
+            "an 8% rate: +30% halving in 1.5 days, -6%",
+            [-0.06],
+            base=0.08,
+            units=8_000,
+            **fading(0.3, 1.5),
+        ),
+        changing(
+            "weekends +28%, from Thursday, -5%", [-0.05], **by_weekday(0.28 * WEEKEND, THURSDAY)
+        ),
+        changing("weekends -22%, from Friday, +6%", [0.06], **by_weekday(-0.22 * WEEKEND, FRIDAY)),
+        changing(
+            "Wednesdays +35%, from Wednesday, equal",
+            [0],
+            **by_weekday(one_day(WEDNESDAY, 0.35), WEDNESDAY),
+        ),
+        changing(
+            "any pattern, from Monday, +6%",
+            [0.06],
+            **by_weekday(any_pattern(rng, (runs,), 0.16), MONDAY),
+        ),
+        changing("revenue: +35% halving in 1.5 days, -7%", [-0.07], **revenue, **fading(0.35, 1.5)),
+        changing("hourly: +35% halving in 1 day, -7%", [-0.07], **hourly, **fading(0.35, 1)),
+        changing(
+            "4 arms, all +25% halving in 2 days",
+            [-0.05, -0.07, -0.1],
+            units=32_000,
+            novelty=[0, 0.25, 0.25, 0.25],
         ),
     ]
 

@@ -16,7 +16,7 @@ from experiments.stats.estimation.posteriors import Contest, Noise, posterior, w
 from .settings import Settings
 
 # The share of a proof's log evidence that must stand with no block off.
-CAUTIOUS_PROOF = 0.8
+CAUTIOUS_PROOF = 0.85
 
 
 @dataclass(frozen=True)
