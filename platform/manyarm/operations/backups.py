@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import tempfile
 import zipfile
 import zlib
@@ -18,13 +17,10 @@ from django.db.migrations.recorder import MigrationRecorder
 from experiments.errors import Refused
 from manyarm.data_directory import secret_path
 
+from . import postgresql
+
 FORMAT = 1
 MANIFEST, DATABASE, SECRET = "manifest.json", "database", "secret_key"
-OTHER_SESSIONS = """
-    SELECT COUNT(*) FROM pg_stat_activity
-    WHERE datname = current_database() AND pid <> pg_backend_pid()
-      AND backend_type = 'client backend'
-"""
 
 
 def back_up(path: Path, now: datetime) -> None:
@@ -45,8 +41,7 @@ def back_up(path: Path, now: datetime) -> None:
             with connection.cursor() as cursor:
                 cursor.execute("VACUUM INTO %s", [str(copy)])
         else:
-            tables = [f"--table={table}" for table in _tables()]
-            _run_connected("pg_dump", "--format=custom", "--compress=0", f"--file={copy}", *tables)
+            postgresql.dump(_tables(), copy)
         draft.touch(0o600)
         with draft.open("wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -69,7 +64,7 @@ def restore(path: Path, *, replace: bool) -> str:
         if connection.vendor == "sqlite":
             _replace_sqlite_file(copy)
         else:
-            _load_into_postgresql(copy)
+            postgresql.load(copy, _tables())
         connection.close()
         if secret.exists():
             secret.chmod(0o600)
@@ -109,38 +104,8 @@ def _replace_sqlite_file(copy: Path) -> None:
     draft.replace(target)
 
 
-def _load_into_postgresql(dump: Path) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(OTHER_SESSIONS)
-        if cursor.fetchone()[0]:
-            raise Refused("Others are connected to this database. Stop Manyarm on every host.")
-    # Not `pg_restore --clean`, which would leave the tables that are newer than the backup.
-    script = dump.with_suffix(".sql")
-    _run(["pg_restore", "--no-owner", "--no-privileges", f"--file={script}", str(dump)])
-    drops = [f"--command=DROP TABLE {table} CASCADE" for table in _tables()]
-    all_or_nothing = ("--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1")
-    _run_connected("psql", *all_or_nothing, *drops, f"--file={script}")
-
-
 def _tables() -> list[str]:
     """Ours alone, in case the database is shared."""
     present = connection.introspection.table_names()
     ours = {*connection.introspection.django_table_names(), "django_migrations"}
     return [table for table in present if table in ours or table.startswith("experiments_")]
-
-
-def _run_connected(program: str, *options: str) -> None:
-    (_, *target), secrets = connection.client.settings_to_cmd_args_env(connection.settings_dict, [])
-    _run([program, "--no-password", *options, *target], secrets)
-
-
-def _run(command: list[str], environment: dict[str, str] | None = None) -> None:
-    if shutil.which(command[0]) is None:
-        raise Refused(
-            f"{command[0]} is not installed. Install PostgreSQL's client programs, "
-            "of the server's version."
-        )
-    variables = os.environ | (environment or {})
-    done = subprocess.run(command, env=variables, capture_output=True, text=True)
-    if done.returncode:
-        raise Refused(f"{command[0]} failed: {done.stderr.strip()[-1000:]}")
