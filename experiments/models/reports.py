@@ -14,9 +14,15 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
+from .encryption import WrongKey, decrypt, encrypt
+
 
 def new_signing_secret() -> str:
     return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def new_encrypted_secret() -> str:
+    return encrypt(new_signing_secret())
 
 
 def new_token() -> str:
@@ -42,8 +48,8 @@ class Channel(models.Model):
 
     name = models.CharField(max_length=200, unique=True)
     kind = models.CharField(max_length=30)
-    url = models.CharField("URL", max_length=2000)
-    secret = models.CharField(max_length=100, default=new_signing_secret, editable=False)
+    encrypted_url = models.TextField(editable=False)
+    encrypted_secret = models.TextField(default=new_encrypted_secret, editable=False)
     allow_private = models.BooleanField(
         "allow private addresses",
         default=False,
@@ -59,9 +65,31 @@ class Channel(models.Model):
         return self.name
 
     @property
+    def url(self) -> str:
+        return decrypt(self.encrypted_url) if self.encrypted_url else ""
+
+    @url.setter
+    def url(self, url: str) -> None:
+        self.encrypted_url = encrypt(url)
+
+    @property
+    def secret(self) -> str:
+        return decrypt(self.encrypted_secret)
+
+    @property
+    def key_problem(self) -> str:
+        """Why this host cannot read what it needs to send, if it cannot."""
+        try:
+            if self.url and self.kind == "webhook":
+                decrypt(self.encrypted_secret)
+        except WrongKey as error:
+            return str(error)
+        return ""
+
+    @property
     def host(self) -> str:
         """The one part of the URL that is shown, on the channel's own page."""
-        return urlsplit(self.url).hostname or ""
+        return "" if self.key_problem else urlsplit(self.url).hostname or ""
 
 
 class Schedule(models.Model):

@@ -14,6 +14,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from experiments.errors import Refused
 from experiments.jobs import runs
 from experiments.models import Run
+from experiments.models.encryption import WrongKey
 from experiments.models.reports import Channel, Delivery, Message, Schedule
 
 from . import mail
@@ -149,6 +150,8 @@ def _send(delivery: Delivery) -> None:
             mail.send(content, delivery)
     except (runs.TryAgain, runs.GiveUp):
         raise
+    except WrongKey as error:
+        raise runs.TryAgain(str(error)) from None
     except Exception as error:
         # The place and the type, but not the text, which may quote a URL or a password.
         name = type(error).__name__

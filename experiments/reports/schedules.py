@@ -8,12 +8,13 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from experiments.audit import Kind, record_activity
-from experiments.models.reports import Channel, Schedule, new_signing_secret
+from experiments.models.reports import Channel, Schedule, new_encrypted_secret
 
 from .addresses import parse_addresses
 from .channels import kinds
 
 TIMING = ("frequency", "weekday", "day_of_month", "time", "time_zone")
+MAX_URL_LENGTH = 2000
 
 
 def check_schedule(schedule: Schedule, channels: Iterable[Channel]) -> None:
@@ -58,6 +59,8 @@ def set_paused(schedule: Schedule, paused: bool, actor: str, now: datetime) -> N
 
 
 def check_url(url: str) -> None:
+    if len(url) > MAX_URL_LENGTH:
+        raise ValidationError({"url": f"A URL may have at most {MAX_URL_LENGTH:,} characters."})
     try:
         parts = urlsplit(url)
         host = (parts.hostname or "").encode("idna")
@@ -87,8 +90,8 @@ def save_channel(channel: Channel, actor: str, now: datetime) -> None:
 
 @transaction.atomic
 def replace_secret(channel: Channel, actor: str, now: datetime) -> None:
-    channel.secret = new_signing_secret()
-    channel.save(update_fields=["secret"])
+    channel.encrypted_secret = new_encrypted_secret()
+    channel.save(update_fields=["encrypted_secret"])
     text = f"Replaced the signing secret of {channel}."
     record_activity(None, Kind.CHANNEL_SAVED, text, actor, now)
 

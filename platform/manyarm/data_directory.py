@@ -23,6 +23,10 @@ def secret_path() -> Path:
     return locate() / "secret_key"
 
 
+def generated_secret() -> str:
+    return secret_path().read_text() if secret_path().exists() else ""
+
+
 def prepare() -> None:
     folder = locate()
     try:

@@ -26,21 +26,26 @@ CHANGE_PAGE = "admin:experiments_channel_change"
 
 class ChannelForm(forms.ModelForm):
     kind = forms.ChoiceField(choices=lambda: [(name, one.LABEL) for name, one in kinds().items()])
+    url = forms.CharField(
+        label="URL",
+        help_text="Kept secret, and not shown again.",
+        widget=forms.URLInput({"autocomplete": "off"}),
+    )
+    field_order = ("name", "kind", "url")
 
     class Meta:
         model = Channel
-        fields = ("name", "kind", "url", "allow_private")
-        widgets = {"url": forms.URLInput({"autocomplete": "off"})}
-        help_texts = {"url": "Kept secret, and not shown again."}
+        fields = ("name", "kind", "allow_private")
 
     def __init__(self, data: Any, channel: Channel, administrator: bool) -> None:
-        super().__init__(data, instance=channel, initial={"url": ""})
+        super().__init__(data, instance=channel)
         self.administrator = administrator
         self.fields["allow_private"].disabled = not administrator
         if channel.pk:
             self.fields["kind"].disabled = True
             self.fields["url"].required = False
-            self.fields["url"].help_text = f"Leave it empty to keep the one on {channel.host}."
+        if host := channel.host:
+            self.fields["url"].help_text = f"Leave it empty to keep the one on {host}."
 
     def clean_url(self) -> str:
         url = self.cleaned_data["url"]
@@ -49,7 +54,7 @@ class ChannelForm(forms.ModelForm):
                 "This channel may reach private addresses, so only an administrator can "
                 "change its URL."
             )
-        return url or self.instance.url
+        return url
 
 
 def list_channels(request: HttpRequest) -> HttpResponse:
@@ -61,6 +66,8 @@ def edit_channel(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     channel = Channel() if pk is None else get_object_or_404(Channel, pk=pk)
     form = ChannelForm(posted(request), channel, request.user.has_perm(ALLOW_PRIVATE))
     if form.is_valid():
+        if url := form.cleaned_data["url"]:
+            channel.url = url
         with errors_shown_on(form):
             schedules.save_channel(channel, *actor_and_time(request))
             messages.success(request, f"Saved {channel}.")

@@ -5,14 +5,16 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from manyarm.data_directory import secret_path
+from manyarm.data_directory import generated_secret
 
 from .environment import env
 
 DEBUG = False
-SECRET_KEY = env.str("MANYARM_SECRET_KEY", "") or (
-    secret_path().read_text() if secret_path().exists() else ""
-)
+SECRET_KEY = env.str("MANYARM_SECRET_KEY", "") or generated_secret()
+# These only decrypt channels: what they signed is void.
+MANYARM_OLD_SECRET_KEYS = [
+    secret for secret in (env.str("MANYARM_OLD_SECRET_KEY", ""), generated_secret()) if secret
+]
 if 0 < len(SECRET_KEY) < 16:
     raise ImproperlyConfigured(
         "MANYARM_SECRET_KEY is short enough to guess. Set what `openssl rand -hex 32` prints."

@@ -1,11 +1,14 @@
+import os
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 from django.db import DatabaseError
 
 from experiments.errors import Refused
+from manyarm.data_directory import generated_secret
 from manyarm.operations import backups, installation
 
 from .serve import claim_data_directory
@@ -25,5 +28,7 @@ class Command(BaseCommand):
             taken_at = backups.restore(path, replace=replace)
         except (Refused, OSError, DatabaseError) as error:
             raise CommandError(f"Nothing was restored. {error}") from None
+        # Migrations encrypt, and must use the secret that later processes will read.
+        settings.SECRET_KEY = os.environ.get("MANYARM_SECRET_KEY") or generated_secret()
         installation.prepare_tables()
         self.stdout.write(f"Restored the backup of {taken_at}.")

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from experiments import demo
 from experiments.jobs import broker
+from experiments.reports.channel_keys import encrypt_channels_afresh
 from manyarm.operations import installation
 from manyarm.supervisor import ROLES
 
@@ -37,6 +38,7 @@ class Command(BaseCommand):
         if "web" in only:
             host = _free_address(host, port)
         installation.prepare_tables()
+        encrypt_channels_afresh()
         broker.prepare()
         # Shown at once: if anything later fails, the password must not be lost with it.
         if password := installation.create_first_administrator():
