@@ -35,14 +35,14 @@ def undo_observations(import_id: int) -> int:
             lock_corrections()
             Observation.with_removed.filter(pk__in=ids).update(undone=True)
             standing = Observation.objects.filter(pk__in=ids).values_list("pk", "replaces")
-            earlier = _earlier_forms({pk: old for pk, old in standing if old}, import_id)
+            earlier = earlier_forms({pk: old for pk, old in standing if old}, [import_id])
             supersede(earlier)
             undone += len(earlier) + _remove(ids)
     return undone
 
 
-def _earlier_forms(replaced: dict[int, int], import_id: int) -> dict[int, Row]:
-    """For each row, the latest form that it replaced, passing over those of undone imports."""
+def earlier_forms(replaced: dict[int, int], passed_over: Collection[int] = ()) -> dict[int, Row]:
+    """For each row, the latest form that it replaced, but for those of undone or given imports."""
     forms = {}
     while replaced:
         found = Observation.with_removed.in_bulk(replaced.values())
@@ -50,7 +50,7 @@ def _earlier_forms(replaced: dict[int, int], import_id: int) -> dict[int, Row]:
         for pk, earlier_id in replaced.items():
             if (earlier := found.get(earlier_id)) is None:  # erased or expired
                 continue
-            if not earlier.undone and earlier.imported_by_id != import_id:
+            if not earlier.undone and earlier.imported_by_id not in passed_over:
                 forms[pk] = Row(*(getattr(earlier, name) for name in FIELDS))
             elif earlier.replaces:
                 further[pk] = earlier.replaces

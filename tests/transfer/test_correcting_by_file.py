@@ -3,6 +3,7 @@
 import csv
 import io
 import zipfile
+from itertools import permutations
 
 import pytest
 from django.utils import timezone
@@ -10,6 +11,7 @@ from django.utils import timezone
 from experiments.design import lifecycle
 from experiments.durations import DAY_US, HOUR_US, MINUTE_US, SECOND_US
 from experiments.models import Assignment, Experiment, Observation
+from experiments.models.imports import UndoEntry
 from experiments.results.analysis import analyse
 from experiments.stats.aggregates.moments import X
 from tests.events.sending import order, send
@@ -185,3 +187,31 @@ def test_a_bundle_moves_precision_and_scope_and_takes_back_no_correction(finishe
             new.writestr(name, old.read(name).replace(b"purchase,60.0", b"purchase,55.0"))
     load(later.getvalue(), "bundle")
     assert values() == [1, 7, 55]
+
+
+TWO_READINGS = f"id,unit,event,time,gross,net\no0,ann,purchase,{NOON},60,50\n"
+
+
+@pytest.mark.parametrize("turns", list(permutations(range(3))))
+def test_undoing_every_reading_of_a_correction_in_any_order_leaves_the_original(turns):
+    load(orders(100, ids=True))
+    readings = [{"value": "gross"}, {"value": "net"}, {"value": "gross", "timezone": "Asia/Tokyo"}]
+    jobs = [load(TWO_READINGS, **options) for options in readings]
+    standing = {0: 60, 1: 50, 2: 60}
+    for at in turns:
+        assert values() == [standing[max(standing)]]
+        undo(jobs[at])
+        del standing[at]
+    assert values() == [100]
+    assert not UndoEntry.objects.exists()
+
+
+def test_a_narrower_reading_of_corrections_leaves_the_other_orders_as_they_first_were():
+    load(orders(100, 30, ids=True))
+    wide = load(orders(60, 20, ids=True))
+    narrow = load(orders(60, 20, ids=True), where="id=o0")
+    assert values() == [30, 60]
+    undo(narrow)
+    assert values() == [20, 60]
+    undo(wide)
+    assert values() == [30, 100]

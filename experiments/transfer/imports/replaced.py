@@ -9,13 +9,14 @@ from django.db.models import Q, QuerySet
 
 from experiments.database.turns import taking_turns
 from experiments.design import lifecycle
-from experiments.events.removal import remove_observations
-from experiments.events.store import FIELDS, Row, store_observations
+from experiments.events.removal import earlier_forms, remove_observations
+from experiments.events.store import FIELDS, Correction, Row, content, store_observations
 from experiments.models import Assignment, Experiment, Observation
 from experiments.models.imports import Import, UndoEntry
 from experiments.serving.assignment_store import AssignmentRow, store_assignments
 
 from . import history
+from .matching import name_of
 from .records import holding
 
 ROWS_AT_ONCE = 1_000
@@ -51,6 +52,21 @@ def set_aside(job: Import, superseded: Sequence[int]) -> None:
                 remove_observations(batch)
 
 
+def restore_originals(job: Import, superseded: Sequence[int]) -> None:
+    """Where an earlier reading corrected a row that `job` does not hold, the original counts."""
+    readings = [job.pk, job.finishes_id or job.pk, *superseded]
+    for batch in in_turns(UndoEntry.objects.filter(job__in=readings, row__replaces__gt=0)):
+        with holding(job):
+            rows = [Row(**row) for row in batch.select_for_update().values_list("row", flat=True)]
+            store_observations(list(_originals(rows, superseded).values()))
+
+
+def _originals(rows: list[Row], passed_over: Sequence[int] = ()) -> dict[int, Row]:
+    """By their places in `rows`, what the corrections among them had replaced."""
+    replaced = {at: row.replaces for at, row in enumerate(rows) if row.replaces}
+    return earlier_forms(replaced, passed_over)
+
+
 def delete_assignments(experiment_id: int, rows: QuerySet[Assignment]) -> int:
     with lifecycle.locked(experiment_id) as experiment:
         history.forget_tallies(experiment)
@@ -70,13 +86,36 @@ def bring_back(job: Import) -> int:
             # The lock keeps an erasure from missing a row on its way back.
             rows = list(batch.select_for_update().values_list("row", flat=True))
             if job.kind == Import.Kind.OBSERVATIONS:
-                store_observations([Row(**row) for row in rows])
+                restored += _restore_observations([Row(**row) for row in rows])
             elif job.experiment:
                 _restore_units(job.experiment, [AssignmentRow(**row) for row in rows])
-            restored += batch.delete()[0]
-    for batch in in_turns(UndoEntry.objects.filter(Q(job=job) | Q(origin=job))):
+                restored += len(rows)
+            batch.delete()
+    # Its observations that a later reading holds aside stay, as they lead to what they corrected.
+    spent = Q(job=job) if job.kind == Import.Kind.OBSERVATIONS else Q(job=job) | Q(origin=job)
+    for batch in in_turns(UndoEntry.objects.filter(spent)):
         batch.delete()
     return restored
+
+
+def _restore_observations(rows: list[Row]) -> int:
+    """For a row whose own import has been undone meanwhile, what it corrected comes back."""
+    undone = set(Import.objects.filter(state__in=Import.WITHDRAWN).values_list("pk", flat=True))
+    originals = _originals(rows)
+    stored = Observation.objects.filter(key__in=[row.key for row in originals.values()])
+    forms = (Row(*columns) for columns in stored.values_list(*FIELDS))
+    standing = {name_of(form): content(form) for form in forms}
+    restored = []
+    for at, row in enumerate(rows):
+        original = originals.get(at)
+        if row.imported_by_id not in undone:
+            if original and standing.get(name_of(row)) == content(original):
+                row.correction = Correction()
+            restored.append(row)
+        elif original:
+            restored.append(original)
+    store_observations(restored)
+    return len(restored)
 
 
 def _restore_units(experiment: Experiment, rows: list[AssignmentRow]) -> None:

@@ -84,6 +84,8 @@ def _import_table(job: Import, path: Path, digest: str, folder: Path, report: Re
     if job.replaced_rows:
         replaced.set_aside(job, loader.superseded)
     _write_parts(job, parts, report)
+    if job.kind == Import.Kind.OBSERVATIONS:
+        replaced.restore_originals(job, loader.superseded)
     if experiment and history.settle(experiment.pk, timezone.now()):
         job.notes.append("The split changed from day to day, so arms are compared within days.")
 
