@@ -11,6 +11,7 @@ from experiments.transfer.reading.errors import BadRows, FileError
 from experiments.transfer.reading.labels import Arms, equals, fold, read_ids, reject_placeholders
 from experiments.transfer.reading.numbers import Numbers
 from experiments.transfer.reading.options import Question
+from experiments.transfer.reading.own_exports import is_own_export
 from experiments.transfer.reading.selecting import selected_batches
 from experiments.transfer.reading.table import Table
 from experiments.wording import listed, plural, quoted
@@ -146,7 +147,8 @@ class Rows:
         question, bad = self.question, self.bad
         if question.unit:
             batch = read_ids(batch, "unit", self.names["unit"], bad)
-            batch = reject_placeholders(batch, "unit", self.names["unit"], bad)
+            if not is_own_export(self.table):
+                batch = reject_placeholders(batch, "unit", self.names["unit"], bad)
         if self.dates:
             batch = self.dates.read(batch, "date", bad)
             batch = batch.with_columns(day=self.dates.days(batch["date"]))

@@ -18,6 +18,7 @@ from .errors import BadRows, FileError
 from .labels import read_ids, reject_placeholders, unguard
 from .numbers import Numbers
 from .options import Layout
+from .own_exports import is_own_export
 from .precision import Precisions, read_stated
 from .selecting import selected_batches
 from .table import Table
@@ -112,6 +113,7 @@ def read_records(
     numbers = Numbers(table, numeric, whole=["period"])
     dates = Dates(table, columns["time"]) if "time" in columns else None
     precisions = Precisions(dates) if dates and not exact else None
+    ids_were_stored = exact or is_own_export(table)
     label = next((role for role in ("event", "arm", "anonymous") if role in columns), None)
 
     def first(*roles: str) -> pl.Expr:
@@ -124,7 +126,7 @@ def read_records(
             cause = f"column {quoted(names[label])} is empty."
             batch = reject(batch, batch[label].is_null(), bad, cause)
         for role in ("unit", "anonymous"):
-            if role in columns and not exact:
+            if role in columns and not ids_were_stored:
                 batch = reject_placeholders(batch, role, names[role], bad)
         if "id" in columns:
             batch = read_ids(batch, "id", names["id"], bad, required=False)
