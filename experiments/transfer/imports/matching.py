@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from experiments.database.row_statements import Statement, over_rows
 from experiments.durations import HOUR_US, SECOND_US
 from experiments.events.store import FIELDS, Correction, Row, content
-from experiments.models import Observation
+from experiments.models import LinkedId, Observation
 from experiments.transfer.reading.errors import BadRows, FileError
 from experiments.transfer.reading.options import Layout
 from experiments.transfer.reading.records import in_batches
@@ -64,14 +64,15 @@ class Matcher:
         """The new rows and the corrections. Rows with no id must come a whole moment at a time."""
         names = [name_of(row) for _, row in lines if row.key is not None]
         by_name = {name_of(row): row for row in self._stored(_BY_ID, names).values()}
-        written, unknown = [], []
+        written, unknown, under_other_ids = [], [], []
         for line, row in lines:
             if (stored := by_name.get(name_of(row))) is None:
                 unknown.append((line, row))
             elif stored.unit != row.unit and self.layout:
-                note_clash(self.bad, line, row, "a stored observation")
+                under_other_ids.append((line, row, stored))
             elif correction := self._correction(stored, row):
                 written.append(correction)
+        written += self._of_linked_ids(under_other_ids)
 
         moments = dict.fromkeys(moment_of(row) for _, row in unknown)
         nearby = self._stored(_BY_MOMENT, list(moments))
@@ -79,6 +80,16 @@ class Matcher:
             unknown = self._pair(unknown, nearby, likeness, written)
         used = {row.key for row in nearby.values()}
         return written + list(_with_keys([row for _, row in unknown], used))
+
+    def _of_linked_ids(self, pairs: list[tuple[int, Row, Row]]) -> Iterator[Row]:
+        """A shop's file names the customer, where the stored order names her device."""
+        units = [stored.unit for _, _, stored in pairs]
+        persons = LinkedId.objects.persons_of(units) if units else {}
+        for line, row, stored in pairs:
+            if row.unit not in persons.get(stored.unit, ()):
+                note_clash(self.bad, line, row, "a stored observation")
+            elif correction := self._correction(stored, replace(row, unit=stored.unit)):
+                yield correction
 
     def _stored(self, statement: Statement, wanted: Sequence[tuple]) -> dict[int, Row]:
         (found,) = statement.run(wanted)[1] if wanted else [None]
