@@ -329,3 +329,30 @@ def test_other_columns_whose_values_recur_are_not_taken_for_ids(path, share):
     rows = [("ab"[int(rng.random() < share)], *rng.integers(3000, size=2), 0) for _ in range(3000)]
     header = "arm,product_id,zip,y" if share == 0.5 else "arm,product,zip,y"
     assert sum(units for units, _ in figures(path, table(header, rows))) == 3000
+
+
+def spending(buys):
+    """Forty units' amounts on each of six days."""
+    rng = np.random.default_rng(3)
+    amounts = rng.integers(5, 90, (40, 6)) * (rng.random((40, 6)) < buys)
+    return amounts, [(20, amounts[start::2].sum()) for start in (0, 1)]
+
+
+def by_day(amounts):
+    return [
+        (f"2027-01-0{day + 1}", f"u{unit}", "ab"[unit % 2], amount)
+        for (unit, day), amount in np.ndenumerate(amounts)
+    ]
+
+
+@pytest.mark.parametrize("buys", [1, 0.4, 0.08])
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("no_date", [False, True])
+def test_each_units_running_total_is_asked_about_and_its_amounts_are_not(path, buys, step, no_date):
+    amounts, right = spending(buys)
+    question = {"unit": "user", "no_date": no_date}
+    running = table("date,user,arm,y", by_day(amounts.cumsum(axis=1))[::step])
+    assert asked(path, running, **question) == "rows"
+    assert figures(path, running, rows="running-totals", **question) == right
+    assert figures(path, running, rows="totals", copies="keep", **question) > right
+    assert figures(path, table("date,user,arm,y", by_day(amounts)[::step]), **question) == right

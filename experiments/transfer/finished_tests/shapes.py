@@ -18,6 +18,7 @@ from experiments.wording import quoted
 from .columns import are_flags, is_opposite
 from .doubles import CopyWatch, each_unit_once
 from .rows import Rows
+from .running import GrowthWatch, only_last_totals
 from .totals import segments, without_running_totals, without_subtotals
 
 MAX_LOG_ROWS = 50_000_000
@@ -61,12 +62,15 @@ def of_events(rows: Rows) -> Sums:
             raise FileError(f"The event log is over the limit of {MAX_LOG_ROWS:,} rows.")
         flags = flags and are_flags(batch["metric"])
         unit = pl.col("unit").hash()
-        batch = batch.select(line, arm, day, metric, unit, part=(unit % _PARTITIONS).cast(pl.UInt8))
+        kept = line, arm, day, metric, unit, pl.col("^date$")
+        batch = batch.select(*kept, part=(unit % _PARTITIONS).cast(pl.UInt8))
         for (part,), frame in batch.partition_by("part", as_dict=True, include_key=False).items():
             partitions[part].append(frame)
     kind = rows.question.kind or _likely_kind(flags)
-    groups = _stack(map(_sum_up, _units(partitions, kind, rows, watch)), rows)
-    if not KINDS[kind].is_rate:
+    growth = GrowthWatch(rows)
+    groups = _stack(map(_sum_up, _units(partitions, kind, rows, watch, growth)), rows)
+    growth.check()
+    if not (KINDS[kind].is_rate or rows.question.rows == "running-totals"):
         watch.check(KINDS[kind].needs_value)
     return Sums(groups, kind)
 
@@ -77,7 +81,11 @@ def _likely_kind(flags: bool) -> str:
 
 
 def _units(
-    partitions: list[list[pl.DataFrame]], kind: str, rows: Rows, watch: CopyWatch
+    partitions: list[list[pl.DataFrame]],
+    kind: str,
+    rows: Rows,
+    watch: CopyWatch,
+    growth: GrowthWatch,
 ) -> Iterator[pl.DataFrame]:
     while partitions:
         if not (frames := partitions.pop()):
@@ -85,6 +93,10 @@ def _units(
         events = pl.concat(frames).with_columns(exposed=pl.when(arm.is_not_null()).then(day))
         if not KINDS[kind].needs_value:
             events = events.with_columns((metric != 0).cast(pl.UInt32))
+        elif rows.question.rows == "running-totals":
+            events = only_last_totals(events)
+        elif not (rows.question.rows or rows.question.event):
+            growth.count(events)
         units = events.group_by("unit").agg(
             arm.min(), metric.sum(), day=pl.col("exposed").min(), other=arm.max(), rows=pl.len()
         )

@@ -137,8 +137,7 @@ def without_running_totals(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
         rows.dates = None
         rows.notes.append("The rows are running totals, so only the last of them count.")
         return ordered.unique(series, keep="last", maintain_order=True).with_columns(day=0)
-    names = (simplify(rows.names[role]) for role in ("count", "metric"))
-    is_named = any(map(_RUNNING_NAME.search, names))
+    is_named = any(is_named_running(rows.names[role]) for role in ("count", "metric"))
     orders = [ordered, ordered.reverse()] if when and not rows.dates else [ordered]
     if any(_only_grow(each, series, bool(when), is_named) for each in orders):
         raise FileError(
@@ -148,6 +147,10 @@ def without_running_totals(table: pl.DataFrame, rows: Rows) -> pl.DataFrame:
             "rows",
         )
     return table
+
+
+def is_named_running(column: str) -> bool:
+    return bool(_RUNNING_NAME.search(simplify(column)))
 
 
 def _only_grow(table: pl.DataFrame, series: list[str], is_timed: bool, is_named: bool) -> bool:

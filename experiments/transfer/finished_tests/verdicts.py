@@ -191,6 +191,8 @@ def _notes(rows: Rows, codes: list[int], results: Results) -> tuple[str, ...]:
     assert metric is not None
     if question.count:
         notes = ["Each row is read as the totals of many units."]
+    elif question.rows == "running-totals":
+        notes = ["The rows are running totals, so only each unit's last counts."]
     elif question.unit:
         column = quoted(rows.names["unit"])
         notes = [f"Rows are events of the units in {column}: {kind_of(metric).file_note}."]

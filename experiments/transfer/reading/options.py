@@ -162,7 +162,7 @@ class Question(Selection):
             )
         if self.rows == "units" and (self.unit or self.count):
             raise FileError("With --rows at units, leave out --unit and --count.", "rows")
-        if self.rows not in (None, "units") and not self.count:
+        if self.rows not in (None, "units") and not (self.count or self.unit):
             raise FileError("For totals, name the column of unit counts with --count.", "count")
         if not 0 < self.alpha < 0.5:
             raise FileError("--alpha must be above 0 and below 0.5.", "alpha")
