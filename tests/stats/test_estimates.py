@@ -35,14 +35,17 @@ def test_chance_of_being_best_and_expected_loss_agree_with_scipy():
     result = look(
         at_rates([[4000, 3000, 5000], [900, 0, 2000]], [0.05, 0.055, 0.053]), draws=200_000
     )
-    belief = result.look.steady_contest.belief
+    belief = result.look.lasting.belief
     for arm in range(3):
         contrast = np.delete(np.eye(3), arm, 0) - np.eye(3)[arm]
-        rivals = stats.multivariate_normal(
-            contrast @ belief.mean, contrast @ belief.covariance @ contrast.T
-        )
-        assert result.chance_best[arm] == pytest.approx(rivals.cdf([0, 0]), abs=0.004)
-        loss = rivals.rvs(200_000, random_state=1).max(1).clip(0).mean()
+        rivals = [
+            stats.multivariate_normal(contrast @ mean, contrast @ covariance @ contrast.T)
+            for mean, covariance in zip(belief.parts.mean, belief.parts.covariance, strict=True)
+        ]
+        chance = belief.chances @ [part.cdf([0, 0]) for part in rivals]
+        assert result.chance_best[arm] == pytest.approx(chance, abs=0.004)
+        losses = [part.rvs(200_000, random_state=1).max(1).clip(0).mean() for part in rivals]
+        loss = belief.chances @ losses
         assert result.expected_loss[arm] == pytest.approx(loss, rel=0.02)
 
 

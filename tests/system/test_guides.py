@@ -44,7 +44,9 @@ def test_the_file_guides_commands_analyse_import_and_export(api, tmp_path, monke
     monkeypatch.chdir(tmp_path)
     log = "user_id,variant,converted,revenue,date\n"
     log += "ann,control,0,0,2026-03-03\nbob,green,1,25,2026-03-03\n"
-    Path("visitors.csv").write_text(log)
+    Path("visitors.csv").write_text(log.replace("ann", "cat").replace("bob", "dan"))
+    Path("control.csv").write_text("user_id,converted\nann,0\n")
+    Path("green.csv").write_text("user_id,converted\nbob,1\n")
     Path("exposures.csv").write_text(log)
     Path("events.csv.gz").write_bytes(gzip.compress(log.encode()))
     Path("purchases.csv").write_text("user_id,event,timestamp\nbob,purchase,2026-03-03 09:00\n")
@@ -60,6 +62,8 @@ def test_the_file_guides_commands_analyse_import_and_export(api, tmp_path, monke
             case ["curl", *_, "--data-binary", file, url]:
                 route, body = url.removeprefix("$MANYARM_URL"), Path(file[1:]).read_bytes()
                 assert api.post(route, body, "text/csv").status_code == 202
+            case ["manyarm", "undo_import", _]:
+                call_command("undo_import", Import.objects.get(name="visitors.csv").pk)
             case ["manyarm", *arguments]:
                 if "checkout.zip" in arguments:
                     call_command("export", "checkout", "bundle", "-o", "checkout.zip")
@@ -69,5 +73,6 @@ def test_the_file_guides_commands_analyse_import_and_export(api, tmp_path, monke
 
     assert "Ship b" in capsys.readouterr().out
     assert Import.objects.filter(state="done").count() == 4
+    assert Import.objects.get(name="visitors.csv").state == "undone"
     assert (Assignment.objects.count(), Observation.objects.count()) == (2, 1)
     assert re.search(r"^bob,green,.*,closed,1", Path("outcomes.csv").read_text("utf-8"), re.M)
