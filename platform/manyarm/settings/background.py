@@ -1,5 +1,7 @@
 """Celery, when the nightly update runs, and how long raw rows are kept."""
 
+import ssl
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ImproperlyConfigured
@@ -37,6 +39,14 @@ if CELERY_BROKER_URL != MANYARM_EMBEDDED_BROKER and not CELERY_BROKER_URL.starts
 if CELERY_BROKER_URL.startswith("redis"):
     # Without these, a Redis that hangs or drops off the network is waited on for ever.
     CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 3, "socket_connect_timeout": 3}
+# Left to itself, Celery would accept any certificate.
+CELERY_BROKER_USE_SSL: dict[str, object] | None = None
+if CELERY_BROKER_URL.startswith("rediss://"):
+    CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
+elif CELERY_BROKER_URL.startswith("amqps://"):
+    # None stands for the host being tried, but Celery first turns localhost into its number.
+    _name = "localhost" if urlsplit(CELERY_BROKER_URL).hostname == "localhost" else None
+    CELERY_BROKER_USE_SSL = {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": _name}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BEAT_SCHEDULE = {
