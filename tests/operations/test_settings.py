@@ -7,7 +7,7 @@ import sys
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from manyarm.settings import spelling
+from manyarm.settings import environment, spelling
 from tests.servers import ROOT
 
 SSO = {
@@ -87,3 +87,9 @@ def test_every_setting_is_in_the_manual_and_known_to_the_spelling_check():
     table = set(re.findall(r"^\| `([A-Z_]+)`", (ROOT / "docs/operations.md").read_text(), re.M))
     known = {*(f"MANYARM_{name}" for name in spelling._KNOWN), *spelling._UNPREFIXED}
     assert read - {"XDG_DATA_HOME"} == table == known
+
+
+@pytest.mark.parametrize("value", ["$HOME", "$$9x" * 12, "\\$a", "$MANYARM_SECRET_KEY"])
+def test_a_value_is_taken_as_typed(monkeypatch, value):
+    monkeypatch.setenv("MANYARM_SECRET_KEY", value)
+    assert environment.env.str("MANYARM_SECRET_KEY", "") == value

@@ -1,11 +1,23 @@
 """Reading the environment."""
 
+from typing import Any
+
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from manyarm import data_directory
 
-env = environ.Env()
+
+class LiteralEnv(environ.Env):  # type: ignore[misc]
+    """Takes values as typed. The library reads one that starts with $ as a variable's name."""
+
+    def get_value(self, var: str, cast: Any = None, *arguments: Any, **options: Any) -> Any:
+        if var in self.ENVIRON:
+            return self.parse_value(self.ENVIRON[var], cast)
+        return super().get_value(var, cast, *arguments, **options)
+
+
+env = LiteralEnv()
 DATA_DIR = data_directory.locate()
 
 
