@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, OperationalError, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -52,6 +52,13 @@ class Job:
     work: Callable[[Run, datetime], None]
     due: Callable[[datetime], Iterable[tuple[int, datetime]]] | None = None
     max_attempts: int = 5
+
+
+def _refuse_unknown(run: Run, now: datetime) -> None:
+    raise GiveUp(f"This release has no job named {run.job!r}. Run the same release on every host.")
+
+
+UNKNOWN_JOB = Job("unknown", _refuse_unknown)
 
 
 def request(job: str, subject: int, due_at: datetime) -> Run:
@@ -106,7 +113,7 @@ def perform(jobs: Mapping[str, Job], run_id: int, now: datetime) -> None:
     ):
         return
     run.attempts += 1
-    job = jobs[run.job]
+    job = jobs.get(run.job, UNKNOWN_JOB)
     # Matching on the attempt keeps a worker that lost its lease from overwriting its successor.
     mine = Run.objects.filter(pk=run_id, attempts=run.attempts, state=Run.State.RUNNING)
     facts = {"job": run.job, "subject": run.subject, "attempt": run.attempts}
@@ -117,8 +124,9 @@ def perform(jobs: Mapping[str, Job], run_id: int, now: datetime) -> None:
         with _renewing(mine):
             job.work(run, now)
     except NotYet:
-        mine.update(state=Run.State.WAITING, attempts=run.attempts - 1, available_at=now)
+        _record(mine, state=Run.State.WAITING, attempts=run.attempts - 1, available_at=now)
     except Exception as error:
+        ended = now + timedelta(seconds=int(time.monotonic() - began))
         expected = isinstance(error, TryAgain | GiveUp)
         logged = str(error) if expected else failures.describe_failure(error)
         logger.error("%s failed: %s", run, logged, exc_info=not expected, extra=facts)
@@ -126,19 +134,33 @@ def perform(jobs: Mapping[str, Job], run_id: int, now: datetime) -> None:
         quotes_rows = isinstance(error, DatabaseError)
         message = logged if expected or quotes_rows else f"{type(error).__name__}: {error}"
         if isinstance(error, GiveUp) or run.attempts >= job.max_attempts:
-            mine.update(state=Run.State.FAILED, error=message[:2000], finished_at=now)
+            _record(mine, state=Run.State.FAILED, error=message[:2000], finished_at=ended)
         else:
             back_off = timedelta(seconds=settings.MANYARM_TICK_SECONDS * 2 ** (run.attempts - 1))
             wait = max(back_off, getattr(error, "after", None) or back_off)
-            mine.update(state=Run.State.WAITING, error=message[:2000], available_at=now + wait)
+            _record(mine, state=Run.State.WAITING, error=message[:2000], available_at=ended + wait)
     else:
-        mine.update(state=Run.State.DONE, error="", finished_at=now)
+        _record(mine, state=Run.State.DONE, error="", finished_at=now)
         seconds = round(time.monotonic() - began, 3)
         logger.info("%s is done.", run, extra=facts | {"seconds": seconds})
 
 
 def available(now: datetime) -> QuerySet[Run]:
     return Run.objects.filter(state__in=Run.OPEN, available_at__lte=now)
+
+
+def _record(run: QuerySet[Run], **outcome: object) -> None:
+    """Wait out a full disk or a lost database, or the run would stay taken until its lease ends."""
+    deadline = time.monotonic() + _lease().total_seconds()
+    while True:
+        try:
+            run.update(**outcome)
+            return
+        except OperationalError:
+            if time.monotonic() >= deadline:
+                raise
+            connection.close_if_unusable_or_obsolete()
+            time.sleep(1)
 
 
 def _lease() -> timedelta:
