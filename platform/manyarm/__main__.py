@@ -2,6 +2,8 @@
 
 import sys
 
+from manyarm.usage import describe_commands
+
 NEEDS_NO_DATA = {"simulate", "help", "version", "--help", "-h", "--version"}
 # Every other command finds the tables made and up to date. A backup must come before an upgrade,
 # and `serve` and `restore` migrate only once no other server is using the data.
@@ -13,7 +15,9 @@ TAKES_TABLES_AS_THEY_ARE = {
 
 def main() -> None:
     name, *arguments = sys.argv[1:] or ["help"]
-    if name == "analyze":  # starting Django would double a small file's time
+    if name in ("help", "--help", "-h") and not arguments:
+        print(describe_commands())
+    elif name == "analyze":  # starting Django would double a small file's time
         from experiments.transfer.finished_tests import command
 
         command.main(arguments)
