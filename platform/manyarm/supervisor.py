@@ -11,30 +11,21 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from manyarm import data_directory, logs
 
 ROLES = ("web", "worker", "scheduler")
-WEB_THREADS = 16
 STOP_SECONDS = 10
 LONGEST_BACK_OFF = 30
 BACKGROUND_NICENESS = 5
 PR_SET_PDEATHSIG = 1
-WEB_LOGS = Path(__file__).with_name("web_logs.json")
 logger = logging.getLogger("manyarm.supervisor")
 
 
 def commands(host: str, port: str, web_processes: str, workers: str) -> dict[str, list[str]]:
     celery = ["celery", "--quiet", "--app"]
     return {
-        "web": [
-            *("granian", "manyarm.wsgi:application", "--interface", "wsgi", "--no-ws"),
-            *("--host", host, "--port", port, "--workers", web_processes),
-            *("--blocking-threads", str(WEB_THREADS), "--backpressure", "4096"),
-            *("--workers-kill-timeout", "5", "--respawn-failed-workers"),
-            *("--log-level", "error", "--log-config", str(WEB_LOGS)),
-        ],
+        "web": ["manyarm.web", host, port, web_processes],
         "worker": [
             *(*celery, "manyarm.celery", "worker", "--pool", "threads", "--concurrency", workers),
             *("--without-gossip", "--without-mingle", "--without-heartbeat"),

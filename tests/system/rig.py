@@ -43,7 +43,7 @@ def make_updates_due(server):
 
 
 def child(server, role):
-    word = {"web": "granian", "worker": "worker", "scheduler": "beat"}[role]
+    word = {"web": "manyarm.web", "worker": "worker", "scheduler": "beat"}[role]
 
     def find():
         with suppress(psutil.Error):
