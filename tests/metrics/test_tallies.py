@@ -96,6 +96,8 @@ def test_a_kept_tally_equals_a_fresh_one_and_a_count_unit_by_unit():
 def test_the_next_update_does_not_read_history_again(monkeypatch):
     experiment = make_running()
     old = enrol(experiment, named("old", 30), 0)
+    # An empty table's mark is 0, so the ids that earlier tests used up would count as new rows.
+    observe(["outsider"])
     update(experiment, 48)
     enrol(experiment, ["new"], 1, 50)
     observe([old[0]], 3)
