@@ -16,7 +16,8 @@ def is_embedded() -> bool:
 
 def _embedded_file() -> closing[sqlite3.Connection]:
     path = settings.MANYARM_EMBEDDED_BROKER.removeprefix("sqla+sqlite:///")
-    return closing(sqlite3.connect(path, timeout=20, isolation_level=None))
+    options = settings.CELERY_BROKER_TRANSPORT_OPTIONS["connect_args"]
+    return closing(sqlite3.connect(path, timeout=20, isolation_level=None, **options))
 
 
 def prepare() -> None:

@@ -1,10 +1,13 @@
 """Celery, when the nightly update runs, and how long raw rows are kept."""
 
 import ssl
+from typing import Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ImproperlyConfigured
+
+from manyarm.checkpoints import GuardedConnection
 
 from .environment import DATA_DIR, env, whole_number
 
@@ -36,7 +39,10 @@ if CELERY_BROKER_URL != MANYARM_EMBEDDED_BROKER and not CELERY_BROKER_URL.starts
         "CELERY_BROKER_URL must look like redis://host:6379/0 or amqp://user:password@host/. "
         "Leave it unset to use the broker in the data directory."
     )
-if CELERY_BROKER_URL.startswith("redis"):
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {}
+if CELERY_BROKER_URL == MANYARM_EMBEDDED_BROKER:
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"connect_args": {"factory": GuardedConnection}}
+elif CELERY_BROKER_URL.startswith("redis"):
     # Without these, a Redis that hangs or drops off the network is waited on for ever.
     CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 3, "socket_connect_timeout": 3}
 # Left to itself, Celery would accept any certificate.

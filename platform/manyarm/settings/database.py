@@ -2,6 +2,8 @@
 
 from django.core.exceptions import ImproperlyConfigured
 
+from manyarm.checkpoints import GuardedConnection
+
 from .environment import DATA_DIR, env
 
 # Without the TCP settings, a database host that vanishes holds a query for a quarter of an hour.
@@ -33,6 +35,7 @@ else:
             # A deferred transaction that turns into a write fails at once, ignoring the timeout.
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
+            "factory": GuardedConnection,
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
             "PRAGMA journal_size_limit=67108864",
         },
