@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from manyarm import data_directory
 
 
-class LiteralEnv(environ.Env):  # type: ignore[misc]
+class LiteralEnv(environ.Env):
     """Takes values as typed. The library reads one that starts with $ as a variable's name."""
 
     def get_value(self, var: str, cast: Any = None, *arguments: Any, **options: Any) -> Any:
