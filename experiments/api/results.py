@@ -1,5 +1,6 @@
 """Routes for what an experiment has found, and how it got there."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -13,12 +14,20 @@ from experiments.design import lifecycle
 from experiments.edits import check_storable
 from experiments.models import Experiment
 from experiments.results import health
+from experiments.results.headlines import Headline, experiment_state, headline_for
 from experiments.results.latest import current_results
 from experiments.shapes import Input, Name, given
 from experiments.stats.results import Results
 
 from .base import KeyedView, reply
 from .listing import by_key, page, paged
+
+
+@dataclass(frozen=True, kw_only=True)
+class LatestResults(Results):
+    """`verdict` is what the latest update found. `headline` is what is true now."""
+
+    headline: Headline
 
 
 class Update(msgspec.Struct):
@@ -51,10 +60,13 @@ def _as(shape: type) -> Any:
 
 
 class ResultsView(KeyedView):
-    @extend_schema(operation_id="get_results", responses=Results)
+    @extend_schema(operation_id="get_results", responses=LatestResults)
     def get(self, request: Request, key: str) -> HttpResponse:
         """The results as of the latest update."""
-        return reply(current_results(by_key(Experiment, key)))
+        experiment = by_key(Experiment, key)
+        results = current_results(experiment)
+        headline = headline_for(experiment_state(experiment, results))
+        return reply(LatestResults(**vars(results), headline=headline))
 
 
 class UpdatesView(KeyedView):

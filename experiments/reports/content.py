@@ -20,6 +20,10 @@ WITHOUT_IDS = {
     "unmatched_observations": "Most likely one sender spells ids differently, or uses other ids. "
     "The results page in Manyarm has examples.",
 }
+# Messages that 0.1.0 stored have no headline. Theirs is worked out from what they do hold.
+UNSTATED = Headline(
+    label="", tone="", sentence="", splits_traffic=False, to_decide=(), next_step=None
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,11 +47,14 @@ class Entry:
     changes: tuple[str, ...] = ()
     shift: str | None = None
     new_units: int = 0
+    headline: Headline = UNSTATED
 
-    @property
-    def headline(self) -> Headline:
-        state = replace(results_state(self.results), status=self.status, chosen_arm=self.chosen_arm)
-        return headline_for(state)
+    def __post_init__(self) -> None:
+        if self.headline == UNSTATED:
+            arms = {arm.name: arm.key for arm in self.results.arms}
+            chosen = arms.get(self.chosen_arm or "")
+            state = replace(results_state(self.results), status=self.status, chosen_arm=chosen)
+            object.__setattr__(self, "headline", headline_for(state))
 
     def line(self, sentences: Iterable[str]) -> str:
         return f"{self.name}{' (simulated)' * self.simulated}: {' '.join(sentences)}"

@@ -48,6 +48,7 @@ def digest_for(schedule: Schedule, now: datetime) -> Content:
     experiments = list(
         shown.select_related("snapshot", "metric", "period", "chosen_arm")
         .defer("members", "snapshot__cells")
+        .prefetch_related("arms")
         .annotate(earlier=Subquery(earlier.values("pk")[:1]))
     )
     baselines = {one.key: one.earlier for one in experiments}
@@ -94,7 +95,7 @@ def current_digest(experiment: Experiment | None, now: datetime) -> Content:
 
 def entry_for(experiment: Experiment) -> Entry:
     results = replace(for_outsiders(current_results(experiment)), secondary=())
-    snapshot, state = experiment.snapshot, experiment_state(experiment, results)
+    snapshot, headline = experiment.snapshot, headline_for(experiment_state(experiment, results))
     page = reverse("admin:experiments_experiment_change", args=[experiment.pk])
     return Entry(
         key=experiment.key,
@@ -103,11 +104,12 @@ def entry_for(experiment: Experiment) -> Entry:
         url=settings.MANYARM_URL + page,
         status=experiment.status,
         simulated=experiment.simulated,
-        chosen_arm=state.chosen_arm,
+        chosen_arm=str(experiment.chosen_arm) if experiment.chosen_arm else None,
         update=experiment.snapshot_id,
         updated_at=snapshot.taken_at if snapshot else None,
         results=results,
-        to_decide=headline_for(state).to_decide,
+        to_decide=headline.to_decide,
+        headline=headline,
     )
 
 

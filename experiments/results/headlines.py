@@ -1,11 +1,12 @@
-"""What to say of an experiment's state, alike on pages and in reports."""
+"""What to say of an experiment's state, alike on pages, in reports and in the API."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import cast
 
-from experiments.models import Arm, Experiment
-from experiments.stats.results import Results, Verdict, VerdictKind
+from django.db.models import F, QuerySet
+
+from experiments.models import Experiment
+from experiments.stats.results import Results, Verdict
 
 Status = Experiment.Status
 VERDICT_LABELS = {
@@ -17,10 +18,9 @@ VERDICT_LABELS = {
 }
 VERDICT_TONES = {"collecting": "info", "winner": "good", "best_bet": "good"}
 AWAITING_UPDATE = "Collecting: the first results come with the next update."
-LISTED_WITHOUT_UPDATE: dict[str, str] = {
-    Status.DRAFT: "Not started yet. Open it to check the plan and launch.",
-    Status.CONCLUDED: "Stopped before its first update.",
-}
+NOT_STARTED = "Not started yet. Open it to check the plan and launch."
+# How a verdict's sentence may open. Neither is true of every status.
+COLLECTING, YOUR_DECISION = "Collecting: ", "Your decision: "
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +33,32 @@ class State:
     arm_names: Mapping[str, str] = field(default_factory=dict)  # by key, the control first
     has_units: bool = False
     status: str | None = None
-    chosen_arm: str | None = None
+    chosen_arm: str | None = None  # a key, as are `retired` and `harmful`
+    retired: Sequence[str] = ()
+    harmful: Sequence[str] = ()  # retired by a guardrail
+    enrolment_closed: bool = False  # it stays so through a pause
     needs_decision: bool = False
     ask_first: bool = False
     has_learnings: bool = False
+
+    @property
+    def control(self) -> str | None:
+        return next(iter(self.arm_names), None)
+
+    @property
+    def is_overtaken(self) -> bool:
+        """Whether the verdict's arm has been retired since the update."""
+        return self.verdict.arm in self.retired
+
+    @property
+    def is_decided(self) -> bool:
+        return self.verdict.kind != "collecting" and not self.is_overtaken
+
+    @property
+    def ships_unasked(self) -> bool:
+        """Whether an update that finds this verdict, outside a pause, ends the experiment."""
+        waits = self.ask_first or self.harms_segment or self.verdict.arm is None
+        return self.is_decided and not waits
 
 
 @dataclass(frozen=True)
@@ -54,31 +76,35 @@ class Headline:
     label: str
     tone: str
     sentence: str
-    serving: str  # what everyone gets, once that is settled
+    splits_traffic: bool  # whether new units are being shared out by the weights
     to_decide: tuple[str, ...]
     next_step: NextStep | None
 
 
 def headline_for(state: State) -> Headline:
-    verdict = state.verdict
-    serving = f"Everyone now gets {state.chosen_arm}." if state.chosen_arm else ""
+    label, tone = _label(state)
     to_decide = []
     if state.status in Experiment.LIVE:
-        to_decide = [verdict.text] if state.needs_decision else []
+        to_decide = [finding_of(state)] if state.needs_decision and state.is_decided else []
         to_decide += [f"{title}. Fix or dismiss this to get a verdict." for title in state.holds]
-    label, tone = VERDICT_LABELS[verdict.kind], VERDICT_TONES.get(verdict.kind, "plain")
-    if state.holds:
-        label, tone = "On hold", "warn"
-    elif state.harms_segment:
-        label, tone = "Harms a segment", "warn"
     return Headline(
         label=label,
         tone=tone,
-        sentence=verdict.text,
-        serving=serving,
+        sentence=_sentence(state),
+        splits_traffic=state.status in (None, Status.DRAFT, Status.RUNNING),
         to_decide=tuple(to_decide),
-        next_step=_next_step(state, serving),
+        next_step=_next_step(state),
     )
+
+
+def finding_of(state: State) -> str:
+    """The verdict's sentence, in the light of the arms that have been retired."""
+    if state.verdict.arm and state.is_overtaken:
+        return f"{state.arm_names[state.verdict.arm]} was retired after the verdict that chose it."
+    if _harm_ended_it(state):
+        names = " and ".join(state.arm_names[key] for key in state.harmful)
+        return f"{names} did harm to a guardrail, and no treatment is left to test."
+    return state.verdict.text
 
 
 def section_for(status: str, archived: bool, needs_decision: bool, troubled: bool) -> str:
@@ -102,68 +128,162 @@ def results_state(results: Results) -> State:
     )
 
 
-def experiment_state(experiment: Experiment, results: Results, arms: Sequence[Arm] = ()) -> State:
-    """Give `arms` to name them as they are called now, and not as at the last update."""
-    state = _with_experiment(results_state(results), experiment)
-    return replace(state, arm_names={arm.key: str(arm) for arm in arms} or state.arm_names)
+def experiment_state(experiment: Experiment, results: Results) -> State:
+    return _with_experiment(results_state(results), experiment)
+
+
+def for_listing(experiments: QuerySet[Experiment]) -> QuerySet[Experiment]:
+    """With what `listed_state` needs, and without the bulk of each one's results."""
+    return (
+        experiments.select_related("snapshot")
+        .defer("snapshot__results_json", "snapshot__cells")
+        .annotate(
+            latest_verdict=F("snapshot__results_json__verdict"),
+            harms_segment=F("snapshot__results_json__harms_segment"),
+        )
+        .prefetch_related("arms")
+    )
 
 
 def listed_state(experiment: Experiment) -> State:
-    """From the snapshot's small columns, which tell neither the verdict's arm nor which of
-    several problems holds it."""
+    """For one read by `for_listing`. It cannot tell which of several problems is the hold."""
     if snapshot := experiment.snapshot:
+        annotations = vars(experiment)
         state = State(
-            verdict=Verdict(cast(VerdictKind, snapshot.verdict), None, snapshot.verdict_text),
+            verdict=Verdict(**annotations["latest_verdict"]),
+            harms_segment=bool(annotations["harms_segment"]),
             holds=snapshot.problems if snapshot.unhealthy else (),
             has_units=snapshot.units > 0,
         )
     else:
-        text = LISTED_WITHOUT_UPDATE.get(experiment.status, AWAITING_UPDATE)
+        text = NOT_STARTED if experiment.status == Status.DRAFT else AWAITING_UPDATE
         state = State(verdict=Verdict("collecting", None, text))
     return _with_experiment(state, experiment)
 
 
 def _with_experiment(state: State, experiment: Experiment) -> State:
+    arms = experiment.arms.all()
     return replace(
         state,
         status=experiment.status,
-        chosen_arm=str(experiment.chosen_arm) if experiment.chosen_arm else None,
+        arm_names={arm.key: str(arm) for arm in arms},
+        chosen_arm=next((arm.key for arm in arms if arm.pk == experiment.chosen_arm_id), None),
+        retired=[arm.key for arm in arms if arm.retired_at],
+        harmful=[arm.key for arm in arms if arm.retired_by_id],
+        enrolment_closed=experiment.closed_at is not None,
         needs_decision=bool(experiment.snapshot and experiment.snapshot.needs_decision),
         ask_first=experiment.ask_first,
         has_learnings=bool(experiment.learnings),
     )
 
 
-def _next_step(state: State, serving: str) -> NextStep | None:
+def _harm_ended_it(state: State) -> bool:
+    return bool(state.harmful) and len(state.retired) == len(state.arm_names) - 1
+
+
+def _label(state: State) -> tuple[str, str]:
+    kind = "collecting" if state.is_overtaken else state.verdict.kind
+    if _harm_ended_it(state):
+        return "Did harm", "bad"
+    if state.chosen_arm and state.chosen_arm != state.verdict.arm:
+        if state.chosen_arm == state.control:
+            return "Rolled back", "warn"
+        return f"Shipped {'against the' if state.verdict.arm else 'without a'} verdict", "warn"
+    if state.status == Status.PAUSED:
+        return "Paused", "warn"
+    if state.holds:
+        return "On hold", "warn"
+    if state.harms_segment and not state.is_overtaken:
+        return "Harms a segment", "warn"
+    if state.status == Status.CLOSED and kind == "collecting":
+        return "Enrolment closed", "warn"
+    return VERDICT_LABELS[kind], VERDICT_TONES.get(kind, "plain")
+
+
+def _sentence(state: State) -> str:
+    if state.chosen_arm:
+        return _outcome(state, state.chosen_arm)
+    finding = finding_of(state)
+    if state.status not in (Status.PAUSED, Status.CLOSED):
+        return finding
+    if finding.startswith(COLLECTING):
+        finding = f"No verdict: {finding.removeprefix(COLLECTING)}"
+    if state.status == Status.CLOSED:
+        return finding if state.is_decided else f"Enrolment is closed. {finding}"
+    return f"Paused: everyone gets the control. {finding}"
+
+
+def _outcome(state: State, chosen: str) -> str:
+    """What a concluded experiment serves, and why. Nothing in it may read as advice."""
+    verdict, serving = state.verdict, f"Everyone now gets {state.arm_names[chosen]}"
+    if _harm_ended_it(state) or state.is_overtaken:
+        return f"{serving}. {finding_of(state)}"
+    if verdict.arm and verdict.arm != chosen:
+        done = "rolled back to the control" if chosen == state.control else "shipped it"
+        return (
+            f"{serving}: someone {done}, though the verdict chose {state.arm_names[verdict.arm]}."
+        )
+    if verdict.kind == "collecting" and not verdict.text.startswith("Stopped"):
+        return f"{serving}. Stopped before a verdict was reached."  # its last update is to come
+    if verdict.kind in ("winner", "keep_control") and not state.harms_segment:
+        _advice, _, reason = verdict.text.rpartition(": ")
+        return f"{serving}: {reason}"
+    if verdict.text.startswith(YOUR_DECISION):
+        return f"{serving}, by someone's decision: {verdict.text.removeprefix(YOUR_DECISION)}"
+    return f"{serving}. {verdict.text}"
+
+
+def _next_step(state: State) -> NextStep | None:
     if state.status in (None, Status.DRAFT):
         return None
     if state.status == Status.CONCLUDED:
         if state.has_learnings:
-            return NextStep(serving)
-        text = f"{serving} Note what this taught you while it is fresh."
+            return NextStep("The experiment has ended.")
+        text = "The experiment has ended. Note what it taught you while that is fresh."
         return NextStep(text, "Record what you learned", "learnings")
-    if state.verdict.kind != "collecting":
-        text, arm = "The experiment goes on until you decide.", state.verdict.arm
-        if arm is None:
-            return NextStep(text, "Choose an arm to ship", "ship")
-        if arm == next(iter(state.arm_names)):
-            return NextStep(text, "Keep the control", "roll_back")
-        if state.harms_segment:
-            text += " Ship it to all, keep the control, or test it again without that segment."
-            return NextStep(text, "Choose an arm to ship", "ship")
-        return NextStep(text, f"Ship {state.arm_names[arm]}", "ship", arm)
+    if _harm_ended_it(state):
+        text = "Everyone already gets the control. Keep it to end the experiment."
+        return NextStep(text, "Keep the control", "roll_back")
+    if state.is_decided:
+        return _decision_step(state)
     if state.status == Status.PAUSED:
-        return NextStep("While it is paused, everyone gets the control.", "Resume", "resume")
+        text = "Enrolled units get their own arms back when you resume."
+        text += " Enrolment will stay closed." if state.enrolment_closed else ""
+        return NextStep(text, "Resume", "resume")
     if state.holds:
         return NextStep(
             "The weights are held. Fix the cause below, or dismiss the problem if you know it "
             "to be harmless."
         )
+    ending = "waits for your decision" if state.ask_first else "serves the chosen arm to all"
+    if state.status == Status.CLOSED:
+        text = (
+            "New units get the control, so the evidence stops growing once the last ones are "
+            "measured. Resume to gather more, or choose an arm. Left alone, it reaches a verdict "
+            f"by its last day, and {ending}."
+        )
+        return NextStep(text, "Choose an arm to ship", "ship")
     if not state.has_units:
         text = "Make sure that your application asks for arms and sends observations."
         return NextStep(text, "Check what is arriving")
-    if state.status == Status.CLOSED:
-        text = "No new units enter. Once the last ones are measured, the evidence will not grow."
-        return NextStep(text, "Choose an arm to ship", "ship")
-    ending = "waits for your decision" if state.ask_first else "serves the chosen arm to all"
     return NextStep(f"Nothing to do yet. When it reaches a verdict, it {ending}.")
+
+
+def _decision_step(state: State) -> NextStep:
+    arm = state.verdict.arm
+    if state.status == Status.PAUSED:
+        text = "It stays paused until you decide or resume."
+    elif state.ships_unasked:
+        text = "If the verdict stands, the next update acts on it and ends the experiment."
+    elif state.status == Status.CLOSED:
+        text = "Until you decide, enrolled units keep their arms and new ones get the control."
+    else:
+        text = "The experiment goes on until you decide."
+    if arm is None:
+        return NextStep(text, "Choose an arm to ship", "ship")
+    if arm == state.control:
+        return NextStep(text, "Keep the control", "roll_back")
+    if state.harms_segment:
+        text += " Ship it to all, keep the control, or test it again without that segment."
+        return NextStep(text, "Choose an arm to ship", "ship")
+    return NextStep(text, f"Ship {state.arm_names[arm]}", "ship", arm)

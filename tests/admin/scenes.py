@@ -25,6 +25,19 @@ def skewed(key="skewed"):
     return experiment
 
 
+def harmed(key="harmed", **values):
+    """On the second of seven days, a guardrail has retired the only treatment."""
+    make_metric(f"{key}-refund", name="Refunds", higher_is_better=False)
+    guardrails = [{"metric": f"{key}-refund", "tolerance": 0.1}]
+    experiment = make_running(key, guardrails=guardrails, **values)
+    for arm, refunds in enumerate([5, 150]):
+        units = enrol(experiment, named(f"{key}{arm}", 200), arm)
+        observe(units[:30])
+        observe(units[:refunds], event=f"{key}-refund")
+    update(experiment, 26)
+    return experiment
+
+
 def rich(key="rich", arms=3, label="Arm", units=100):
     """A guardrail that the last arm harms, a secondary metric and segments, named by `label`."""
     for event, kind in [("buy", "conversion"), ("refund", "conversion"), ("spend", "sum")]:

@@ -16,7 +16,7 @@ from experiments.admin.lists import confirm, holding, page_of, search_terms
 from experiments.admin.pages import VIEW, actor_and_time, front_page
 from experiments.models import Experiment, Tag
 from experiments.results import cadence
-from experiments.results.headlines import headline_for, listed_state, section_for
+from experiments.results.headlines import for_listing, headline_for, listed_state, section_for
 
 from . import update_status
 
@@ -123,8 +123,8 @@ def _sort_into_sections(experiments: QuerySet[Experiment], behind: set[int]) -> 
 
 
 def _with_details() -> QuerySet[Experiment]:
-    return (
-        Experiment.objects.select_related("metric", "owner", "snapshot", "period", "chosen_arm")
-        .defer("members", "targeting", "snapshot__results_json", "snapshot__cells")
+    return for_listing(
+        Experiment.objects.select_related("metric", "owner", "period", "chosen_arm")
+        .defer("members", "targeting")
         .prefetch_related("tags")
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
@@ -33,9 +34,11 @@ def show_results(request: HttpRequest, pk: int, update: int | None = None) -> Ht
     if results.saved and not has_moved(experiment):
         results = replace(results, saved=0.0)  # 0.1.0 stored the draw's noise here
     until = past.taken_at if past else experiment.concluded_at or now
+    prefetch_related_objects([experiment], "arms")
     arms = list(experiment.arms.all())
     retired = [arm.retired_at is not None for arm in arms]
-    state = results_state(results) if past else experiment_state(experiment, results, arms)
+    state = results_state(results) if past else experiment_state(experiment, results)
+    headline = headline_for(state)
     return render_page(
         request,
         "results/page.html",
@@ -45,12 +48,12 @@ def show_results(request: HttpRequest, pk: int, update: int | None = None) -> Ht
         past=past,
         arms=arms,
         arms_changed=not past and retired != [arm.retired for arm in results.arms],
-        weights=bool(past) or experiment.status != Status.CONCLUDED,
+        weights=headline.splits_traffic,
         updates=update_status.describe_updates(experiment, now),
         trends=trends(experiment, arms[: len(results.arms)] if past else arms, until),
         method=METHODS[experiment.method],
         practical_difference=display.metric_change(
             experiment.practical_difference, results.metric, signed=False
         ),
-        **lay_out(results, headline_for(state), all_arms=request.GET.get("arms") == "all"),
+        **lay_out(results, headline, all_arms=request.GET.get("arms") == "all"),
     )

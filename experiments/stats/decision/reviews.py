@@ -105,7 +105,8 @@ def review(
     look = open_look = Look(plan, cells, cells, fit, changes, served, age, ages, closed_days, noise)
     if early is not None:
         open_look = replace(look, cells=early, fit=estimate(early).facing(plan.higher_is_better))
-    days_to_wait = method.days_to_wait(look)
+    # With every treatment retired, more days could show nothing.
+    days_to_wait = np.where(live.sum(-1) == 1, 0.0, method.days_to_wait(look))
 
     leader, progress = method.choose(look)
     alone = served.sum(-1) == 1
