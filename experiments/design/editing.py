@@ -20,6 +20,7 @@ from .definitions import ARM_DEFAULTS, describe_experiment, write_definition
 from .fields import FIELDS, OPEN_UNTIL_CONCLUDED
 from .ignored_settings import refuse_ignored
 from .lifecycle import locked, reweigh
+from .transitions import CLOSED_TO_ARMS
 
 
 def create_experiment(
@@ -104,6 +105,8 @@ def _apply(
             reason = why_spoiled(before[name], value)
         if reason:
             raise Refused(f"This change to the {_label(name)} is not allowed now. {reason}")
+    if experiment.closed_at and len(changes.get("arms", ())) > len(before["arms"]):
+        raise Refused(CLOSED_TO_ARMS)
     write_definition(experiment, changes)
     after = describe_experiment(experiment)
     refuse_ignored(after, before)

@@ -23,6 +23,7 @@ from .ignored_settings import ignored_settings
 from .transitions import require_allowed
 
 Status = Experiment.Status
+STILL_CLOSED = "Ended the pause. Enrolment is still closed."
 
 
 @contextmanager
@@ -138,7 +139,8 @@ def resume(experiment_id: int, actor: str, now: datetime) -> Experiment:
             experiment.closed_at = experiment.imported_until = None
         _end_pause(experiment, now)
         experiment.status = Status.CLOSED if experiment.closed_at else Status.RUNNING
-        record_activity(experiment, Kind.RESUMED, "Resumed the experiment.", actor, now)
+        text = STILL_CLOSED if experiment.closed_at else "Resumed the experiment."
+        record_activity(experiment, Kind.RESUMED, text, actor, now)
     return experiment
 
 
@@ -157,7 +159,8 @@ def ship(experiment_id: int, arm_key: str | None, actor: str, now: datetime) -> 
         arm = _find_arm(experiment, arm_key) if arm_key else _recommended_arm(experiment)
         if arm.retired_at:
             raise Refused(f"{arm} was retired, so it cannot be shipped. {arm.retired_reason}")
-        conclude(experiment, arm, actor, now)
+        if arm.pk != experiment.chosen_arm_id:
+            conclude(experiment, arm, actor, now)
         if was_live:
             runs.request(runs.UPDATE, experiment.pk, now)  # the final figures
     return experiment

@@ -8,6 +8,9 @@ from experiments.models import Experiment
 DRAFT, RUNNING, PAUSED, CLOSED, CONCLUDED = Experiment.Status
 LIVE = Experiment.LIVE
 STARTED = (*LIVE, CONCLUDED)
+CLOSED_TO_ARMS = "Enrolment is closed, so a new arm would get no units. Let new units in first."
+# An archived experiment still serves its arm, so that can still be changed.
+OFFERED_WHEN_ARCHIVED = ("restore", "ship", "roll_back", "learnings")
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,25 @@ def require_allowed(experiment: Experiment, action: str) -> None:
 
 
 def is_offered(experiment: Experiment, action: str) -> bool:
-    """Pages offer nothing for an archived experiment but to restore it."""
-    if experiment.archived_at and not TRANSITIONS[action].archived:
-        return False
-    return why_refused(experiment, action) is None
+    return why_not_offered(experiment, action) is None
+
+
+def why_not_offered(experiment: Experiment, action: str) -> str | None:
+    """Pages also leave out an action that is allowed, but has nothing to act on."""
+    if reason := why_refused(experiment, action):
+        return reason
+    if experiment.archived_at and action not in OFFERED_WHEN_ARCHIVED:
+        return "This experiment is archived."
+    if action == "add_arm" and experiment.closed_at:
+        return CLOSED_TO_ARMS
+    if action == "dismiss" and not (experiment.snapshot and experiment.snapshot.problems):
+        return "It has no open problem."
+    if action == "roll_back" and experiment.chosen_arm and experiment.chosen_arm.index == 0:
+        return "Everyone already gets the control."
+    if action in ("ship", "retire"):
+        left = [arm for arm in experiment.arms.all() if arm.index and not arm.retired_at]
+        if not left:
+            return "Every treatment has been retired."
+        if action == "retire" and len(left) == 1:
+            return f"{left[0]} is the last treatment. Roll back to the control instead."
+    return None

@@ -220,9 +220,8 @@ def _outcome(state: State, chosen: str) -> str:
         return f"{serving}. {finding_of(state)}"
     if verdict.arm and verdict.arm != chosen:
         done = "rolled back to the control" if chosen == state.control else "shipped it"
-        return (
-            f"{serving}: someone {done}, though the verdict chose {state.arm_names[verdict.arm]}."
-        )
+        advised = state.arm_names[verdict.arm]
+        return f"{serving}: someone {done}, though the verdict chose {advised}."
     if verdict.kind == "collecting" and not verdict.text.startswith("Stopped"):
         return f"{serving}. Stopped before a verdict was reached."  # its last update is to come
     if verdict.kind in ("winner", "keep_control") and not state.harms_segment:

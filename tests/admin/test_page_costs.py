@@ -10,14 +10,14 @@ from tests.factories import make_draft
 from tests.metrics.rows import update
 
 QUERIES = {
-    "home": 13,
+    "home": 14,
     "results": 15,
     "earlier results": 14,
-    "timeline": 11,
-    "history": 8,
+    "timeline": 12,
+    "history": 9,
     "all history": 7,
     "ship": 6,
-    "lookup": 12,
+    "lookup": 13,
 }
 
 

@@ -8,16 +8,17 @@ from tests.factories import ACTOR, LAUNCH, make_draft
 
 pytestmark = pytest.mark.django_db
 
-LIVE = "ship roll_back retire dismiss update add_arm learnings"
+LIVE = "ship roll_back update learnings"
 # The steps that reach each state, and the actions that its pages offer.
 OFFERED = {
     "": "start archive delete",
     "archive": "restore",
-    "start": f"{LIVE} pause close",
-    "start pause": f"{LIVE} resume",
+    "start": f"{LIVE} add_arm pause close",
+    "start pause": f"{LIVE} add_arm resume",
     "start close": f"{LIVE} pause resume",
-    "start roll_back": "ship roll_back learnings archive",
-    "start roll_back archive": "restore",
+    "start close pause": f"{LIVE} resume",
+    "start roll_back": "ship learnings archive",
+    "start roll_back archive": "ship learnings restore",
 }
 
 
@@ -29,7 +30,7 @@ def reach(steps, key="checkout"):
 
 
 def test_every_action_has_a_transition():
-    assert {*ACTIONS, *lifecycle.STEPS, "stop"} == set(TRANSITIONS)
+    assert {*ACTIONS, *lifecycle.STEPS, "stop", "rule"} == set(TRANSITIONS)
 
 
 @pytest.mark.parametrize("steps", OFFERED)
@@ -45,6 +46,9 @@ def test_a_step_works_where_it_is_offered_and_is_refused_elsewhere(steps):
         experiment = reach(steps, key=action)
         if action in OFFERED[steps].split():
             assert step(experiment.pk, ACTOR, LAUNCH).revision == experiment.revision + 1
+        elif action == "roll_back" and experiment.chosen_arm:
+            step(experiment.pk, ACTOR, LAUNCH)
+            assert experiment.activities.filter(kind="concluded").count() == 1
         else:
             with pytest.raises(Refused):
                 step(experiment.pk, ACTOR, LAUNCH)

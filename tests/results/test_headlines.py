@@ -52,9 +52,8 @@ def reachable(pk, seen):
         return
     seen.add(state)
     yield experiment
-    retired = experiment.arms.exclude(retired_at=None).exists()
     for name, step in STEPS.items():
-        if is_offered(experiment, name) and not (name == "ship" and retired):
+        if is_offered(experiment, name):
             with transaction.atomic():
                 step(pk, ACTOR, at(100))
                 yield from reachable(pk, seen)
@@ -110,7 +109,8 @@ def test_harm_by_the_only_treatment_ends_the_test_before_its_minimum_days(method
     experiment = scenes.harmed(method=method)
     assert (experiment.status, experiment.chosen_arm.key) == ("concluded", "control")
     assert after(experiment, "").sentence == (
-        "Everyone now gets control. green did harm to a guardrail, and no treatment is left to test."
+        "Everyone now gets control. "
+        "green did harm to a guardrail, and no treatment is left to test."
     )
 
 

@@ -168,9 +168,8 @@ def test_harm_retires_an_arm_after_enrolment_has_closed():
     control, green = fill(experiment, [20, 80])
     observe(control[:10] + green[:90], event="crash")
     lifecycle.close_enrolment(experiment.pk, ACTOR, at(5))
-    update(experiment, 30)
+    assert update(experiment, 30).verdict == "keep_control"
     assert experiment.period.weights == [1, 0]
-    assert update(experiment, WEEK).verdict == "keep_control"
 
 
 def test_a_verdict_waits_for_its_guardrails_and_then_for_a_person():

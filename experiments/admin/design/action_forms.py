@@ -42,21 +42,26 @@ class ArmChoiceForm(ActionForm):
         }
         choices = [
             (arm.key, f"{arm}{notes.get(arm.key, '') if arm.index else ' (the control)'}")
-            for arm in self.experiment.arms.filter(retired_at=None)
-            if arm.index or self.offers_control
+            for arm in self.experiment.arms.all()
+            if not arm.retired_at
+            and arm.pk != self.experiment.chosen_arm_id
+            and (arm.index or self.offers_control)
         ]
         few = len(choices) <= 8
         self.fields["arm"] = forms.ChoiceField(
             choices=choices if few else [("", "Pick an arm"), *choices],
             widget=forms.RadioSelect if few else forms.Select,
-            error_messages={"invalid_choice": "That arm is not in the running. Pick another."},
+            error_messages={
+                "invalid_choice": "That arm is not in the running, or is served already."
+            },
         )
 
 
 class ShipForm(ArmChoiceForm):
     def prepare(self) -> None:
         super().prepare()
-        if self.experiment.snapshot:
+        # After the end, the verdict's arm is either served already or was taken back.
+        if self.experiment.snapshot and not self.experiment.chosen_arm:
             self.initial = {"arm": self.experiment.snapshot.results.verdict.arm, **self.initial}
 
     def save(self, user: User, now: datetime) -> None:

@@ -8,10 +8,13 @@ from typing import Any, cast
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import prefetch_related_objects
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
+from experiments.admin.forms.editing import EditingForm
 from experiments.admin.forms.refusals import errors_shown_on
 from experiments.admin.pages import (
     CHANGE,
@@ -22,10 +25,12 @@ from experiments.admin.pages import (
     require,
 )
 from experiments.design import lifecycle
-from experiments.design.transitions import is_offered
+from experiments.design.transitions import is_offered, why_not_offered
+from experiments.errors import Stale
 from experiments.models import Experiment
 
 from . import action_forms
+from .consequences import consequences_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +46,6 @@ class Action:
     form: type[action_forms.ActionForm] | None = None
     permission: str = CHANGE
     in_menu: bool = True
-    ends_test: bool = False
     dangerous: bool = False
 
 
@@ -58,19 +62,16 @@ ACTIONS = {
         label="Ship an arm",
         button="Ship to everyone",
         icon="rocket_launch",
-        effect="Everyone who is targeted gets this arm from their next request. The experiment "
-        "ends and cannot be resumed, but you can still roll back to the control.",
+        effect="Everyone who is targeted gets this arm from their next request. You can "
+        "roll back to the control at any time.",
         done="Shipped.",
         form=action_forms.ShipForm,
-        ends_test=True,
     ),
     "roll_back": Action(
         label="Roll back to the control",
         icon="undo",
-        effect="Everyone gets the control from their next request. The experiment ends and "
-        "cannot be resumed. Its results are kept.",
+        effect="Everyone gets the control from their next request.",
         done="Everyone now gets the control.",
-        ends_test=True,
         dangerous=True,
     ),
     "pause": Action(
@@ -84,7 +85,7 @@ ACTIONS = {
     "resume": Action(
         label="Resume",
         icon="play_arrow",
-        effect="The experiment goes on as before, and enrolled units get their own arms.",
+        effect="Enrolled units get their own arms.",
         done="Resumed.",
     ),
     "close": Action(
@@ -98,7 +99,7 @@ ACTIONS = {
         label="Add an arm",
         button="Add the arm",
         icon="add",
-        effect="The new arm gets a fair share of new units at once, so your application must "
+        effect="The new arm gets a fair share of new units, so your application must "
         "already know how to show it. Enrolled units keep their arms, and the results stay valid.",
         done="Added the arm.",
         form=action_forms.AddArmForm,
@@ -166,6 +167,7 @@ ACTIONS = {
 
 
 def menu(request: HttpRequest, experiment: Experiment) -> dict[str, Action]:
+    prefetch_related_objects([experiment], "arms")
     return {
         name: action
         for name, action in ACTIONS.items()
@@ -180,9 +182,9 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         raise Http404
     chosen, experiment = ACTIONS[action], find_experiment(pk)
     require(request, chosen.permission)
-    if not is_offered(experiment, action):
-        state = "Archived" if experiment.archived_at else experiment.get_status_display()
-        messages.error(request, f"“{chosen.label}” does not apply now. The status is: {state}.")
+    prefetch_related_objects([experiment], "arms")
+    if reason := why_not_offered(experiment, action):
+        messages.error(request, f"“{chosen.label}” does not apply now. {reason}")
         return redirect(front_page(experiment))
     data = posted(request)
     form = (
@@ -192,12 +194,10 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
     )
     if form.is_valid():
         with errors_shown_on(form):
-            if isinstance(form, action_forms.ActionForm):
-                form.save(cast(User, request.user), timezone.now())
-            else:
-                service = chosen.service or lifecycle.STEPS[action]
-                service(pk, request.user.get_username(), timezone.now())
-            messages.success(request, chosen.done)
+            with transaction.atomic():
+                _refuse_if_stale(pk, request.POST.get("revision"))
+                done = _carry_out(action, pk, form, cast(User, request.user))
+            messages.success(request, done)
             if action == "delete":
                 return redirect("admin:index")
             return redirect("admin:experiments_experiment_change", pk)
@@ -208,5 +208,35 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         experiment=experiment,
         action=chosen,
         form=form,
+        consequences=consequences_of(action, experiment),
+        # A form that merges edits judges for itself whether its page was stale.
+        checks_revision=not isinstance(form, EditingForm),
         back=front_page(experiment),
     )
+
+
+def _refuse_if_stale(pk: int, revision: str | None) -> None:
+    """`revision` is the one that the confirmation was worked out from, if the post says.
+
+    The lock is held until the action commits, so the second of two clicks finds a later one.
+    """
+    experiment = Experiment.objects.select_for_update(no_key=True).filter(pk=pk).first()
+    if experiment is None:
+        raise Http404
+    if revision and revision != str(experiment.revision):
+        latest = experiment.activities.first()
+        raise Stale(
+            "Nothing was done this time: the experiment has changed since the page was opened. "
+            + (f"The latest change, by {latest.actor}: {latest.text} " if latest else "")
+            + "This page is now up to date. Confirm again if you still mean to."
+        )
+
+
+def _carry_out(name: str, pk: int, form: forms.Form, user: User) -> str:
+    """Gives the message that says what was done."""
+    action, now = ACTIONS[name], timezone.now()
+    if isinstance(form, action_forms.ActionForm):
+        form.save(user, now)
+        return action.done
+    after = (action.service or lifecycle.STEPS[name])(pk, user.get_username(), now)
+    return lifecycle.STILL_CLOSED if name == "resume" and after.closed_at else action.done
