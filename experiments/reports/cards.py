@@ -61,8 +61,7 @@ def card_for(entry: Entry, time_zone: str) -> Card:
         facts += [results.metric.name] if results.metric else []
         facts.append(f"as of {local(entry.updated_at, time_zone):%-d %b %H:%M}")
     problems = [f"{one.title}. {one.text}" for one in results.health if not one.dismissed]
-    notes = [entry.headline.serving] if entry.chosen_arm else []
-    notes += [entry.shift] if entry.shift else []
+    notes = [entry.shift] if entry.shift else []
     if hidden := len(results.arms) - len(arms):
         notes.append(f"Not shown: {plural(hidden, 'less likely arm')}.")
     notes += [f"Dismissed: {one.title}." for one in results.health if one.dismissed]
@@ -135,5 +134,5 @@ def _row(entry: Entry, index: int, arm: ArmResult, widest: float) -> Row:
         interval=display.lift_interval(arm, metric) if index else "",
         bar=arm.lift / widest if arm.lift and index else 0.0,
         chance_best=display.chance(arm.chance_best),
-        weight=display.share(None if entry.chosen_arm else arm.weight),
+        weight=display.share(arm.weight if entry.headline.splits_traffic else None),
     )
