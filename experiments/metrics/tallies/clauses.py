@@ -14,7 +14,7 @@ from experiments.metrics.kinds import kind_of
 from experiments.models import Assignment, LinkedId, Observation
 from experiments.stats.aggregates.moments import Window
 
-from .dialects import Parameters, code_of_label
+from .dialects import Parameters, code_of_label, hashed
 from .filters import filter_conditions
 from .marks import Marks
 from .specs import Measure, TallySpec
@@ -26,14 +26,14 @@ LINKED_IDS = LinkedId._meta.db_table
 LATEST = "o.occurred_us + COALESCE(o.precision_us - 1, 0)"
 
 
-def counted_units(
+def chosen_assignments(
     definition: TallySpec,
     marks: Marks,
     parameters: Parameters,
     after_us: int | None = None,
     ids: Sequence[int] = (),
 ) -> str:
-    """The assignments that count: one a person, and none of a tester."""
+    """The assignments that were asked for, but for testers'. Repeats are still among them."""
     conditions = [f"a.id + 0 <= {marks.assignment}"]
     if ids:
         conditions.append(f"a.id IN ({', '.join(map(str, ids))})")
@@ -45,9 +45,22 @@ def counted_units(
             conditions.append(f"{latest_exposure(definition)} > {after_us}")
     if definition.testers:
         conditions.append(f"a.unit NOT IN ({', '.join(map(parameters.add, definition.testers))})")
-    if _has_links(definition, marks):
-        conditions.append(f"({_earlier_linked_assignment(definition, marks)}) IS NULL")
     return " AND ".join(conditions)
+
+
+def without_repeats(definition: TallySpec, marks: Marks, chosen: str) -> tuple[str, str]:
+    """A WITH clause, and the condition for the chosen assignments that are their person's first.
+
+    The later ones are few but slow to find, so a query lists them once for all its parts.
+    """
+    if not _has_links(definition, marks):
+        return "", chosen
+    repeats = f"""
+        WITH repeats AS (
+            SELECT a.id FROM {ASSIGNMENTS} a
+            WHERE {chosen} AND ({_earlier_linked_assignment(definition, marks)}) IS NOT NULL
+        )"""
+    return repeats, f"{chosen} AND a.id NOT IN ({hashed('SELECT id FROM repeats')})"
 
 
 def latest_exposure(definition: TallySpec) -> str:

@@ -70,3 +70,8 @@ def _is_also_json(label: str) -> bool:
         return segment_label(json.loads(label)) == label
     except ValueError:  # such as "007"
         return False
+
+
+def hashed(select: str) -> str:
+    """For NOT IN. PostgreSQL hashes only a list that it takes to be short, as it does an array."""
+    return f"SELECT unnest(ARRAY({select}))" if connection.vendor == "postgresql" else select

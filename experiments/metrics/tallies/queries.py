@@ -25,7 +25,8 @@ def outcomes(
     listed with y and x of zero, which needs no join; those with other values are listed again.
     """
     parameters = Parameters()
-    units = clauses.counted_units(definition, marks, parameters, after_us, ids)
+    chosen = clauses.chosen_assignments(definition, marks, parameters, after_us, ids)
+    repeats, units = clauses.without_repeats(definition, marks, chosen)
     segments = clauses.segments(definition, parameters)
     keys = ", ".join(["period", "local_day", "arm", "state", *segments])
     columns = f"""
@@ -59,19 +60,21 @@ def outcomes(
             GROUP BY {order} HAVING a.exposed_us <= {marks.now_us}
         ) units WHERE y <> 0 OR x <> 0 {f"GROUP BY {keys}, y, x" if grouped else ""}
     """
-    return f"{everyone} UNION ALL {responders}", parameters
+    return f"{repeats} {everyone} UNION ALL {responders}", parameters
 
 
 def unit_outcomes(definition: TallySpec, marks: Marks) -> Query:
     """One row a unit: (unit, exposed_us, period, arm, window, y, x)."""
     parameters = Parameters()
     links, own_events, in_time = clauses.observations(definition, marks, parameters)
+    chosen = clauses.chosen_assignments(definition, marks, parameters)
+    repeats, units = clauses.without_repeats(definition, marks, chosen)
     sql = f"""
+        {repeats}
         SELECT a.unit, a.exposed_us, a.period, a.arm, {clauses.window(definition, marks)},
             {clauses.values(definition, marks, parameters)}
         FROM {ASSIGNMENTS} a {links} LEFT JOIN {OBSERVATIONS} o ON {own_events} AND {in_time}
-        WHERE {clauses.counted_units(definition, marks, parameters)}
-            AND a.exposed_us <= {marks.now_us}
+        WHERE {units} AND a.exposed_us <= {marks.now_us}
         GROUP BY a.exposed_us, a.id
     """
     return sql, parameters
