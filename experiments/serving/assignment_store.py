@@ -37,26 +37,21 @@ class Stored(msgspec.Struct, gc=False):
     period: int
 
 
-def _probe(figure: str, unit: str) -> str:
-    """A scalar subquery, which no planner can turn into a join that scans the experiment."""
-    return f"""(
-        SELECT {figure} FROM experiments_assignment a
-        WHERE a.experiment_id = r.experiment_id AND a.unit = {unit} AND a.round = r.round)"""
-
-
 _KEY = {"experiment_id": "bigint", "unit": 'text COLLATE "C"', "round": "integer"}
 _ITS_LINK = f"FROM experiments_linkedid l WHERE l.unit = r.unit AND l.until = {FOREVER}"
+_PACKED = f"a.period * {MAX_ARMS} + a.arm"
+_IN_ROUND = "a.experiment_id = r.experiment_id AND a.round = r.round"
+_OF_FELLOW = f"{_IN_ROUND} AND a.unit = m.unit"
 
 
-def _reading(as_json: str, among: str) -> Statement:
+def _reading(as_json: str, fellows_assignment: str) -> Statement:
     """The unit's own assignment, else its person's earliest, else its person."""
-    fellows = f"""
-        SELECT {_probe("a.id", "m.unit")} FROM experiments_linkedid m
-        WHERE m.person = l.person AND m.until = {FOREVER} AND m.unit <> r.unit"""
+    own = f"(SELECT {_PACKED} FROM experiments_assignment a WHERE {_IN_ROUND} AND a.unit = r.unit)"
+    # "+ 0" keeps a column from picking the wrong index.
     earliest = f"""(
-        SELECT f.period * {MAX_ARMS} + f.arm FROM experiments_assignment f
-        WHERE f.id {among.format(fellows)} ORDER BY f.exposed_us + 0, f.id LIMIT 1)"""
-    own = _probe(f"a.period * {MAX_ARMS} + a.arm", "r.unit")
+        SELECT {_PACKED} FROM experiments_linkedid m CROSS JOIN {fellows_assignment}
+        WHERE m.person = l.person AND m.until + 0 = {FOREVER} AND m.unit <> r.unit
+        ORDER BY a.exposed_us + 0, a.id LIMIT 1)"""
     linked = f"(SELECT COALESCE({as_json}({earliest}), {as_json}(l.person)) {_ITS_LINK})"
     found = f"COALESCE({as_json}({own}), {linked})"
     return over_rows(f"SELECT CAST({{json_list}}({found}) AS text) FROM {{rows}} r", **_KEY)
@@ -74,9 +69,12 @@ def _inserting(condition: str, **extra: str) -> Statement:
     )
 
 
-_READ = Statement(
-    _reading("", "IN ({})").sqlite, _reading("to_json", "= ANY(ARRAY({}))").postgresql
-)
+# Both joins are of a kind that no planner can turn into a scan of the experiment.
+_CROSS = f"experiments_assignment a ON {_OF_FELLOW}"
+_LATERAL = f"""LATERAL (
+    SELECT id, arm, period, exposed_us FROM experiments_assignment a
+    WHERE {_OF_FELLOW} OFFSET 0) a"""
+_READ = Statement(_reading("", _CROSS).sqlite, _reading("to_json", _LATERAL).postgresql)
 _INSERT = _inserting("true")
 _INSERT_WHOLE = _inserting("true", precision_us="bigint", imported_by_id="bigint")
 _UNLINKED = (
@@ -86,6 +84,10 @@ _INSERT_UNLINKED = _inserting(_UNLINKED)
 _INSERT_WHOLE_UNLINKED = _inserting(_UNLINKED, precision_us="bigint", imported_by_id="bigint")
 key_of = attrgetter(*_KEY)
 _FIELDS = [attrgetter(name) for name in reversed(_KEY)]
+
+
+def pack(row: AssignmentRow) -> int:
+    return row.period * MAX_ARMS + row.arm
 
 
 def unpack(found: int) -> Stored:

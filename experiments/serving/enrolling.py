@@ -19,15 +19,16 @@ Outcome = int | Choice  # A stored assignment, to `unpack`, or what a newcomer i
 
 
 class Ask(Struct, gc=False):
-    """`period` is a preview's, and once a newcomer has its arm, the one whose weights chose it."""
+    """`previewed` is a preview's period, and `period` the one whose weights chose the arm."""
 
     served: Served
     key: Key
     attributes: dict[str, Any] | None
     enrol: bool
-    period: int | None
+    previewed: int | None
     now_us: int
     known: ServingCache
+    period: int = 0
 
 
 # Units that are all new and unlinked need one statement, an insert. Any other needs a read, and
@@ -53,13 +54,13 @@ def settle(asks: list[Ask]) -> list[Outcome]:
         person = known or unit
         key = experiment_id, person, round
         if key in rows:  # by another request of this group, perhaps under another id
-            choice, ask.period = (ask.served.arms[rows[key].arm], "assigned"), rows[key].period
-        else:
-            choice = _choose(ask, person)
-            if excluded and ask.key in excluded and choice[1] in ("assigned", "preview"):
-                choice = ask.served.arms[0], "other_experiment"
-            if choice[1] == "assigned":
-                rows[key] = _row(ask, choice)
+            outcomes.append(store.pack(rows[key]))
+            continue
+        choice = _choose(ask, person)
+        if excluded and ask.key in excluded and choice[1] in ("assigned", "preview"):
+            choice = ask.served.arms[0], "other_experiment"
+        if choice[1] == "assigned":
+            rows[key] = _row(ask, choice)
         outcomes.append(choice)
     if store.insert(list(rows.values())):
         return outcomes
@@ -105,7 +106,7 @@ def _excluded(asks: list[Ask], found: list[store.Found]) -> set[Key]:
 
 
 def _choose(ask: Ask, person: str) -> Choice:
-    served, previewed = ask.served, ask.period
+    served, previewed = ask.served, ask.previewed
     ask.period = period = served.period
     pick = served.pick_in_pool
     unit = ask.key[1] if pick else person  # A pool's members are named one by one.
@@ -117,13 +118,10 @@ def _choose(ask: Ask, person: str) -> Choice:
         return served.newcomer(unit, ask.attributes, ask.enrol, pick)
     # Today's weights could enrol the unit in another arm than the one that it has been shown.
     choice = served.newcomer(unit, ask.attributes, ask.enrol, pick)
-    if choice[1] != "assigned":
-        return choice
-    ask.period = previewed  # This request may be chosen for again.
-    return served.arms[0], "stale_preview"
+    return (served.arms[0], "stale_preview") if choice[1] == "assigned" else choice
 
 
 def _row(ask: Ask, choice: Choice) -> AssignmentRow:
     experiment_id, unit, round = ask.key
-    arm, period = choice[0].index, ask.period or 0
-    return AssignmentRow(experiment_id, unit, round, arm, period, ask.now_us, ask.attributes)
+    arm = choice[0].index
+    return AssignmentRow(experiment_id, unit, round, arm, ask.period, ask.now_us, ask.attributes)

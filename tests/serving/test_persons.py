@@ -87,6 +87,17 @@ def test_signing_in_is_no_second_chance_at_a_share_of_traffic():
     assert 0 < sum(before) < 40
 
 
+def test_a_stale_preview_enrols_no_one_whichever_id_is_inside_the_traffic(monkeypatch):
+    make_running(traffic=0.5)
+    sign_in()
+    reasons = set()
+    for user in USERS:
+        monkeypatch.setattr(enrolling, "_expect_strangers", True)
+        reasons.add(ask([user], period=99)[0].reason)
+    assert reasons == {"stale_preview", "outside_traffic"}
+    assert not Assignment.objects.exists()
+
+
 def test_a_user_with_a_past_keeps_their_own_draws():
     make_running(traffic=0.5)
     enrol(make_running("other"), USERS, 0)

@@ -41,7 +41,7 @@ def test_serving_probes_by_unit_when_the_statistics_say_that_the_table_is_empty(
         cursor.execute("ANALYZE experiments_assignment, experiments_linkedid")
         cursor.execute(f"EXPLAIN {assignment_store._READ.postgresql}", ["[]"])
         plan = [line for (line,) in cursor.fetchall()]
-    for table, keys in [("assignment", ("unit", "id")), ("linkedid", ("unit", "person"))]:
+    for table, keys in [("assignment", ("unit",)), ("linkedid", ("unit", "person"))]:
         probes = [after for line, after in pairwise(plan) if f"on experiments_{table}" in line]
         assert len(probes) >= 2
         for line in probes:
@@ -58,4 +58,5 @@ def test_a_tally_probes_for_a_persons_earlier_enrolment_whatever_the_statistics_
         cursor.execute(f"EXPLAIN {sql}", parameters)
         plan = "\n".join(line for (line,) in cursor.fetchall())
     assert "Anti Join" not in plan
+    assert plan.count("hashed SubPlan") == 2
     assert "Index Cond: (person = $" in plan or "Index Cond: (person = (InitPlan" in plan, plan
