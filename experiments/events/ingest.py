@@ -1,7 +1,6 @@
 """Checking the observations that applications send."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from operator import attrgetter
 from typing import Annotated, Any
 
@@ -55,7 +54,8 @@ class Receipt(Struct):
     rejected: list[Rejection]
 
 
-read_item = partial(msgspec.convert, type=ObservationItem)
+def read_item(item: Any) -> ObservationItem:
+    return msgspec.convert(item, ObservationItem)
 
 
 def record_observations(

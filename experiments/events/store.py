@@ -25,7 +25,7 @@ class Correction(Struct, array_like=True, gc=False):
     keeps_time: bool = False
 
 
-class Row(Struct, array_like=True, gc=False):
+class Row(Struct, array_like=True, omit_defaults=True, gc=False):
     """An observation's columns, in the order in which the statements below read them."""
 
     key: str | None

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from experiments.durations import DAY_US, HOUR_US, MINUTE_US, SECOND_US
@@ -9,8 +10,10 @@ from experiments.models.fields import to_microseconds
 
 # No plausible time in seconds is this large, and none in milliseconds is smaller.
 MILLISECONDS_FROM = 10**11
-_ISO_PARTS = re.compile(r"[\dW-]+(?:.(\d\d)(:?\d\d)?(:?\d\d)?(?:[.,](\d+))?)?").match
+_ISO_PARTS = re.compile(rb"[\dW-]+(?:.(\d\d)(:?\d\d)?(:?\d\d)?(?:[.,](\d+))?)?").match
 _PRECISION_BY_LAST_PART = {None: DAY_US, 1: HOUR_US, 2: MINUTE_US, 3: SECOND_US}
+_TELLING = len("2027-01-31T09:30:00.250000")
+_ZEROED = bytes.maketrans(b"123456789", b"000000000")
 
 
 class SenderClock(NamedTuple):
@@ -51,8 +54,16 @@ def read_time(value: str | float, name: str) -> tuple[int, int]:
         raise ValueError(f"{name} must be a time such as 2027-01-31T09:30:00Z.") from None
     if len(value) == len("2027-01-31T09:30:00.250Z") and value[-5] == "." and value[-1] == "Z":
         return start_us, 1_000  # JavaScript's spelling, which is worth a short cut
-    if start_us % 1_000 or not (parts := _ISO_PARTS(value)):
+    if start_us % 1_000:
         return start_us, 1
+    return start_us, _precision_of(value.encode("ascii", "replace")[:_TELLING].translate(_ZEROED))
+
+
+@lru_cache(maxsize=256)
+def _precision_of(spelling: bytes) -> int:
+    """Of a time whose digits are all zeros. A sender has few of these, however many times."""
+    if not (parts := _ISO_PARTS(spelling)):
+        return 1
     if fraction := parts[4]:
-        return start_us, 10 ** max(6 - len(fraction), 0)
-    return start_us, _PRECISION_BY_LAST_PART[parts.lastindex]
+        return 10 ** max(6 - len(fraction), 0)
+    return _PRECISION_BY_LAST_PART[parts.lastindex]
