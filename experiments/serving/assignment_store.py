@@ -38,7 +38,9 @@ class Stored(msgspec.Struct, gc=False):
 
 
 _KEY = {"experiment_id": "bigint", "unit": 'text COLLATE "C"', "round": "integer"}
-_ITS_LINK = f"FROM experiments_linkedid l WHERE l.unit = r.unit AND l.until = {FOREVER}"
+# Only pools have later rounds, and their members stay apart whatever they are linked to.
+_ITS_LINK = f"""
+    FROM experiments_linkedid l WHERE l.unit = r.unit AND l.until = {FOREVER} AND r.round = 0"""
 _PACKED = f"a.period * {MAX_ARMS} + a.arm"
 _IN_ROUND = "a.experiment_id = r.experiment_id AND a.round = r.round"
 _OF_FELLOW = f"{_IN_ROUND} AND a.unit = m.unit"
