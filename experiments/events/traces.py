@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.db import models, transaction
@@ -11,7 +12,7 @@ from django.db.models import Q
 from django.db.models.functions import Cast
 from django.utils.crypto import salted_hmac
 
-from experiments.models import Activity, Dismissal, Run, Snapshot
+from experiments.models import Activity, Dismissal, Ruling, Run, Snapshot
 from experiments.models.imports import KEEP_UPLOADS, Import, UndoEntry, Upload, UploadPart
 from experiments.models.reports import Delivery, Message
 from experiments.wording import printable
@@ -21,7 +22,9 @@ ERASED = "[erased]"
 TEXTS: list[tuple[type[models.Model], str]] = [
     (Snapshot, "results_json"),
     (Activity, "text"),
+    (Activity, "changes"),
     (Dismissal, "note"),
+    (Ruling, "note"),
     (Message, "content"),
     (Delivery, "errors"),
     (Run, "error"),
@@ -29,7 +32,10 @@ TEXTS: list[tuple[type[models.Model], str]] = [
 ]
 # In results and reports, these hold sentences and a segment's value. Others name arms and metrics.
 _PROSE = {"text", "summary", "value", "cause"}
-# A shorter id could be any word or number, so it is known only between quotation marks.
+# By column, where not all of its JSON is prose. The history keeps a ruling's note as a change.
+_PROSE_IN = {"results_json": _PROSE, "content": _PROSE, "changes": {"note"}}
+# A shorter id could be any word or number, so it is known only between quotation marks, or in
+# a note on a ruling or a dismissal, where people name units as they please.
 DISTINCTIVE = 6
 # A message cuts a long cell short, and an imported observation's key holds this much of its unit.
 START = 40
@@ -107,7 +113,7 @@ def _erase_from_texts(ids: set[str]) -> None:
     spellings = {form for one in ids for form in (one, printable(one), json.dumps(one)[1:-1])}
     starts = {text[:START] for text in spellings}
     in_text = _any_of({text for text in spellings if len(text) >= DISTINCTIVE})
-    in_cell = _any_of(starts)
+    in_note, in_cell = _any_of(spellings), _any_of(starts)
 
     def in_quotation(found: re.Match[str]) -> str:
         cell = found[1]
@@ -118,20 +124,23 @@ def _erase_from_texts(ids: set[str]) -> None:
         )
         return f"“{ERASED}”" if is_cut or in_cell.search(cell) else found[0]
 
-    def erased(text: str) -> str:
+    def erased(text: str, *, is_note: bool) -> str:
         for one in spellings:  # first, as an id may itself hold quotation marks
             text = text.replace(f"“{one}”", f"“{ERASED}”")
         text = re.sub("“([^”]*)”", in_quotation, text)
-        return ERASED if text in ids else in_text.sub(ERASED, text)
+        # The history, and reports of it, repeat a dismissal's note.
+        pattern = in_note if is_note or text.startswith("Dismissed ") else in_text
+        return ERASED if text in ids else pattern.sub(ERASED, text)
 
     for model, field in TEXTS:
         # Any part of an id may be all that a cut cell has, and imports are few.
         clues = {text[:DISTINCTIVE] for text in starts} if model is Import else starts
-        only = _PROSE if model in (Snapshot, Message) else None
+        only = _PROSE_IN.get(field)
+        change = partial(erased, is_note=field in ("note", "changes"))
         for pk in list(mentioning(model, field, clues).values_list("pk", flat=True)):
             row = model._default_manager.filter(pk=pk)
             for value in list(row.values_list(field, flat=True)):
-                if (changed := _map_texts(value, erased, only)) != value:
+                if (changed := _map_texts(value, change, only)) != value:
                     row.update(**{field: changed})
 
 
