@@ -6,7 +6,7 @@ import pytest
 from django.urls import reverse
 
 from experiments.events.erasure import erase
-from experiments.models import Experiment, Ruling, Snapshot
+from experiments.models import Activity, Dismissal, Experiment, Ruling, Snapshot
 from experiments.reports.content import for_outsiders
 from experiments.results import health
 from experiments.results.rulings import rule_on_values
@@ -20,14 +20,14 @@ LATE = 15 * 24
 TIMESTAMP = 1_767_225_600_000
 
 
-def sell(experiment, count=0, damage=None, lift=-0.3, orders=600, hours=1, event="revenue"):
+def sell(experiment, count=0, damage=None, lift=-0.3, orders=600, hours=1, sigma=0.5):
     """Green's first `count` orders are damaged. Its units are named like h1a1-0."""
-    values = np.random.default_rng(hours).lognormal(3.4, 0.5, (2, orders)) * [[1], [1 + lift]]
+    values = np.random.default_rng(hours).lognormal(3.4, sigma, (2, orders)) * [[1], [1 + lift]]
     if count:
         values[1, :count] = damage(values[1, :count])
     for arm in range(2):
         units = enrol(experiment, named(f"h{hours}a{arm}", orders), arm, hours)
-        observe(units, hours + 1, event, values[arm].tolist())
+        observe(units, hours + 1, "revenue", values[arm].tolist())
 
 
 def timestamps(values):
@@ -68,6 +68,30 @@ def test_broken_values_hold_the_test_until_they_are_left_out(shop, count, damage
     assert (results.verdict.kind, results.health) == ("keep_control", ())
     assert results.metric.left_out_units == pytest.approx(2 * count, rel=0.01)
     assert results.arms[1].mean / results.arms[0].mean == pytest.approx(0.7, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("count", "damage", "sigma"),
+    [
+        (6, timestamps, 0.5),
+        (6, timestamps, 1),
+        (100, cents, 0.5),
+        (100, cents, 1),
+        (100, cents, 2),
+    ],
+)
+def test_the_worse_arm_neither_leads_nor_ships_before_or_after_a_ruling(shop, count, damage, sigma):
+    sell(shop, count, damage, orders=2_000, sigma=sigma)
+    snapshot = update(shop, LATE)
+    assert (snapshot.unhealthy, snapshot.verdict) == (True, "collecting")
+    assert shop.period.weights == [0.5, 0.5]
+    assert snapshot.results.arms[1].difference < 0
+
+    rule_on_values(shop.pk, "revenue", "wrong", None, "A bug.", ACTOR, at(LATE))
+    snapshot = update(shop, LATE + 1)
+    assert not snapshot.unhealthy
+    assert snapshot.results.verdict.arm != "green"
+    assert snapshot.results.arms[1].difference < 0
 
 
 def test_a_confirmed_yearly_plan_counts_in_full_and_wins(shop):
@@ -157,6 +181,19 @@ def test_ids_are_shown_to_insiders_alone_and_erasure_reaches_them(held):
     erase("h1a1-5", ACTOR, at(LATE))
     update(held, LATE + 1)
     assert "h1a1-5" not in str(list(Snapshot.objects.values_list("results_json")))
+
+
+@pytest.mark.parametrize("unit", ["h1a1-5", "u-8"])
+def test_erasure_reaches_ids_typed_into_notes(held, unit):
+    enrol(held, ["u-8"], 1)
+    note = f"Asked {unit}, and {unit}1."
+    health.dismiss(held, "broken_values", note, ACTOR, at(LATE))
+    rule_on_values(held.pk, "revenue", "wrong", None, note, ACTOR, at(LATE))
+    erase(unit, ACTOR, at(LATE))
+    left = f"Asked [erased], and {unit}1."
+    assert (Ruling.objects.get().note, Dismissal.objects.get().note) == (left, left)
+    history = str(list(Activity.objects.values_list("text", "changes")))
+    assert (history.count(left), history.count(note)) == (2, 0)
 
 
 def test_the_api_lists_the_units_rules_and_undoes(held, api):

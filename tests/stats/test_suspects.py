@@ -27,6 +27,41 @@ def test_honest_tails_are_not_held_on_any_night(world):
     assert not ever_held(world, 300, np.random.default_rng(1))
 
 
+@named(BROKEN, "cents, sigma 1.5", "cents, sigma 2")
+def test_cents_that_overlap_an_honest_tail_rarely_escape_or_lift_the_worse_arm(world):
+    rng = np.random.default_rng(4)
+    held, ahead = np.sum([look(world, 100, rng) for _ in range(40)], axis=0)
+    assert held >= 35  # at a true 97%, fewer has a chance of 1 in 1,000
+    assert ahead <= 40 - held
+
+
+def test_the_cap_falls_to_the_other_arms_values_while_a_tail_is_in_doubt():
+    body = np.repeat([10, 20, 40, 80, 160, 320], [900, 600, 300, 150, 40, 10])
+    y = np.concatenate([body, body, [600] * 7])
+    screened = screen(Moments.of_units(y, arm=np.arange(len(y)) >= len(body)), [Part()])
+    assert (screened.suspects, screened.caps) == ([[]], [512])
+    assert screen(Moments.of_units(y, arm=np.arange(len(y)) % 2), [Part()]).caps == [2_048]
+
+
+@pytest.mark.parametrize("lift", [-0.3, 0.15, 0.3, 0.6])
+def test_an_honest_lift_of_a_steep_tail_is_not_held_in_a_large_test(lift):
+    arm = np.arange(400_000) % 2
+    y = np.random.default_rng(6).lognormal(3.4, 0.8, len(arm)) * (1 + lift * arm)
+    assert not screen(Moments.of_units(y, arm=arm), [Part()]).serious
+
+
+def test_an_arm_that_only_adds_small_orders_is_not_held():
+    rng = np.random.default_rng(5)
+    y = np.concatenate([rng.lognormal(3.4, 1, 40_000), rng.lognormal(0, 0.5, 20_000)])
+    assert not screen(Moments.of_units(y, arm=np.arange(60_000) >= 20_000), [Part()]).serious
+
+
+def test_a_small_lift_that_takes_a_price_past_a_power_of_two_is_no_tail():
+    prices = np.repeat([30, 60, 120, 250, 500, 1_000], [1_000, 500, 250, 120, 60, 30])
+    moments = Moments.of_units([*prices, *1.05 * prices], arm=np.repeat([0, 1], len(prices)))
+    assert screen(moments, [Part()]).suspects == [[]]
+
+
 def test_a_dearer_product_that_all_arms_sell_counts_in_full():
     y = np.where(np.arange(4_000) < 200, 990, 9)
     moments = Moments.of_units(y, arm=ARM)

@@ -10,7 +10,7 @@ from .arrays import divide
 from .cells import Flags
 from .moments import ARM, COUNT, XX, XY, Y_SIZE, YY, Moments, X, Y, size_of
 from .outcomes import automatic_cap, capped, capped_together, history_cap
-from .suspects import Suspects, find_suspects
+from .suspects import Suspects, doubted_tail, find_suspects
 
 Decision = Literal["wrong", "bots", "real"]
 
@@ -91,7 +91,7 @@ def screen(moments: Moments, parts: Sequence[Part], *, cap: bool = True) -> Scre
     sound = moments.where(~_left_out(moments, presumed))
     caps: list[float | None] = []
     for column, part in enumerate(parts):
-        limit = automatic_cap(sound, column) if cap and not part.bounded else None
+        limit = _sound_cap(sound, column) if cap and not part.bounded else None
         caps.append(limit and max(limit, part.real_up_to))
     history = history_cap(sound) if len(parts) == 1 else None
     return Screen(rulings, presumed, suspects, caps, history)
@@ -122,6 +122,16 @@ def leave_out(moments: Moments, rulings: Sequence[Sequence[Rule]]) -> Moments:
         sums[np.ix_([Y, X], filled)] = 0
         sums[np.ix_([YY, XX, XY], filled)] = spread * sums[COUNT, filled]
     return Moments(keys, origins, sums).where(~bots)
+
+
+def _sound_cap(moments: Moments, column: int) -> float | None:
+    """While one arm's tail is in doubt, the cap falls to where the other arms' values end."""
+    cap = automatic_cap(moments, column)
+    if cap is None or (doubted := doubted_tail(moments, column)) is None:
+        return cap
+    arm, start = doubted
+    others = automatic_cap(moments.where(moments.keys[ARM] != arm), column, headroom=1)
+    return min(cap, max(start, others or cap))
 
 
 def _left_out(moments: Moments, rulings: Sequence[Sequence[Rule]]) -> Flags:
