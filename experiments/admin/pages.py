@@ -16,6 +16,7 @@ from experiments.models import Experiment
 
 VIEW = "experiments.view_experiment"
 CHANGE = "experiments.change_experiment"
+RAW_ROWS = CHANGE  # units' ids and events are for product managers, and not for viewers
 
 
 def require(request: HttpRequest, permission: str) -> None:

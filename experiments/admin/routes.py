@@ -23,7 +23,7 @@ from . import audit, events, metrics, serving
 from .access import keys, people
 from .design import actions, editor, launch, planner
 from .design import tags_and_groups as items
-from .pages import VIEW, open_experiment, require
+from .pages import RAW_ROWS, VIEW, open_experiment, require
 from .reports import channels, deliveries, schedules, sharing
 from .results import home, page, timeline, update_status, values
 from .transfer import exports, finished_tests, imports
@@ -50,7 +50,7 @@ ROUTES: dict[type[Model], list[Route]] = {
         Route("", go_home, "experiments_experiment_changelist", None),
         Route("add/", editor.create, "experiments_experiment_add", "add"),
         Route("baseline/", editor.baseline, "experiment_baseline", "change"),
-        Route("lookup/", serving.look_up_unit, "unit_lookup", "view"),
+        Route("lookup/", serving.look_up_unit, "unit_lookup", RAW_ROWS),
         Route("lookup/unlink/<int:pk>/", serving.undo_link, "undo_link", "change"),
         Route("remove-demo/", home.remove_demo, "remove_demo", "delete"),
         Route("<int:pk>/", open_experiment, "experiments_experiment_change", "view"),
@@ -148,7 +148,7 @@ ROUTES: dict[type[Model], list[Route]] = {
     ],
     Import: [
         Route("", imports.list_imports, "experiments_import_changelist", "view", post="add"),
-        Route("<int:pk>/", imports.show_outcome, "import_outcome", "view", post="add"),
+        Route("<int:pk>/", imports.show_outcome, "import_outcome", RAW_ROWS, post="add"),
         Route("<int:pk>/undo/", imports.undo_import, "import_undo", "add"),
         Route("upload/<int:pk>/", imports.match_columns, "import_upload", "add"),
         Route("analyze/", finished_tests.choose_file, "analyze_file", "add"),

@@ -12,10 +12,11 @@ from django.utils.html import format_html
 from experiments.access.roles import role_of
 from experiments.admin.design.actions import menu
 from experiments.metrics import kinds
+from experiments.reports.content import WITHOUT_IDS
 from experiments.results import display
 from experiments.results.headlines import Headline, headline_for, results_state
 from experiments.results.layout import lay_out
-from experiments.stats.results import Results
+from experiments.stats.results import HealthProblem, Results
 
 register = template.Library()
 
@@ -27,6 +28,12 @@ for _format in (
     register.filter(_format)
 register.filter(role_of)
 register.simple_tag(menu, name="experiment_actions")
+
+
+@register.filter
+def without_ids(problem: HealthProblem) -> str:
+    text = WITHOUT_IDS.get(problem.check, problem.text)
+    return text if text == problem.text else f"{text} Only a product manager is shown ids."
 
 
 @register.filter

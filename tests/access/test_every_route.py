@@ -41,15 +41,16 @@ PAGES = """
     signed_in signed_in  admin/{,password_change/,password_change/done/,jsi18n/,search/}
     signed_in signed_in  ~/experiment/
     viewer viewer  ~/{activity,exclusiongroup,metric,tag,channel,delivery,schedule}/
-    viewer viewer  ~/experiment/{lookup/,*/,*/results/,*/results/*/,*/updating/}
+    viewer viewer  ~/experiment/{*/,*/results/,*/results/*/,*/updating/}
     viewer viewer  ~/experiment/*/{timeline,history}/
     viewer viewer  ~/experiment/*/launch/{,live/,plan/,simulation/}
-    viewer viewer  ~/{import/export/*/*,delivery/*,schedule/*/preview}/
+    viewer viewer  ~/{delivery/*,schedule/*/preview}/
+    manager manager  ~/{experiment/lookup,import/export/*/*,import/*}/
     viewer manager  ~/experiment/*/values/
     manager manager  ~/experiment/*/values/*/undo/
     viewer manager  ~/{channel,schedule}/*/change/
     manager manager  ~/{exclusiongroup,metric,tag}/*/change/
-    viewer manager  ~/{experiment/*/edit,import,import/*,sharelink/experiment/*}/
+    viewer manager  ~/{experiment/*/edit,import,sharelink/experiment/*}/
     manager manager  ~/{exclusiongroup,metric,tag,channel,schedule}/{add,*/delete}/
     manager manager  ~/experiment/{add,baseline,remove-demo,lookup/unlink/*,*/duplicate,*/do/*}/
     manager manager  ~/experiment/*/launch/{key,adopt}/

@@ -6,10 +6,12 @@ from django.contrib.auth.models import Group, Permission, User
 from django.urls import URLResolver, get_resolver
 
 from experiments.admin.design.actions import ACTIONS
-from experiments.models import ApiKey, ExclusionGroup, Tag
+from experiments.models import ApiKey, Assignment, ExclusionGroup, Tag
+from experiments.transfer.exports import KINDS
 from tests.admin.people import url
 from tests.design.filling import Form
 from tests.factories import make_draft, make_key, make_metric, make_running
+from tests.metrics.rows import fill, update
 
 PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>|\(\?P<(\w+)>[^)]*\)")
 
@@ -94,3 +96,23 @@ def test_each_role_sees_only_the_links_that_it_can_open(viewer, manager, adminis
         seen.append(links)
 
     assert seen[0] < seen[1] < seen[2]
+
+
+def test_a_viewer_gets_summaries_and_no_raw_rows(viewer, manager):
+    experiment = make_running()
+    fill(experiment, [3, 5], units=20)
+    update(experiment, 48)
+    units = list(Assignment.objects.values_list("unit", flat=True))
+
+    def exports_of(client):
+        links = {kind: url("experiment_export", experiment.pk, kind) for kind in KINDS}
+        return {kind for kind, link in links.items() if client.get(link).status_code == 200}
+
+    def sees_units(client):
+        page = client.get(url("experiment_live", experiment.pk)).text
+        return any(unit in page for unit in units)
+
+    assert (exports_of(viewer), exports_of(manager)) == ({"results", "history"}, set(KINDS))
+    assert (sees_units(viewer), sees_units(manager)) == (False, True)
+    page = viewer.get(url("experiment_results", experiment.pk)).text
+    assert ("/lookup/" in page, page.count("/export/")) == (False, 2)

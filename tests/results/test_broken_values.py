@@ -221,7 +221,9 @@ def test_the_api_lists_the_units_rules_and_undoes(held, api):
 def test_the_page_shows_the_units_and_lets_a_manager_rule_and_undo(held, manager, viewer):
     url = reverse("admin:experiment_values", args=[held.pk])
     assert url in manager.get(reverse("admin:experiment_results", args=[held.pk])).text
-    assert "h1a1-5" in viewer.get(url).text
+    for page in (url, reverse("admin:experiment_results", args=[held.pk])):
+        assert "h1a1-" in manager.get(page).text
+        assert "h1a1-" not in viewer.get(page).text
     body = {"metric": "revenue", "decision": "wrong", "note": "A bug."}
     assert viewer.post(url, body).status_code == 403
 

@@ -61,9 +61,9 @@ def test_a_placeholder_for_the_anonymous_id_links_nothing(api):
     assert sorted(LinkedId.objects.values_list("unit", flat=True)) == ["0", "7"]
 
 
-def test_the_lookup_says_what_a_placeholder_gets(viewer):
+def test_the_lookup_says_what_a_placeholder_gets(manager):
     make_running()
-    assert "This is a placeholder" in words(viewer.get(url("unit_lookup"), {"unit": "null"}))
+    assert "This is a placeholder" in words(manager.get(url("unit_lookup"), {"unit": "null"}))
 
 
 @pytest.mark.parametrize(

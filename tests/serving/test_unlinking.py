@@ -67,7 +67,7 @@ def test_a_manager_undoes_a_link_from_the_lookup(manager, viewer):
     link("laptop", "ann")
     address = url("undo_link", LinkedId.objects.get(unit="<phone>").pk)
     assert address in manager.get(url("unit_lookup"), {"unit": "ann"}).text
-    assert address not in viewer.get(url("unit_lookup"), {"unit": "ann"}).text
+    assert viewer.get(url("unit_lookup"), {"unit": "ann"}).status_code == 403
     assert "from “&lt;phone&gt;” to “ann”" in manager.get(address).text
     assert "These 2 ids are one person" in words(manager.post(address, follow=True))
     manager.post(url("undo_link", LinkedId.objects.get(unit="ann").pk) + "?all")

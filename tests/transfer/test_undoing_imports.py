@@ -306,7 +306,7 @@ def test_the_page_asks_before_it_undoes(manager, viewer):
     job = load(ORDERS)
     outcome, url = (reverse(f"admin:import_{name}", args=[job.pk]) for name in ("outcome", "undo"))
     assert url in manager.get(outcome).text
-    assert url not in viewer.get(outcome).text
+    assert viewer.get(outcome).status_code == 403
     assert viewer.post(url).status_code == 403
     assert "every row that it added (6)" in manager.get(url).text
     assert "A worker is undoing it" in manager.post(url, follow=True).text
