@@ -22,7 +22,8 @@ from experiments.models import (
 from experiments.serving.inputs import clean_id
 from experiments.serving.links import linked_ids
 
-from .traces import erase_traces, forget_undo_entries, mentioning, uploads_holding
+from .stored_files import uploads_holding
+from .traces import erase_traces, forget_undo_entries, mentioning
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,11 @@ from django.db.models.functions import Cast
 from django.utils.crypto import salted_hmac
 
 from experiments.models import Activity, Dismissal, Ruling, Run, Snapshot
-from experiments.models.imports import KEEP_UPLOADS, Import, UndoEntry, Upload, UploadPart
+from experiments.models.imports import KEEP_UPLOADS, Import, UndoEntry, Upload
 from experiments.models.reports import Delivery, Message
 from experiments.wording import printable
+
+from .stored_files import uploads_holding
 
 ERASED = "[erased]"
 # Columns of sentences, or of JSON that holds some.
@@ -39,10 +41,6 @@ _PROSE_IN = {"results_json": _PROSE, "content": _PROSE, "changes": {"note"}}
 DISTINCTIVE = 6
 # A message cuts a long cell short, and an imported observation's key holds this much of its unit.
 START = 40
-# Gzip, zip (workbooks and bundles), old Excel and Parquet: their text cannot be searched.
-_PACKED = (b"\x1f\x8b", b"PK", b"\xd0\xcf\x11\xe0", b"PAR1")
-_SEAM_BYTES = 2_048
-_MOST_SEARCHED = 100  # for more ids than this, uploads are deleted unread
 _MOST_CLAUSES = 300  # SQLite refuses a deeper expression
 
 
@@ -71,28 +69,6 @@ def _warn_running_imports(ids: set[str], now: datetime) -> None:
         is_dead = job.updated_at < now - KEEP_UPLOADS
         job.erased = [] if is_dead else sorted({*job.erased, *map(id_digest, ids)})
         job.save(update_fields=["erased"])
-
-
-def uploads_holding(ids: set[str]) -> list[int]:
-    """Those that may hold one of the ids. Encodings and quoting leave letters and digits as they
-    are, so a text file that lacks some run of an id's does not hold it."""
-    words = [set(re.findall(rb"[A-Za-z0-9]+", one.encode())) for one in ids]
-    uploads = Upload.objects.values_list("pk", "name")
-    return [pk for pk, name in uploads if _may_hold(pk, name, words)]
-
-
-def _may_hold(upload_id: int, name: str, words: list[set[bytes]]) -> bool:
-    parts = UploadPart.objects.filter(upload=upload_id).order_by("pk")
-    seam = name.encode() + b"\n"
-    for number, pk in enumerate(list(parts.values_list("pk", flat=True))):
-        data = bytes(parts.filter(pk=pk).values_list("data", flat=True).first() or b"")
-        if len(words) > _MOST_SEARCHED or (number == 0 and data.startswith(_PACKED)):
-            return True
-        text = seam + data.replace(b"\0", b"")  # which makes UTF-16 and UTF-32 read as ASCII
-        if any(all(word in text for word in runs) for runs in words):
-            return True
-        seam = text[-_SEAM_BYTES:]
-    return False
 
 
 def _erase_from_edits(ids: set[str]) -> None:

@@ -1,7 +1,9 @@
 import gzip
 import io
 import json
+import zipfile
 
+import polars as pl
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
@@ -163,3 +165,26 @@ def test_other_peoples_ids_and_figures_stay_in_messages():
         "unit “[erased]” is in two arms: “green” here, and “control” on line 2.",
         "unit “42” is in two arms: “green” here, and “control” on line 4.",
     ]
+
+
+def packed(form, *units):
+    frame, file = pl.DataFrame({"unit": units}), io.BytesIO()
+    if form == "gzip":
+        return gzip.compress(frame.write_csv().encode())
+    if form == "zip":
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("orders.csv", frame.write_csv())
+    else:
+        getattr(frame, f"write_{form}")(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("form", ["gzip", "zip", "excel", "parquet"])
+@pytest.mark.parametrize(("hers", "his"), [(PEOPLE[0], "bob@example.com"), (482133771, 9)])
+def test_a_packed_upload_stays_unless_it_holds_the_id_or_cannot_be_searched(form, hers, his):
+    others = save(packed(form, his))
+    save(packed(form, his, hers))
+    save(packed(form, his)[:-9])
+    save(gzip.compress(packed(form, his)))
+    assert erasure.erase(str(hers), ACTOR, timezone.now()).uploads == 3
+    assert Upload.objects.get() == others

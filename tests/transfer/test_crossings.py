@@ -4,14 +4,17 @@ import pytest
 from django.utils import timezone
 
 from experiments.design import lifecycle
+from experiments.events.erasure import erase
 from experiments.models import Assignment, Event, Experiment, LinkedId, Metric, Observation
+from experiments.results.rulings import store_ruling
 from experiments.results.updates import update_experiment
 from experiments.transfer.imports import jobs
 from tests.events.sending import order, send
+from tests.events.test_erasure_leaves_nothing import columns_holding
 from tests.factories import ACTOR, make_metric, make_running
-from tests.metrics.rows import at, enrol, figures, named, observe
+from tests.metrics.rows import at, enrol, figures, named, observe, update
 from tests.metrics.test_recount import ACTIONS, Story
-from tests.transfer.importing import exported, load, stored, totals, undo
+from tests.transfer.importing import exported, fresh, load, stored, totals, undo
 
 pytestmark = pytest.mark.django_db
 
@@ -88,6 +91,24 @@ def test_an_import_is_undone_after_a_link_and_a_pause_or_a_conclusion(api, spend
     undo(job)
     undo(units)
     assert totals(spend) == [(1, 5), (1, 0)]
+
+
+def test_erasure_reaches_a_rulings_note_and_what_a_bundle_carried(api, spend):
+    hers = "ada@example.com"
+    enrol(spend, [hers], 1)
+    send(api, order(1e12, unit=hers), order(2e12, unit=hers, replace=True))
+    for device in named("device", 60):
+        enrol(spend, [device], 0)
+        post(api, "links", anonymous=device, unit=hers)
+    update(spend, 400)
+    store_ruling(fresh(spend), "spend", "bots", 1024, f"{hers} is our bot", ACTOR, at(400))
+    for problem in fresh(spend).snapshot.results.health:
+        api.post("/api/v1/experiments/checkout/dismiss", {"check": problem.check, "note": hers})
+    bundle = exported(spend, "bundle")
+    empty_the_installation()
+    totals(load(bundle, "bundle").experiment)
+    erase(hers, ACTOR, timezone.now())
+    assert columns_holding(hers) == set()
 
 
 def test_a_pools_members_stay_apart_though_they_are_linked(api):
