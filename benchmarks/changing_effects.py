@@ -23,6 +23,7 @@ from .changing_scenarios import (
     held_out,
     last_tuning,
     more_tuning,
+    resisted,
     tuning,
     unkind,
 )
@@ -113,6 +114,7 @@ if __name__ == "__main__":
         "more-tuning": more_tuning,
         "last-tuning": last_tuning,
         "held-out": held_out,
+        "resisted": resisted,
         "unkind": unkind,
     }
     tables = {name: partial(verdicts, scenarios) for name, scenarios in sets.items()}

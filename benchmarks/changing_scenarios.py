@@ -320,7 +320,7 @@ def last_tuning(rng: np.random.Generator, runs: int) -> list[Scenario]:
 
 
 def held_out(rng: np.random.Generator, runs: int) -> list[Scenario]:
-    """Scenarios that were played only after all the tuning."""
+    """Scenarios that were played only after the blocks were tuned."""
     revenue = {"base": 1.5, "units": 40_000, "practical": 0.07, **orders(0.05, 1, 30)}
     hourly = {"steps_a_day": 24, "days": 21, "units": 40_000}
     return [
@@ -358,6 +358,18 @@ def held_out(rng: np.random.Generator, runs: int) -> list[Scenario]:
             [-0.05, -0.07, -0.1],
             units=32_000,
             novelty=[0, 0.25, 0.25, 0.25],
+        ),
+    ]
+
+
+def resisted(rng: np.random.Generator, runs: int) -> list[Scenario]:
+    """Played only after a winner was made to show a measured gain. The gain here is a forecast."""
+    return [
+        changing("-45% halving in 1.4 days, equal", [0], **fading(-0.45, 1.4)),
+        changing("-28% halving in 2.1 days, equal", [0], **fading(-0.28, 2.1)),
+        changing("-50% halving in 2.5 days, -1%", [-0.01], **fading(-0.5, 2.5)),
+        changing(
+            "60,000 a day: -30% halving in 1 day, equal", [0], units=60_000, **fading(-0.3, 1)
         ),
     ]
 

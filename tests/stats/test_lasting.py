@@ -23,6 +23,7 @@ WEEKLY = np.array([-0.17, -0.1, -0.1, -0.1, -0.1, 0.2, 0.02])[(DAYS + SATURDAY) 
 TRAPS = {
     "new and exciting": changing("", [-0.05], **fading(0.3, 2)),
     "resisted at first": changing("", [0.08], **fading(-0.25, 1.5)),
+    "resisted, and then no better": changing("", [0], **fading(-0.35, 1.8)),
     "better at weekends": changing("", [-0.05], **by_weekday(0.25 * WEEKEND, SATURDAY)),
     "worse at weekends": changing("", [0.06], **by_weekday(-0.25 * WEEKEND, SATURDAY)),
     "equal over a week": changing("", [0], **by_weekday(0.2 * WEEKEND, SATURDAY)),

@@ -12,7 +12,7 @@ from experiments.stats.aggregates.cells import Cells, Flags, Floats, Indices
 from experiments.stats.aggregates.times import Times
 from experiments.stats.estimation.changes import Changes, traffic_by_weekday
 from experiments.stats.estimation.estimates import INFORMATIVE_OUTCOMES, estimate
-from experiments.stats.estimation.posteriors import draw_noise, posterior
+from experiments.stats.estimation.posteriors import draw_noise
 from experiments.stats.methods.common.looks import Look
 from experiments.stats.methods.common.weights import among, initial_weights, protect, with_floor
 from experiments.stats.parameters import check_number
@@ -125,12 +125,8 @@ def review(
 
     verdict = np.where(timed_out, "inconclusive", "collecting")
     if stopped.any():
-        # No page may say "winner" beside an interval that includes zero.
-        low, _ = posterior(look.lasting.cautious, look.prior_sd).interval()
-        shown_above_zero = pick(low, leader) > 0
-        on_treatment = np.where(
-            method.proves(look, leader) & shown_above_zero, "winner", "best_bet"
-        )
+        is_winner = method.proves(look, leader) & look.has_shown_a_gain(leader)
+        on_treatment = np.where(is_winner, "winner", "best_bet")
         verdict = np.where(stopped, np.where(leader == 0, "keep_control", on_treatment), verdict)
 
     return Review(

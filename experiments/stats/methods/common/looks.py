@@ -1,14 +1,15 @@
 """What a method sees when it weighs arms or decides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from experiments.stats.aggregates.arrays import divide
-from experiments.stats.aggregates.cells import Cells, Flags, Floats, Indices
+from experiments.stats.aggregates.arrays import divide, pick
+from experiments.stats.aggregates.cells import FIELDS, Cells, Flags, Floats, Indices
+from experiments.stats.aggregates.times import INSTANT, WEEK
 from experiments.stats.estimation.changes import Changes
-from experiments.stats.estimation.estimates import Estimate
+from experiments.stats.estimation.estimates import Estimate, estimate
 from experiments.stats.estimation.evidence import evidence
 from experiments.stats.estimation.lasting import Lasting, lasting_effects
 from experiments.stats.estimation.posteriors import Contest, Noise, posterior, wide_prior
@@ -76,3 +77,27 @@ class Look:
             for fit in (self.lasting.likeliest, self.lasting.cautious)
         )
         return np.minimum(likeliest, cautious / CAUTIOUS_PROOF)
+
+    def has_shown_a_gain(self, arm: Indices) -> Flags:
+        """Whether its lasting lift is clear of zero, and so is a lift that was really measured.
+
+        While a resistance fades, the lasting lift is a forecast, and too hopeful if the fade ends
+        early. So the arm must also have led over the whole test, or over its last week.
+        """
+
+        def is_above_zero(fit: Estimate) -> Flags:
+            low, _ = posterior(fit, self.prior_sd).interval()
+            return pick(low, arm) > 0
+
+        lately = estimate(self._last_week).facing(self.plan.higher_is_better)
+        was_measured = is_above_zero(self.fit) | is_above_zero(lately)
+        return is_above_zero(self.lasting.cautious) & was_measured
+
+    @property
+    def _last_week(self) -> Cells:
+        """The cells, emptied of the periods that ended a week or more before the last one did."""
+        cells = self.cells
+        end = self.changes.times.end[..., : cells.count.shape[-2]]
+        latest = np.max(end * cells.count.any(-1), -1, keepdims=True, initial=0)
+        kept = (end > latest - WEEK + INSTANT)[..., None]
+        return replace(cells, **{name: getattr(cells, name) * kept for name in FIELDS})
