@@ -407,6 +407,9 @@ def unkind(rng: np.random.Generator, runs: int) -> list[Scenario]:
             "5,000 a day: +30% halving in 3 days, -5%", [-0.05], units=5_000, **fading(0.3, 3)
         ),
         changing(
+            "5,000 a day: -25% halving in 3 days, +5%", [0.05], units=5_000, **fading(-0.25, 3)
+        ),
+        changing(
             "1,000 a day: +30% halving in 2 days, -10%",
             [-0.1],
             units=1_000,

@@ -151,7 +151,7 @@ def _work(traffic: Traffic, update_days: int) -> float:
     """About the microseconds that one run takes."""
     updates = math.ceil(traffic.steps / update_days)
     # The weekday block is the largest, and periods of whole weeks have no use for it.
-    matrices = traffic.arms**2 * (4.6 if update_days % WEEK else 0.5)
+    matrices = traffic.arms**2 * (4.6 if update_days % WEEK else 1.5)
     return updates * (40 + matrices + 0.16 * traffic.arms * updates)
 
 
