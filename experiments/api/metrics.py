@@ -8,15 +8,16 @@ from drf_spectacular.utils import extend_schema
 from msgspec import UNSET, Meta, UnsetType
 from rest_framework.request import Request
 
-from experiments.metrics.editing import create_metric, describe_metric, edit_metric
+from experiments.metrics.editing import create_metric, delete_metric, describe_metric, edit_metric
 from experiments.metrics.kinds import KINDS
 from experiments.models import Metric
 from experiments.shapes import Input, Key, Name, Positive, Version, given
 
 from .base import KeyedView, reply
-from .listing import by_key, page, paged
+from .listing import Filter, by_key, page, paged
 
 MetricKind = Annotated[str, Meta(extra_json_schema={"enum": sorted(KINDS)})]
+FILTERS = {"kind": Filter("kind", choices=KINDS), "event": Filter("event")}
 
 
 class MetricFields(Input, kw_only=True):
@@ -53,9 +54,10 @@ def _detail(metric: Metric) -> dict[str, Any]:
 
 
 class MetricsView(KeyedView):
-    @paged("list_metrics", MetricDetail)
+    @paged("list_metrics", MetricDetail, FILTERS)
     def get(self, request: Request) -> HttpResponse:
-        return page(request, Metric.objects.select_related("numerator", "denominator"), _detail)
+        rows = Metric.objects.select_related("numerator", "denominator")
+        return page(request, rows, _detail, FILTERS)
 
     @extend_schema(operation_id="create_metric", request=NewMetric, responses={201: MetricDetail})
     def post(self, request: Request) -> HttpResponse:
@@ -76,3 +78,9 @@ class MetricView(KeyedView):
         metric_id = by_key(Metric, key).pk
         metric = edit_metric(metric_id, values, self.actor, timezone.now(), version=version)
         return reply(_detail(metric))
+
+    @extend_schema(operation_id="delete_metric", responses={204: None})
+    def delete(self, request: Request, key: str) -> HttpResponse:
+        """Refused while an experiment or another metric uses it. Observations are kept."""
+        delete_metric(by_key(Metric, key), self.actor, timezone.now())
+        return HttpResponse(status=204)

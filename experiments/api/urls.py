@@ -61,6 +61,7 @@ urlpatterns = [
     path("api/v1/metrics", metrics.MetricsView.as_view()),
     path("api/v1/metrics/<slug:key>", metrics.MetricView.as_view()),
     path("api/v1/groups", groups.GroupsView.as_view()),
+    path("api/v1/groups/<slug:key>", groups.GroupView.as_view()),
     path("api/v1/experiments", experiments.ExperimentsView.as_view()),
     path(_ONE, experiments.ExperimentView.as_view()),
     *(

@@ -28,7 +28,7 @@ KEYED = """
     server  api/v1/{config,exposures,links/undo}  metrics
     admin   api/v1/{metrics,experiments,imports,schedules,channels,deliveries}{,/*}
     admin   api/v1/imports/*/undo
-    admin   api/v1/{groups,erasures}
+    admin   api/v1/{groups,groups/*,erasures}
     admin   api/v1/experiments/*/{start,pause,resume,close,rollback,archive,restore,stop,arms}
     admin   api/v1/experiments/*/{retire,results,updates,history,dismiss,export/*,shares,shares/*}
     admin   api/v1/experiments/*/{suspects,rulings,rulings/*}

@@ -10,18 +10,28 @@ from msgspec import UNSET, UnsetType, defstruct
 from rest_framework.request import Request
 
 from experiments.api.base import KeyedView, reply
-from experiments.api.listing import by_key, page, paged
+from experiments.api.listing import Filter, IsSet, by_key, page, paged
 from experiments.design import editing, lifecycle
 from experiments.design.definitions import describe_experiment
 from experiments.design.fields import FIELDS, ArmDefinition
 from experiments.edits import check_storable
 from experiments.models import Experiment
 from experiments.shapes import Input, Version, given
+from experiments.stats import METHODS
 
 STATE = (
     *("status", "version", "simulated"),
     *("created_at", "started_at", "concluded_at", "archived_at"),
 )
+FILTERS = {
+    "status": Filter("status", choices=Experiment.Status.values),
+    "tag": Filter("tags__name"),
+    "owner": Filter("owner__username", "A username."),
+    "metric": Filter("metric__key", "The key of the metric that decides."),
+    "group": Filter("group__key", "An exclusion group's key."),
+    "method": Filter("method", choices=METHODS),
+    "archived": IsSet("archived_at"),
+}
 _OPTIONAL = [(name, field.api_type | UnsetType, UNSET) for name, field in FIELDS.items()]
 _REQUIRED = [(name, field.api_type) for name, field in FIELDS.items() if field.required]
 ExperimentFields: Any = defstruct("ExperimentFields", _OPTIONAL, bases=(Input,), kw_only=True)
@@ -67,13 +77,13 @@ def _detail(experiment: Experiment) -> dict[str, Any]:
 
 
 class ExperimentsView(KeyedView):
-    @paged("list_experiments", ExperimentDetail)
+    @paged("list_experiments", ExperimentDetail, FILTERS)
     def get(self, request: Request) -> HttpResponse:
         rows = Experiment.objects.select_related("metric", "owner", "group", "period")
         rows = rows.prefetch_related(
             "arms", "tags", "secondary_metrics", "guardrails__metric", "testers"
         )
-        return page(request, rows, _detail)
+        return page(request, rows, _detail, FILTERS)
 
     @extend_schema(
         operation_id="create_experiment", request=NewExperiment, responses={201: ExperimentDetail}

@@ -6,16 +6,17 @@ from uuid import UUID
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from msgspec import Struct
-from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
 
 from experiments.api.base import KeyedView, reply
-from experiments.api.listing import page, paged
+from experiments.api.listing import Filter, page, paged
 from experiments.models.reports import Delivery
 from experiments.reports import deliveries
 from experiments.reports.content import Content, content_of
+
+FILTERS = {"state": Filter("state", choices=Delivery.State.values)}
 
 
 class DeliveryError(Struct):
@@ -64,16 +65,11 @@ def queued(made: list[Delivery]) -> HttpResponse:
 
 
 class DeliveriesView(KeyedView):
-    @extend_schema(parameters=[OpenApiParameter("state", enum=Delivery.State.values)])
-    @paged("list_deliveries", DeliveryDetail)
+    @paged("list_deliveries", DeliveryDetail, FILTERS)
     def get(self, request: Request) -> HttpResponse:
         """Oldest first, without their content."""
         rows = Delivery.objects.select_related("message").defer("message__content")
-        if state := request.query_params.get("state"):
-            if state not in Delivery.State.values:
-                raise ParseError(f"state is one of {', '.join(Delivery.State.values)}.")
-            rows = rows.filter(state=state)
-        return page(request, rows, _detail)
+        return page(request, rows, _detail, FILTERS)
 
 
 class DeliveryView(KeyedView):
