@@ -5,7 +5,7 @@ import math
 
 from experiments.metrics.kinds import is_rate
 from experiments.stats.results import ArmComparison, MetricSummary
-from experiments.wording import whole_days
+from experiments.wording import plural, whole_days
 
 MISSING = "–"
 MINUS = "−"
@@ -92,6 +92,14 @@ def lift_interval(arm: ArmComparison, metric: MetricSummary | None = None) -> st
 
 def days(count: float | None) -> str:
     return MISSING if count is None else whole_days(count)
+
+
+def elapsed(days: float) -> str:
+    """Time that has passed, which for a quick test is hours or minutes."""
+    minutes = max(round(days * 24 * 60), 1)
+    if minutes < 120:
+        return plural(minutes, "minute")
+    return plural(round(minutes / 60), "hour") if minutes < 23 * 60 else whole_days(days)
 
 
 def _sign(value: float, signed: bool) -> str:

@@ -17,6 +17,7 @@ from experiments.stats.results import (
 from . import display
 from .headlines import Headline
 from .lift_chart import lift_chart
+from .plain_figures import plain_lift, plain_total
 
 # Past this many arms, the best come first and the lesser tables show only the leaders.
 MANY_ARMS = 8
@@ -115,9 +116,18 @@ def _rows(arms: Sequence[ArmComparison], order: Iterable[int], axis: Axis) -> li
             "colour": display.arm_colour(index),
             "bar": axis.bar(arms[index]),
             "tone": _tone(arms[index], axis.metric),
+            "total": plain_total(arms[index], axis.metric),
+            "plain_lift": plain_lift(
+                arms[index], arms[0], axis.metric, relative=_is_relative(arms[index], axis)
+            ),
         }
         for index in order
     ]
+
+
+def _is_relative(arm: ArmComparison, axis: Axis) -> bool:
+    """Whether its lift is shown as relative, so that the plain one beside it can match."""
+    return axis.relative if arm.lift is None else arm.relative_lift is not None
 
 
 def _table(result: SecondaryResult, shown: Sequence[int]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ register = template.Library()
 for _format in (
     *(display.arm_colour, display.number, display.percent, display.chance, display.share),
     *(display.metric_value, display.lift, display.lift_interval),
-    *(display.days, kinds.kind_of, kinds.is_rate, kinds.is_ratio),
+    *(display.days, display.elapsed, kinds.kind_of, kinds.is_rate, kinds.is_ratio),
 ):
     register.filter(_format)
 register.filter(role_of)

@@ -32,7 +32,8 @@ def test_the_verdict_and_next_action_come_before_the_evidence(manager):
     response = results_of(manager, experiment)
     text, green = words(response), experiment.snapshot.results.arms[1]
     assert text.index("Ship green: it beats") < text.index("Ship green Units") < text.index("Lift")
-    assert f"green 200 40% {display.lift(green)} {display.lift_interval(green)} >99%" in text
+    plain = "200 80 converted 40% plain +300.0%"
+    assert f"green {plain} {display.lift(green)} {display.lift_interval(green)} >99%" in text
     assert f"{url('experiment_action', experiment.pk, 'ship')}?arm=green" in response.text
 
 
@@ -45,7 +46,7 @@ def test_a_draft_opens_at_its_plan_and_a_new_test_says_what_to_check(manager):
 def test_guardrails_secondary_metrics_and_segments_are_shown_for_what_they_are(manager):
     text = words(results_of(manager, scenes.rich()))
     assert "Arm refund must not rise by 10 pts" in text
-    assert re.search(r"Arm 2 Retired 100 100% [^A]* Does harm", text)
+    assert re.search(r"Arm 2 Retired 100 100 converted 100% plain \+96 pts [^A]* Does harm", text)
     assert "These decide nothing. Arm spend" in text
     assert re.search("Segments Exploratory .* Arm left .* Arm right", text)
 

@@ -1,15 +1,15 @@
 """The charts over time: weights, chance of being best and the metric."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
-from django.utils import dateformat, timezone
 
 from experiments.metrics.kinds import is_rate
 from experiments.models import Arm, Experiment
 from experiments.results.display import arm_colour
+from experiments.results.time_axis import time_axis
 
 MOST_POINTS = 90
 Point = tuple[datetime, Sequence[float | None]]
@@ -36,11 +36,15 @@ def trends(experiment: Experiment, arms: Sequence[Arm], until: datetime) -> dict
     }
 
 
-def _thinned(rows: QuerySet[Any], *fields: str) -> list[Any]:
-    """Evenly spaced rows, the first and last among them. Hourly updates run to thousands."""
-    ids = list(rows.values_list("pk", flat=True))
-    kept = {*ids[:: len(ids) // MOST_POINTS + 1], *ids[-1:]}
-    return list(rows.filter(pk__in=kept).values_list(*fields))
+def _thinned(rows: QuerySet[Any], time: str, *fields: str) -> list[Any]:
+    """The first row, and the last in each equal stretch of time. Updates run to thousands."""
+    dated = list(rows.values_list("pk", time))
+    if len(dated) > MOST_POINTS:
+        (first, start), (_, end) = dated[0], dated[-1]
+        stretch = (end - start).total_seconds() / (MOST_POINTS - 1) or 1
+        last_in = {(at - start).total_seconds() // stretch: pk for pk, at in dated}
+        rows = rows.filter(pk__in=[first, *last_in.values()])
+    return list(rows.values_list(time, *fields))
 
 
 def _spec(
@@ -50,10 +54,7 @@ def _spec(
     before_added: float | None = None,
 ) -> dict[str, Any]:
     assert experiment.started_at is not None
-    return {
-        "x": [round((at - experiment.started_at) / timedelta(days=1), 6) for at, _ in points],
-        "titles": [dateformat.format(timezone.localtime(at), "j M, H:i") for at, _ in points],
-        "xTitle": "Days since launch",
+    return time_axis([at for at, _ in points], experiment.started_at) | {
         "series": [
             {
                 "label": str(arm),

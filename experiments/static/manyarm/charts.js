@@ -7,7 +7,7 @@
 //             for a dashed line across
 //   xTitle, yTitle, percent (values are fractions), min, max, stepped
 //   signed    values have a plus or a minus, and zero has a line
-//   ticks     a label for each x, in place of its number
+//   ticks     {x: label}: the marks of the axis, in place of round numbers
 //   titles    a tooltip's heading for each point, in place of its x
 (() => {
   const MANY_SERIES = 10;
@@ -72,14 +72,18 @@
     const title = (text) => ({ display: Boolean(text), text, color });
     const tick = formatter(spec, 6);
     const figure = formatter(spec, 3);
-    const plain = formatter({}, 2);
+    const plain = formatter({}, 6);
+    const labels = new Map(Object.entries(spec.ticks ?? {}).map(([x, label]) => [Number(x), label]));
     const across = {
       type: "linear",
       bounds: "data",
       title: title(spec.xTitle),
-      grid: { display: false },
+      grid: { drawOnChartArea: false, color: line, tickLength: 5 },
+      afterBuildTicks: (axis) => {
+        if (labels.size) axis.ticks = [...labels.keys()].sort((a, b) => a - b).map((value) => ({ value }));
+      },
       border: { color: line },
-      ticks: { color, maxRotation: 0, autoSkipPadding: 16, precision: spec.x.at(-1) - spec.x[0] >= 2 ? 0 : undefined, callback: (value) => spec.ticks?.[value] ?? (spec.xTitle ? plain(value) : null) },
+      ticks: { color, maxRotation: 0, autoSkipPadding: 16, precision: spec.x.at(-1) - spec.x[0] >= 2 ? 0 : undefined, callback: (value) => labels.get(value) ?? plain(value) },
     };
     const values = {
       stacked: spec.type === "area",
