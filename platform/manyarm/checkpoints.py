@@ -49,17 +49,23 @@ def checkpoint(path: Path) -> None:
         copier.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
+def try_checkpoint(path: Path) -> bool:
+    """False if the database was busy. After another failure the log keeps it all until a write."""
+    try:
+        checkpoint(path)
+    except sqlite3.Error as error:
+        if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+            return False
+        if path.exists():  # a database that was deleted has nothing to lose
+            logger.warning("Could not checkpoint %s (%s).", path.name, error.sqlite_errorname)
+    return True
+
+
 def _tend(path: Path, seen: int | None) -> None:
     while True:
         time.sleep(PAUSE_SECONDS)
         written = _written_at(path)
-        if written not in (None, seen):
-            try:
-                checkpoint(path)
-            except sqlite3.Error as error:  # the log keeps it all until the next try
-                if error.sqlite_errorname.startswith("SQLITE_BUSY"):
-                    continue
-                logger.warning("Could not checkpoint %s (%s).", path.name, error.sqlite_errorname)
+        if written not in (None, seen) and try_checkpoint(path):
             seen = written
 
 

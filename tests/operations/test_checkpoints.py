@@ -47,3 +47,13 @@ def test_nobody_can_commit_as_a_checkpoint_starts(database, tmp_path, monkeypatc
     monkeypatch.setattr(sqlite3, "connect", traced)
     checkpoints.checkpoint(tmp_path / "data")
     assert set(refusals) == {"SQLITE_BUSY"}
+
+
+@pytest.mark.parametrize(("content", "warnings"), [(None, 0), (b"no database" * 100, 1)])
+def test_a_failed_checkpoint_is_logged_unless_the_database_is_gone(
+    tmp_path, caplog, content, warnings
+):
+    if content:
+        (tmp_path / "other").write_bytes(content)
+    assert checkpoints.try_checkpoint(tmp_path / "other")
+    assert caplog.text.count("Could not checkpoint other") == warnings
