@@ -39,9 +39,12 @@ class Mailbox:
 
 
 @contextmanager
-def mail_server():
+def mail_server(**options):
+    """The options are aiosmtpd's."""
     mailbox = Mailbox()
-    controller = Controller(mailbox, "127.0.0.1", mailbox.port, server_hostname="localhost")
+    controller = Controller(
+        mailbox, "127.0.0.1", mailbox.port, server_hostname="localhost", **options
+    )
     controller.start()
     try:
         yield mailbox
