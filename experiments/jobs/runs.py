@@ -74,16 +74,9 @@ def waiting(job: str, subject: int, now: datetime) -> bool:
 
 
 def nudge(run_ids: Iterable[int]) -> None:
-    from .broker import app  # Celery is slow to import, and most web processes never need it
+    from . import broker  # Celery is slow to import, and most web processes never need it
 
-    try:
-        # Not a pooled connection, which would keep a person waiting while it tried again.
-        with app.connection_for_write() as broker:
-            broker.ensure_connection(max_retries=0)
-            for run_id in run_ids:
-                app.send_task(PERFORM_TASK, [run_id], connection=broker, ignore_result=True)
-    except Exception as error:
-        logger.warning("The broker is down (%s); a later tick will retry.", type(error).__name__)
+    broker.offer_tasks(PERFORM_TASK, run_ids)
 
 
 def plan(jobs: Iterable[Job], now: datetime) -> list[int]:

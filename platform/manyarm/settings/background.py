@@ -45,6 +45,9 @@ if CELERY_BROKER_URL == MANYARM_EMBEDDED_BROKER:
 elif CELERY_BROKER_URL.startswith("redis"):
     # Without these, a Redis that hangs or drops off the network is waited on for ever.
     CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 3, "socket_connect_timeout": 3}
+else:
+    # The same for RabbitMQ, which also stops reading from senders when it is short of memory.
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"read_timeout": 3, "write_timeout": 3}
 # Left to itself, Celery would accept any certificate.
 CELERY_BROKER_USE_SSL: dict[str, object] | None = None
 if CELERY_BROKER_URL.startswith("rediss://"):
@@ -64,8 +67,8 @@ CELERY_BEAT_SCHEDULE = {
 }
 CELERY_TASK_DEFAULT_QUEUE = "manyarm"
 CELERY_TASK_IGNORE_RESULT = True
-# A message is only a nudge, so a caller must not wait for a broker that is down.
-CELERY_TASK_PUBLISH_RETRY = False
+# Only a retry replaces a connection that the broker has dropped. One is enough: ticks repeat.
+CELERY_TASK_PUBLISH_RETRY_POLICY = {"max_retries": 1, "interval_start": 0}
 CELERY_TIMEZONE = "UTC"
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 # A worker that has finished its messages polls again only after a second, so it takes plenty.
