@@ -72,7 +72,7 @@ class Measurement:
     @cached_property
     def early(self) -> Outcomes:
         """Open windows too."""
-        compared = self.everyone.where(~self._cut_short)
+        compared = self.everyone.where(~(self._cut_short | self._awaited))
         return self._outcomes(compared.by_row(self.rows), self.rows.shape[1])
 
     @property
@@ -143,7 +143,12 @@ class Measurement:
         """The groups whose units got the control in mid-window, by a retirement or a pause."""
         arm, window = self.everyone.keys[[ARM, WINDOW]]
         retired = np.array([arm.retired_at is not None for arm in self.arms])
-        return ~((window == Window.CLOSED) | ((window == Window.OPEN) & ~retired[arm]))
+        whole = (window == Window.CLOSED) | ((window == Window.OPEN) & ~retired[arm])
+        return ~(whole | self._awaited)
+
+    @property
+    def _awaited(self) -> Flags:
+        return self.everyone.keys[WINDOW] == Window.AWAITED
 
     def _segment(self, number: int) -> Moments:
         return self.tally.where(self.tally.keys[SEGMENT] == number)

@@ -187,7 +187,7 @@ def _outcomes(experiment: Experiment, marks: tallies.Marks) -> Rows:
     figures = ("outcome", "denominator")[: 1 + definition.is_ratio]
     yield ("unit", "arm", "exposed_at", "period", "window", *figures)
     windows = {window.value: window.name.lower() for window in Window}
-    windows[Window.OPEN_BUT_PAUSED] = "open"
+    windows[Window.OPEN_BUT_PAUSED] = windows[Window.AWAITED] = "open"
     with connection.chunked_cursor() as cursor:
         cursor.execute(*unit_outcomes(definition, marks))
         while rows := cursor.fetchmany(ROWS_AT_ONCE):

@@ -157,13 +157,17 @@ def window(definition: TallySpec, marks: Marks) -> str:
         f" WHEN a.arm = {arm} AND {closes} > {retired_us} THEN {Window.CUT_SHORT:d}"
         for arm, retired_us in definition.retired_us
     )
-    is_open = f"WHEN {closes} > {marks.now_us} THEN"
+    is_open = f"WHEN {closes} > {marks.closing_us} THEN"
     paused = "".join(
         f" WHEN a.exposed_us > {after_us} AND a.exposed_us < {before_us} AND {closes} > {paused_us}"
         f" THEN CASE {is_open} {Window.OPEN_BUT_PAUSED:d} ELSE {Window.CUT_SHORT:d} END"
         for after_us, before_us, paused_us in definition.spoiled
     )
-    return f"CASE{paused} {is_open} {Window.OPEN:d}{cut_short} ELSE {Window.CLOSED:d} END"
+    awaited = ""
+    if marks.closing_us < marks.now_us:
+        awaited = f" WHEN a.exposed_us > {marks.closing_us} THEN {Window.AWAITED:d}"
+    rest = f"{is_open} {Window.OPEN:d}{cut_short} ELSE {Window.CLOSED:d}"
+    return f"CASE{awaited}{paused} {rest} END"
 
 
 def _earlier_linked_assignment(definition: TallySpec, marks: Marks) -> str:

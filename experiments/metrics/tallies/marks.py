@@ -29,6 +29,12 @@ class Marks:
     alias: int
     now_us: int
     settled: bool = True
+    complete_us: int | None = None  # where a source feeds the metric: how far its rows are all in
+
+    @property
+    def closing_us(self) -> int:
+        """Windows that have ended by this time are closed."""
+        return self.now_us if self.complete_us is None else min(self.now_us, self.complete_us)
 
     def rows_since(self, earlier: "Marks") -> int | None:
         """The rows added to all three tables, or None if these marks are not the later ones."""
@@ -37,7 +43,8 @@ class Marks:
             self.observation - earlier.observation,
             self.alias - earlier.alias,
         ]
-        return sum(steps) if min(steps) >= 0 and self.now_us >= earlier.now_us else None
+        is_later = self.now_us >= earlier.now_us and self.closing_us >= earlier.closing_us
+        return sum(steps) if min(steps) >= 0 and is_later else None
 
 
 def read_marks(now: datetime) -> Marks:

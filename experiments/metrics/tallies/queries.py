@@ -83,7 +83,7 @@ def unit_outcomes(definition: TallySpec, marks: Marks) -> Query:
 def changed_assignments(definition: TallySpec, old: Marks, new: Marks) -> Query:
     """The ids of assignments whose window had closed by `old`, but which newer rows bear on."""
     parameters = Parameters()
-    closed_us = old.now_us - definition.span_us
+    closed_us = old.closing_us - definition.span_us
     events = f"{parameters.add(definition.y.event)}, {parameters.add(definition.x.event)}"
     units = f"""
         SELECT unit FROM {ASSIGNMENTS} WHERE id > {old.assignment} AND id <= {new.assignment}

@@ -75,7 +75,7 @@ def advance(definition: TallySpec, moments: Moments, old: Marks, new: Marks) -> 
         changed = [row[0] for row in cursor.fetchmany(int(units) // 2 + 1)]
     if len(changed) > units // 2:
         return None
-    recent = queries.outcomes(definition, new, after_us=old.now_us - definition.span_us)
+    recent = queries.outcomes(definition, new, after_us=old.closing_us - definition.span_us)
     parts = [closed, _run(definition, recent)]
     for start in range(0, len(changed), IDS_AT_ONCE):
         ids = changed[start : start + IDS_AT_ONCE]

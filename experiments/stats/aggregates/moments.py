@@ -31,6 +31,7 @@ class Window(IntEnum):
     CLOSED = 1
     CUT_SHORT = 2  # while it was open, a retirement or a pause gave the unit the control
     OPEN_BUT_PAUSED = 3  # it will close as cut short
+    AWAITED = 4  # it was exposed after the last rows that a source has given
 
 
 @dataclass(frozen=True)
