@@ -82,7 +82,8 @@ def waits(method: str, world: World, runs: int) -> tuple[int, float, float]:
             ever[run] = harm_shown(count[run, :day], hits[run, :day])
             at_once[run] |= ever[run] and not due[run]
             due[run] = True
-    return int(due.sum()), float(at_once[due].mean()), float(ever[due].mean())
+    winners = int(due.sum())
+    return winners, at_once.sum() / max(winners, 1), ever.sum() / max(winners, 1)
 
 
 def main() -> None:
