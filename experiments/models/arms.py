@@ -2,6 +2,7 @@ from django.core.validators import MaxValueValidator, RegexValidator
 from django.db import models
 
 from experiments.limits import MAX_ID_LENGTH
+from manyarm_rules.contexts import ContextWeights
 
 from .fields import validate_payload, validate_positive
 
@@ -50,6 +51,8 @@ class Period(models.Model):
     experiment = models.ForeignKey("Experiment", models.CASCADE, related_name="periods")
     number = models.PositiveIntegerField()
     weights = models.JSONField()
+    # Where it is personalised, these `ContextWeights` are served, and `weights` is their mean.
+    contexts = models.JSONField(null=True)
     started_at = models.DateTimeField()
     imported = models.BooleanField(default=False, help_text="A day of a file that gave no weights.")
 
@@ -59,6 +62,11 @@ class Period(models.Model):
 
     def __str__(self) -> str:
         return f"Period {self.number}"
+
+    @property
+    def context_weights(self) -> ContextWeights:
+        """Where it is not personalised, all units are in one context."""
+        return self.contexts or ContextWeights(attributes=[], weights=[self.weights], rows=[0])
 
 
 class Pause(models.Model):

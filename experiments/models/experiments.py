@@ -9,7 +9,13 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
-from experiments.limits import MAX_ID_LENGTH, MAX_MEMBERS, MAX_SEGMENT_ATTRIBUTES, MAX_VALUE
+from experiments.limits import (
+    MAX_ID_LENGTH,
+    MAX_MEMBERS,
+    MAX_PERSONALISED_ATTRIBUTES,
+    MAX_SEGMENT_ATTRIBUTES,
+    MAX_VALUE,
+)
 from experiments.stats import Plan
 
 from .arms import Arm
@@ -40,6 +46,10 @@ def validate_members(members: Any) -> None:
 
 def validate_segment_by(attributes: Any) -> None:
     _validate_names(attributes, MAX_SEGMENT_ATTRIBUTES)
+
+
+def validate_personalise_by(attributes: Any) -> None:
+    _validate_names(attributes, MAX_PERSONALISED_ATTRIBUTES)
 
 
 class Tag(models.Model):
@@ -109,6 +119,9 @@ class Experiment(models.Model):
         default=False, help_text="Wait for a person before serving the chosen arm to everyone."
     )
     segment_by = models.JSONField(default=list, blank=True, validators=[validate_segment_by])
+    personalise_by = models.JSONField(
+        default=list, blank=True, validators=[validate_personalise_by]
+    )
     baseline = models.FloatField(
         null=True,
         blank=True,
@@ -151,6 +164,8 @@ class Experiment(models.Model):
     chosen_arm = models.ForeignKey(
         Arm, models.SET_NULL, null=True, editable=False, related_name="+"
     )
+    # Shipped with `chosen_arm`, which goes to those who meet none of these `RuleLine`s.
+    rule = models.JSONField(default=list, editable=False)
     period = models.ForeignKey(
         "Period", models.SET_NULL, null=True, editable=False, related_name="+"
     )

@@ -67,7 +67,7 @@ def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
     outcomes = writer.submit(settle, asks) if asks else []
     for place, ask, outcome in zip(places, asks, outcomes, strict=True):
         if isinstance(outcome, int):
-            replies[place] = _as_returning(ask.served, outcome)
+            replies[place] = _as_returning(ask, outcome)
         else:
             replies[place] = _reply(ask.served, outcome, ask.period)
     return replies
@@ -78,11 +78,11 @@ def explain(experiment_key: str, unit: str, attributes: dict[str, Any] | None) -
     return assign([AssignRequest(experiment_key, unit, attributes, enrol=False)], 0)[0]
 
 
-def _as_returning(served: Served, found: int) -> AssignReply:
-    stored = unpack(found)
+def _as_returning(ask: Ask, found: int) -> AssignReply:
+    served, stored = ask.served, unpack(found)
     if stored.arm >= len(served.arms):
         raise OperationalError("Another host has just added this unit's arm.")
-    return _reply(served, served.returning(served.arms[stored.arm]), stored.period)
+    return _reply(served, served.returning(served.arms[stored.arm], ask.attributes), stored.period)
 
 
 def _reply(served: Served, choice: Choice, period: int | None) -> AssignReply:

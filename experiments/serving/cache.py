@@ -6,13 +6,14 @@ A change made on this host is seen by the next request, and one made on another 
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from experiments.access.keys import digest
 from experiments.database import change_signal, writer
 from experiments.models import ApiKey, Experiment, Period
-from manyarm_rules.evaluator import Evaluator, Picker
-from manyarm_rules.hashing import arm_picker
+from manyarm_rules.contexts import context_picker
+from manyarm_rules.evaluator import Attributes, Evaluator, Picker
 from manyarm_rules.spec import Spec
 
 from .pools import allocate
@@ -31,17 +32,17 @@ class Served(Evaluator):
         if self.pool and self.period:
             split = allocate(self.salt, self.period, experiment.members, spec["weights"])
             self.pick_in_pool = split.get
-        self._earlier_pickers: dict[int, Picker] = {}
+        self._earlier_pickers: dict[int, Callable[[str, Attributes | None], int]] = {}
 
-    def pick_in_period(self, period: int, unit: str) -> int | None:
+    def pick_in_period(self, period: int, attributes: Attributes | None, unit: str) -> int | None:
         """The unit's arm by the weights of an earlier period, from 1 up to the current one.
 
         It may query, so it belongs on the writer's thread.
         """
         if period not in self._earlier_pickers:
-            found = Period.objects.filter(experiment=self.id, number=period)
-            self._earlier_pickers[period] = arm_picker(self.salt, found.get().weights)
-        return self._earlier_pickers[period](unit)
+            found = Period.objects.get(experiment=self.id, number=period)
+            self._earlier_pickers[period] = context_picker(self.salt, found.context_weights)
+        return self._earlier_pickers[period](unit, attributes)
 
 
 @dataclass(frozen=True, slots=True)

@@ -114,7 +114,7 @@ def _choose(ask: Ask, person: str) -> Choice:
         return served.newcomer(unit, ask.attributes, ask.enrol, pick)
     if not pick and max(1, period - PREVIEW_PERIODS) <= previewed < period:
         ask.period = previewed
-        pick = partial(served.pick_in_period, previewed)
+        pick = partial(served.pick_in_period, previewed, ask.attributes)
         return served.newcomer(unit, ask.attributes, ask.enrol, pick)
     # Today's weights could enrol the unit in another arm than the one that it has been shown.
     choice = served.newcomer(unit, ask.attributes, ask.enrol, pick)

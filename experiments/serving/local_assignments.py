@@ -124,5 +124,6 @@ def _offer(served: Served, number: int) -> _Offer:
         raise ValueError(f"{served.key} has no period {number}.")
     if len(period.weights) > len(served.arms):
         raise OperationalError("Another host has just added an arm.")
-    arms = {served.arms[index].key: index for index, weight in enumerate(period.weights) if weight}
+    by_arm = zip(*period.context_weights["weights"], strict=True)
+    arms = {served.arms[index].key: index for index, weights in enumerate(by_arm) if any(weights)}
     return _Offer(arms, to_microseconds(period.started_at))

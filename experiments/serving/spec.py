@@ -22,9 +22,9 @@ def _make_spec(experiment: Experiment, persons: dict[str, set[str]]) -> Spec:
     start = experiment.group_start
     listed = {tester.unit: keys[tester.arm_id] for tester in experiment.testers.all()}
     linked = {one: arm for unit, arm in listed.items() for one in sorted(persons.get(unit, ()))}
-    return Spec(
+    spec = Spec(
         key=experiment.key,
-        hash_version=version_needed(experiment.targeting),
+        hash_version=1,
         status=experiment.status,
         salt=experiment.salt,
         period=period.number if period else None,
@@ -40,3 +40,9 @@ def _make_spec(experiment: Experiment, persons: dict[str, set[str]]) -> Spec:
         testers=linked | listed,
         pool=experiment.is_pool,
     )
+    if experiment.rule:
+        spec["rule"] = experiment.rule
+    if period and period.contexts and experiment.status != Experiment.Status.CONCLUDED:
+        spec["contexts"] = period.contexts
+    spec["hash_version"] = version_needed(spec)
+    return spec

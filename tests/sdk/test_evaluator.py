@@ -13,7 +13,7 @@ def test_the_evaluator_matches_the_shared_cases(case):
     evaluator = Evaluator(CASES["experiment"] | case["changes"])
     unit, attributes = str(case["unit"]), case.get("attributes")
     if "enrolled_in" in case:
-        otherwise = evaluator.returning(evaluator.arms_by_key[case["enrolled_in"]])
+        otherwise = evaluator.returning(evaluator.arms_by_key[case["enrolled_in"]], attributes)
     else:
         otherwise = evaluator.newcomer(unit, attributes, case.get("enrol", True))
     arm, reason = evaluator.regardless(unit, attributes) or otherwise

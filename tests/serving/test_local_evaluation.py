@@ -31,9 +31,11 @@ def install(config):
         for name in ("status", "salt", "traffic", "targeting"):
             setattr(experiment, name, config[name])
         experiment.chosen_arm = arms.get(config["chosen_arm"])
+        experiment.rule = config.get("rule", [])
         experiment.revision = next(_revisions)  # The cases share a key and a salt.
         if config["weights"]:
             lifecycle.open_period(experiment, config["weights"], LAUNCH)
+            experiment.periods.update(contexts=config.get("contexts"))
         if config["group"]:
             salt, start, end = config["group"]
             experiment.group = ExclusionGroup.objects.create(key="group", salt=salt)

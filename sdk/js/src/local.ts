@@ -109,7 +109,7 @@ export class LocalClient extends Client {
         if (stored) {
           token?.remember(spec.salt, stored as string);
           const known = experiment.armsByKey.get(stored as string);
-          choice = known && experiment.returning(known);
+          choice = known && experiment.returning(known, attributes ?? NO_ATTRIBUTES);
         } else if (experiment.storeIsComplete || token?.complete) {
           let linked = this.store.get(LINKED + name);
           if (isPromise(linked)) linked = await within(deadline, linked);

@@ -41,7 +41,7 @@ test("the evaluator matches the shared cases", () => {
     const [arm, reason] =
       evaluator.regardless(String(one.unit), attributes) ??
       (enrolled_in
-        ? evaluator.returning(evaluator.armsByKey.get(enrolled_in))
+        ? evaluator.returning(evaluator.armsByKey.get(enrolled_in), attributes)
         : evaluator.newcomer(String(one.unit), attributes, enrol));
     assert.deepEqual([arm.key, reason], [one.arm, one.reason], name);
   }

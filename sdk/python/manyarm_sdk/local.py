@@ -137,7 +137,7 @@ class LocalClient(Client):
             if token:
                 token.remember(experiment.salt, arm_key)
             known = experiment.arms_by_key.get(arm_key)  # It may be newer than the last poll.
-            return experiment.returning(known) if known else None
+            return experiment.returning(known, attributes) if known else None
         if experiment.pool or (period is not None and period != experiment.period):
             return None
         is_new = experiment.store_is_complete or (token and token.complete)

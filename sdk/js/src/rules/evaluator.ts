@@ -3,9 +3,10 @@
 import type { Attributes } from "../types.js";
 import { armPicker, type Draw, drawer } from "./hashing.js";
 import { compileConditions, type Matcher, type Group } from "./conditions.js";
+import { contextPicker, type ContextWeights } from "./contexts.js";
 
 /** The highest `hash_version` that this SDK evaluates. spec.py says what each one adds. */
-export const NEWEST_VERSION = 2;
+export const NEWEST_VERSION = 3;
 
 export interface ServedArm {
   key: string;
@@ -27,6 +28,8 @@ export interface Spec {
   group: [salt: string, start: number, end: number] | null;
   testers: Record<string, string>;
   pool: boolean;
+  contexts?: ContextWeights;
+  rule?: { when: Group; arm: string }[];
 }
 
 export type Choice = [arm: ServedArm, reason: string];
@@ -40,7 +43,8 @@ export class Evaluator<Given extends Spec = Spec> {
   private readonly targets: Matcher;
   private readonly groupDraw: Draw;
   private readonly trafficDraw: Draw;
-  private readonly pick: (unit: string) => number;
+  private readonly pick: (unit: string, attributes: Attributes) => number;
+  private readonly rule: [meets: Matcher, arm: ServedArm][];
 
   constructor(readonly spec: Given) {
     this.armsByKey = new Map(spec.arms.map((arm) => [arm.key, arm]));
@@ -52,7 +56,9 @@ export class Evaluator<Given extends Spec = Spec> {
     this.targets = compileConditions(spec.targeting ?? {});
     this.groupDraw = drawer(spec.group?.[0] ?? "", "group");
     this.trafficDraw = drawer(spec.salt, "traffic");
-    this.pick = armPicker(spec.salt, spec.weights);
+    const { contexts, rule = [] } = spec;
+    this.pick = contexts ? contextPicker(spec.salt, contexts) : armPicker(spec.salt, spec.weights);
+    this.rule = rule.map(({ when, arm }) => [compileConditions(when), this.armsByKey.get(arm)!]);
   }
 
   /** What is served whether or not the unit is enrolled, if that is so of anything. */
@@ -62,14 +68,20 @@ export class Evaluator<Given extends Spec = Spec> {
     if (forced && status !== "concluded") return [forced, "tester"];
     if (status === "running" || status === "closed") return undefined;
     if (status !== "concluded") return [this.control, status];
-    if (this.targets(attributes)) return [this.chosen, "concluded"];
+    if (this.targets(attributes)) return this.shipped(attributes);
     // One that is enrolled met the targeting then, and keeps the shipped arm.
-    return this.chosen === this.control ? [this.control, "not_targeted"] : undefined;
+    const shipsNothing = this.chosen === this.control && !this.rule.length;
+    return shipsNothing ? [this.control, "not_targeted"] : undefined;
+  }
+
+  private shipped(attributes: Attributes): Choice {
+    const line = this.rule.find(([meets]) => meets(attributes));
+    return [line ? line[1] : this.chosen, "concluded"];
   }
 
   /** What a unit that is enrolled in `arm` is served. */
-  returning(arm: ServedArm): Choice {
-    if (this.spec.status === "concluded") return [this.chosen, "concluded"];
+  returning(arm: ServedArm, attributes: Attributes): Choice {
+    if (this.spec.status === "concluded") return this.shipped(attributes);
     return arm.retired ? [this.control, "arm_retired"] : [arm, "assigned"];
   }
 
@@ -83,7 +95,7 @@ export class Evaluator<Given extends Spec = Spec> {
       if (place < group[1] || place >= group[2]) return [this.control, "other_experiment"];
     }
     if (traffic < 1 && this.trafficDraw(unit) >= traffic) return [this.control, "outside_traffic"];
-    const arm = arms[this.pick(unit)];
+    const arm = arms[this.pick(unit, attributes)];
     if (arm.retired) return [this.control, "arm_retired"];
     return [arm, enrol ? "assigned" : "preview"];
   }

@@ -86,10 +86,15 @@ export function drawer(salt: string, purpose: string): Draw {
   };
 }
 
+/** Where each arm's stretch of [0, 1) ends. An arm of weight 0 has an empty stretch. */
+export function edges(weights: number[]): number[] {
+  let total = 0;
+  return weights.map((weight) => (total += weight)).map((end) => end / total);
+}
+
 /** From a unit that is not yet enrolled to the index of its arm, never one of weight 0. */
 export function armPicker(salt: string, weights: number[]): (unit: string) => number {
-  let total = 0;
-  const ends = weights.map((weight) => (total += weight)).map((end) => end / total);
+  const ends = edges(weights);
   const drawUnit = drawer(salt, "arm");
   return (unit) => {
     const draw = drawUnit(unit);

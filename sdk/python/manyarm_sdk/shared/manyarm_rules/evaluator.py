@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .conditions import compile_conditions
+from .contexts import context_picker
 from .hashing import arm_picker, drawer
 from .spec import Spec
 
@@ -13,7 +14,7 @@ REASONS = {
     "preview": "The unit is not enrolled yet. It would get this arm now.",
     "stale_preview": "The preview that was shown is too old to enrol the unit.",
     "tester": "The unit is a tester: it is forced into this arm and left out of results.",
-    "concluded": "The experiment has concluded, and everyone gets the chosen arm.",
+    "concluded": "The experiment has concluded, and everyone gets the chosen arm or rule.",
     "arm_retired": "The unit's arm was retired, so it gets the control.",
     "draft": "The experiment has not started.",
     "paused": "The experiment is paused, so everyone gets the control.",
@@ -64,6 +65,12 @@ class Evaluator:
         self._traffic = spec["traffic"]
         self._traffic_draw = drawer(self.salt, "traffic") if self._traffic < 1 else None
         self._pick = arm_picker(self.salt, spec["weights"] or [1])  # A draft has no weights.
+        contexts = spec.get("contexts")
+        self._pick_by_context = context_picker(self.salt, contexts) if contexts else None
+        self._rule = [
+            (compile_conditions(line["when"]), self.arms_by_key[line["arm"]])
+            for line in spec.get("rule", ())
+        ]
 
     def regardless(self, unit: str, attributes: Attributes | None) -> Choice | None:
         """What is served whether or not the unit is enrolled, if that is so of anything."""
@@ -75,13 +82,20 @@ class Evaluator:
             return self._control, self.status
         if self._targets and not self._targets(attributes or {}):
             # One that is enrolled met the targeting then, and keeps the shipped arm.
-            return (self._control, "not_targeted") if self._chosen is self._control else None
+            ships_nothing = self._chosen is self._control and not self._rule
+            return (self._control, "not_targeted") if ships_nothing else None
+        return self._shipped(attributes)
+
+    def _shipped(self, attributes: Attributes | None) -> Choice:
+        for meets, arm in self._rule:
+            if meets(attributes or {}):
+                return arm, "concluded"
         return self._chosen, "concluded"
 
-    def returning(self, arm: ServedArm) -> Choice:
+    def returning(self, arm: ServedArm, attributes: Attributes | None = None) -> Choice:
         """What a unit that is enrolled in `arm` is served."""
         if self.status == "concluded":
-            return self._chosen, "concluded"
+            return self._shipped(attributes)
         return (self._control, "arm_retired") if arm.retired else (arm, "assigned")
 
     def newcomer(
@@ -100,7 +114,10 @@ class Evaluator:
             return self._control, "other_experiment"
         if self._traffic_draw and self._traffic_draw(unit) >= self._traffic:
             return self._control, "outside_traffic"
-        index = (pick or self._pick)(unit)
+        if self._pick_by_context and not pick:
+            index: int | None = self._pick_by_context(unit, attributes)
+        else:
+            index = (pick or self._pick)(unit)
         if index is None:
             return self._control, "not_a_member"
         arm = self.arms[index]

@@ -4,18 +4,25 @@ This is an experiment as /api/v1/config sends it. SDKs that are in use read thes
 change of meaning needs a new `hash_version`, for which they ask the server.
 """
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from .conditions import conditions_in
+from .contexts import ContextWeights
 
 # Every version draws by the same hash. Version 2 reads a dotted name in targeting as a path.
-NEWEST_VERSION = 2
+# Version 3 has `contexts` and `rule`.
+NEWEST_VERSION = 3
 
 
 class ArmConfig(TypedDict):
     key: str
     payload: Any
     retired: bool
+
+
+class RuleLine(TypedDict):
+    when: dict[str, Any]  # A group of conditions.
+    arm: str
 
 
 class Spec(TypedDict):
@@ -32,9 +39,13 @@ class Spec(TypedDict):
     group: tuple[str, float, float] | None  # The group's salt, and this slice's start and end.
     testers: dict[str, str]  # Unit to arm key.
     pool: bool
+    contexts: NotRequired[ContextWeights]  # In place of `weights`, where it is personalised.
+    rule: NotRequired[list[RuleLine]]  # Shipped: the first line that is met, else `chosen_arm`.
 
 
-def version_needed(targeting: dict[str, Any] | None) -> int:
-    """The lowest `hash_version` whose SDKs read this targeting rightly."""
-    has_paths = any("." in condition["attribute"] for condition in conditions_in(targeting))
+def version_needed(spec: Spec) -> int:
+    """The lowest `hash_version` whose SDKs read this spec rightly."""
+    if "contexts" in spec or "rule" in spec:
+        return 3
+    has_paths = any("." in one["attribute"] for one in conditions_in(spec["targeting"]))
     return 2 if has_paths else 1
