@@ -19,14 +19,18 @@ class Role:
 VIEWER = Role(
     "Viewer",
     "Reads experiments and results, and changes nothing.",
-    _PRODUCT & Q(codename__startswith="view_") & ~Q(codename="view_apikey"),
+    _PRODUCT & Q(codename__startswith="view_") & ~Q(codename__in=["view_apikey", "view_source"]),
 )
 PRODUCT_MANAGER = Role(
     "Product manager",
     "Creates, runs and ships experiments, with their metrics, reports and client keys.",
-    _PRODUCT & ~Q(codename__in=["change_apikey", "delete_apikey", "allow_private_channel"]),
+    _PRODUCT
+    & ~Q(codename__in=["change_apikey", "delete_apikey", "allow_private_channel"])
+    & ~Q(codename__in=["add_source", "change_source", "delete_source"]),
 )
-ADMINISTRATOR = Role("Administrator", "Also manages people and every API key.", _PRODUCT | _PEOPLE)
+ADMINISTRATOR = Role(
+    "Administrator", "Also manages people, sources and every API key.", _PRODUCT | _PEOPLE
+)
 ROLES = {role.name: role for role in (VIEWER, PRODUCT_MANAGER, ADMINISTRATOR)}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+import numpy as np
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -67,7 +68,7 @@ def _remove(ids: Collection[int]) -> int:
 
 
 def _in_batches(rows: QuerySet[Observation]) -> Iterator[list[int]]:
-    ids, last = rows.order_by("pk").values_list("pk", flat=True), 0
-    while batch := list(ids.filter(pk__gt=last)[:ROWS_AT_ONCE]):
-        yield batch
-        last = batch[-1]
+    ids = np.fromiter(rows.order_by().values_list("pk", flat=True).iterator(), np.int64)
+    ids.sort()
+    for start in range(0, len(ids), ROWS_AT_ONCE):
+        yield ids[start : start + ROWS_AT_ONCE].tolist()

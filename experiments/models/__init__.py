@@ -1,6 +1,6 @@
 """Fields, constraints and querysets. Changes of state belong to the folders above."""
 
-from . import imports, reports
+from . import imports, reports, sources
 from .activity import Activity
 from .arms import Arm, Pause, Period, Tester
 from .experiments import ExclusionGroup, Experiment, Tag
@@ -41,4 +41,5 @@ __all__ = [
     "Tester",
     "imports",
     "reports",
+    "sources",
 ]

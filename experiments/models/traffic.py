@@ -136,7 +136,7 @@ class Observation(models.Model):
             ),
             _index_where_set("removal", fields=["removal"], name="observation_removed"),
             _index_where_set(
-                "imported_by", fields=["imported_by", "id"], name="observation_imported"
+                "imported_by", fields=["imported_by", "occurred_us"], name="observation_imported"
             ),
         ]
 
