@@ -1,6 +1,7 @@
 """The pages for metrics."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -15,7 +16,16 @@ from experiments.metrics.kinds import KINDS, event_kinds
 from experiments.models import Event, Experiment, Metric
 
 from .forms.editing import EditingForm
-from .forms.fields import Conditions, Number, Text, clean_conditions, fix, free_key
+from .forms.fields import (
+    Conditions,
+    Key,
+    Number,
+    Text,
+    clean_conditions,
+    fix,
+    free_key,
+    ignore_hidden,
+)
 from .forms.refusals import errors_shown_on
 from .forms.widgets import Select
 from .lists import Section, confirm_and_delete, finish_in, render_list
@@ -26,7 +36,7 @@ METRICS = Section("Metrics", "admin:experiments_metric_changelist")
 
 class MetricForm(EditingForm):
     name = Text("Name", required=True, max_length=200, hint="Such as Purchase rate")
-    key = Text("Key in code", max_length=100)
+    key = Key("Key in code", max_length=100)
     description = Text("Description", rows=2)
     kind = forms.ChoiceField(
         label="Measure", choices=lambda: [(name, kind.label) for name, kind in KINDS.items()]
@@ -78,18 +88,25 @@ class MetricForm(EditingForm):
     def clean_filters(self) -> Any:
         return clean_conditions(self, "filters")
 
+    def clean(self) -> None:
+        if kind := KINDS.get(self.cleaned_data.get("kind", "")):
+            ignore_hidden(self, _fields_unused_by(kind.fields))
+
     def definition(self) -> dict[str, Any]:
         """What was seen with the person's changes, less whatever its kind has no use for."""
         values = {**self.initial, **{name: self.cleaned_data[name] for name in self.changed_data}}
         values["filters"] = values["filters"] or []
         kind, blank = KINDS[values["kind"]], editing.describe_metric(Metric())
         if "kind" in self.changed_data:
-            optional = {name for other in KINDS.values() for name in other.fields}
-            values |= {name: blank[name] for name in optional.difference(kind.fields)}
+            values |= {name: blank[name] for name in _fields_unused_by(kind.fields)}
         for name in editing.PARTS:
             values[name] = (values[name] or None) if name in kind.parts else None
         others = Metric.objects.exclude(key=self.initial["key"]).values_list("key", flat=True)
         return values | {"key": values["key"] or free_key(values["name"], "metric", others)}
+
+
+def _fields_unused_by(used: Iterable[str]) -> set[str]:
+    return {name for kind in KINDS.values() for name in kind.fields}.difference(used)
 
 
 def list_metrics(request: HttpRequest) -> HttpResponse:

@@ -35,6 +35,15 @@ class InvalidPlan(ValidationError):
         self.setting = setting
 
 
+class InvalidItem(ValidationError):
+    """One field of one item in a list, such as the second arm's key. A form marks just that."""
+
+    def __init__(self, items: str, index: int, field: str, complaint: str) -> None:
+        place = f"{items.removesuffix('s').capitalize()} {index + 1}, {field}"
+        super().__init__({items: f"{place}: {complaint}"})
+        self.items, self.index, self.field, self.complaint = items, index, field, complaint
+
+
 def blank_definition() -> dict[str, Any]:
     defaults = Experiment()
     arms = [ARM_DEFAULTS | {"key": "", "name": name} for name in ("Control", "Variant")]
@@ -93,9 +102,7 @@ def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
     if "arms" in values:
         _write_arms(experiment, values["arms"])
     if "tags" in values:
-        for name in values["tags"]:
-            _clean(Tag(name=name), "tags")
-        experiment.tags.set(Tag.objects.get_or_create(name=name)[0] for name in values["tags"])
+        _write_tags(experiment, values["tags"])
     if "secondary_metrics" in values:
         experiment.secondary_metrics.set(
             find_named(Metric, "secondary_metrics", key=key) for key in values["secondary_metrics"]
@@ -110,22 +117,33 @@ def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
         raise InvalidPlan(error) from None
 
 
-def _clean(row: models.Model, field: str, label: str = "") -> None:
+def _clean(row: models.Model, items: str, index: int) -> None:
     try:
         row.clean_fields(
             exclude=[f.name for f in row._meta.fields if f.is_relation or not f.editable]
         )
     except ValidationError as error:
         name, messages = next(iter(error.message_dict.items()))
-        raise ValidationError({field: f"{label or field}, {name}: {messages[0]}"}) from None
+        raise InvalidItem(items, index, name, messages[0]) from None
 
 
 def _require_distinct(items: Sequence[Mapping[str, Any]], name: str, field: str) -> None:
     seen = set()
-    for item in items:
+    for index, item in enumerate(items):
         if item[name] in seen:
-            raise ValidationError({field: f"{item[name]!r} is listed twice."})
+            complaint = f"“{item[name]}” is listed twice. Change or remove one of them."
+            raise InvalidItem(field, index, name, complaint)
         seen.add(item[name])
+
+
+def _write_tags(experiment: Experiment, names: Sequence[str]) -> None:
+    """A tag that exists in another letter case is that tag."""
+    for index, name in enumerate(names):
+        _clean(Tag(name=name), "tags", index)
+    stored = set(Tag.objects.values_list("name", flat=True)) if names else set()
+    spellings = {name.casefold(): name for name in sorted(stored)}
+    names = [one if one in stored else spellings.setdefault(one.casefold(), one) for one in names]
+    experiment.tags.set(Tag.objects.get_or_create(name=name)[0] for name in names)
 
 
 def _write_arms(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> None:
@@ -138,7 +156,7 @@ def _write_arms(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> N
         arm.index, arm.key = index, item["key"]
         for name, default in ARM_DEFAULTS.items():
             setattr(arm, name, item.get(name, default))
-        _clean(arm, "arms", f"Arm {index + 1}")
+        _clean(arm, "arms", index)
     experiment.arms.filter(key__in=existing).delete()
     # Step aside first, or two arms that swap places would share an index for a moment.
     experiment.arms.update(index=models.F("index") + MAX_ARMS)
@@ -149,10 +167,10 @@ def _write_arms(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> N
 def _write_guardrails(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> None:
     _require_distinct(items, "metric", "guardrails")
     experiment.guardrails.all().delete()
-    for item in items:
+    for index, item in enumerate(items):
         metric = find_named(Metric, "guardrails", key=item["metric"])
         guardrail = Guardrail(experiment=experiment, metric=metric, tolerance=item["tolerance"])
-        _clean(guardrail, "guardrails", metric.name)
+        _clean(guardrail, "guardrails", index)
         guardrail.save()
 
 
@@ -160,10 +178,10 @@ def _write_testers(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -
     _require_distinct(items, "unit", "testers")
     arms = {arm.key: arm for arm in experiment.arms.all()}
     testers = []
-    for item in items:
+    for index, item in enumerate(items):
         if item["arm"] not in arms:
             raise ValidationError({"testers": f"There is no arm {item['arm']!r}."})
         testers.append(Tester(experiment=experiment, unit=item["unit"], arm=arms[item["arm"]]))
-        _clean(testers[-1], "testers")
+        _clean(testers[-1], "testers", index)
     experiment.testers.all().delete()
     Tester.objects.bulk_create(testers)

@@ -20,6 +20,7 @@ from .definitions import ARM_DEFAULTS, describe_experiment, write_definition
 from .fields import FIELDS, OPEN_UNTIL_CONCLUDED
 from .ignored_settings import refuse_ignored
 from .lifecycle import locked, reweigh
+from .mix_ups import refuse_mix_ups
 from .transitions import CLOSED_TO_ARMS
 
 
@@ -34,7 +35,9 @@ def create_experiment(
         experiment = Experiment(created_at=now)
         write_definition(experiment, values)
         if not as_it_was:
-            refuse_ignored(describe_experiment(experiment))
+            written = describe_experiment(experiment)
+            refuse_ignored(written)
+            refuse_mix_ups(written)
         record_activity(experiment, Kind.CREATED, "Created the draft.", actor, now)
         announce_change()
     return experiment
@@ -68,11 +71,19 @@ def add_arm(experiment_id: int, arm: Mapping[str, Any], actor: str, now: datetim
 
 
 def copy_of(experiment: Experiment) -> dict[str, Any]:
-    """The definition for a new draft like this experiment, under a key that is free."""
+    """The definition for a new draft like this experiment, under a key that is free.
+
+    Retired arms are left out, unless that would leave the control alone.
+    """
+    original = describe_experiment(experiment)
+    kept = {arm.key for arm in experiment.arms.all() if not arm.retired_at}
+    if len(kept) >= 2:
+        original["arms"] = [arm for arm in original["arms"] if arm["key"] in kept]
+        original["testers"] = [one for one in original["testers"] if one["arm"] in kept]
     stem = f"{experiment.key[:90]}-copy"
     taken = set(Experiment.objects.filter(key__startswith=stem).values_list("key", flat=True))
     keys = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 2)))
-    return describe_experiment(experiment) | {
+    return original | {
         "key": next(key for key in keys if key not in taken),
         "name": f"{experiment.name[:190]} (copy)",
         "learnings": "",
@@ -110,6 +121,7 @@ def _apply(
     write_definition(experiment, changes)
     after = describe_experiment(experiment)
     refuse_ignored(after, before)
+    refuse_mix_ups(after, before)
     changed = {
         name: [old, after[name]] for name, old in before.items() if differs(old, after[name])
     }

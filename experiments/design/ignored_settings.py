@@ -36,6 +36,11 @@ def ignored_settings(definition: Definition) -> dict[str, str]:
             f"{Plan.min_days:g} or less, and raise required_units (Units needed in each arm) or "
             "set ask_first (Ask me before shipping). Or set the method to prove."
         )
+    if len(definition["members"]) == 1:
+        found["members"] = (
+            "A pool of one member cannot be split between arms. List each member apart, "
+            "or none for an ordinary test."
+        )
     return found
 
 

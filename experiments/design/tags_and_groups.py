@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from experiments.audit import Kind, record_activity
@@ -15,8 +16,24 @@ Item = ExclusionGroup | Tag
 def save_item(item: Item, actor: str, now: datetime) -> None:
     kind, verb = (Kind.ITEM_CHANGED, "Changed") if item.pk else (Kind.ITEM_CREATED, "Created")
     item.full_clean()
+    _refuse_namesakes(item)
     item.save()
     record_activity(None, kind, f"{verb} the {_title(item)}.", actor, now)
+
+
+def _refuse_namesakes(item: Item) -> None:
+    """Two that were alike before may stay so."""
+    for field in ("name", "key") if isinstance(item, ExclusionGroup) else ("name",):
+        stored = dict(type(item).objects.values_list("pk", field))
+        text = getattr(item, field)
+        if stored.pop(item.pk, None) == text:
+            continue
+        for other in stored.values():
+            if other.casefold() == text.casefold():
+                complaint = f"Another {item._meta.verbose_name} has the {field} “{other}”."
+                raise ValidationError(
+                    {field: f"{complaint} Use that one, or pick another {field}."}
+                )
 
 
 def why_kept(item: Item) -> str | None:

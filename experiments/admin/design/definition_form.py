@@ -4,11 +4,18 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from django import forms
 from django.http import QueryDict
 
 from experiments.admin.forms.editing import EditingForm
-from experiments.admin.forms.fields import clean_conditions, fix, free_key, from_percent
-from experiments.design.definitions import ARM_DEFAULTS
+from experiments.admin.forms.fields import (
+    clean_conditions,
+    fix,
+    free_key,
+    from_percent,
+    ignore_hidden,
+)
+from experiments.design.definitions import ARM_DEFAULTS, InvalidItem
 from experiments.design.editing import why_fixed
 from experiments.design.fields import FIELDS
 from experiments.metrics.kinds import DEFAULT_KIND, KINDS, is_rate
@@ -17,6 +24,7 @@ from experiments.stats import METHODS
 
 from .questions import NEW_METRIC, Questions
 from .rows import ArmRow, GuardrailRow, Rows
+from .smallest_change import NEEDS_LEVEL, TOO_LARGE, change_as_stored, change_as_typed
 
 NEW_METRIC_FIELDS = ("event", "kind", "direction", "window_hours")
 QUESTIONS = {"practical_difference": "change"}  # where a field is asked under another name
@@ -71,10 +79,11 @@ class DefinitionForm(Questions, EditingForm):
     def clean(self) -> None:
         values = self.cleaned_data
         is_new = values.get("metric") == NEW_METRIC
-        for name in list(self.errors):  # nobody could mend an error in a field that is hidden
-            other_method = "." in name and not name.startswith(f"{values.get('method')}.")
-            if other_method or (name in NEW_METRIC_FIELDS and not is_new):
-                del self.errors[name]
+        own = f"{values.get('method')}."
+        hidden = [name for name in self.fields if "." in name and not name.startswith(own)]
+        hidden += () if is_new else NEW_METRIC_FIELDS
+        hidden += () if values.get("group") else ("group_share",)
+        ignore_hidden(self, hidden)
         if is_new and values.get("event") == "":
             self.add_error("event", "Name the event that shows success, such as purchase.")
         if "baseline" not in values or "metric" not in values:
@@ -82,11 +91,16 @@ class DefinitionForm(Questions, EditingForm):
         if self._is_rate and not 0 <= (values["baseline"] or 0) <= 100:
             self.add_error("baseline", "A rate lies between 0 and 100%.")
         elif values.get("change_unit") == "relative" and not values["baseline"]:
-            self.add_error(
-                "baseline", "Give today's level, as the smallest change is a percentage of it."
-            )
+            self.add_error("baseline", NEEDS_LEVEL)
         elif self._is_rate and not self.errors and self._practical_difference() >= 1:
-            self.add_error("change", "A rate cannot change by 100 percentage points or more.")
+            self.add_error("change", TOO_LARGE)
+
+    def locate(self, error: InvalidItem) -> tuple[forms.BaseForm, str]:
+        """The row that shows an item of the definition, and its field."""
+        if error.items == "testers":
+            return [row for row in self.arms for _ in row.value("testers")][error.index], "testers"
+        rows = {"arms": self.arms.rows, "guardrails": self.guardrails.rows}.get(error.items)
+        return (rows[error.index], error.field) if rows else (self, error.items)
 
     def new_metric(self) -> dict[str, Any] | None:
         """How the metric that is to be made in place measures, if one is."""
@@ -133,10 +147,10 @@ class DefinitionForm(Questions, EditingForm):
         return from_percent(typed) if typed is not None and self._is_rate else typed
 
     def _practical_difference(self) -> float:
-        change, baseline = self.cleaned_data["change"], self.cleaned_data["baseline"]
-        if self.cleaned_data["change_unit"] == "relative":
-            change = from_percent(change * abs(baseline))
-        return from_percent(change) if self._is_rate else change
+        values = self.cleaned_data
+        return change_as_stored(
+            values["change"], values["change_unit"], values["baseline"], self._is_rate
+        )
 
     def _arms_and_testers(self) -> dict[str, Any]:
         taken = {row.value("key") for row in self.arms}
@@ -151,17 +165,12 @@ class DefinitionForm(Questions, EditingForm):
 
     def _shown(self) -> dict[str, Any]:
         seen = self.seen
-        scale = 100 if is_rate(self.metrics.get(seen["metric"])) else 1
+        rate = is_rate(self.metrics.get(seen["metric"]))
+        scale = 100 if rate else 1
         baseline, difference = seen["baseline"], seen["practical_difference"]
         change: tuple[float, str] = (10, "relative")
         if difference is not None:
-            percent = 100 * difference / abs(baseline) if baseline and not self.started else None
-            is_round = (
-                percent is not None and percent > 0.01 and round(percent, 9) == round(percent, 1)
-            )
-            change = (
-                (percent, "relative") if percent and is_round else (difference * scale, "absolute")
-            )
+            change = change_as_typed(difference, None if self.started else baseline, rate)
         only_simulated = all(metric.simulated for metric in self.metrics.values())
         return {
             **seen,

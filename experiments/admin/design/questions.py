@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 from django.db.models import Q
 from django.http import QueryDict
 
-from experiments.admin.forms.fields import Conditions, Items, Number, Text
+from experiments.admin.forms.fields import Conditions, Items, Key, Number, Text
 from experiments.admin.forms.widgets import Checkboxes, Select
 from experiments.limits import MAX_EVENT_LENGTH, MAX_SEGMENT_ATTRIBUTES
 from experiments.metrics.kinds import event_kinds
@@ -13,6 +13,8 @@ from experiments.models import ExclusionGroup, Experiment, Metric
 from experiments.models.fields import validate_positive
 from experiments.models.metrics import MAX_WINDOW_HOURS
 from experiments.stats import METHODS
+
+from .smallest_change import UNITS
 
 NEW_METRIC = "+"
 DIRECTIONS = [("higher", "Higher is better"), ("lower", "Lower is better")]
@@ -66,10 +68,7 @@ class Questions(forms.Form):
         max_value=2_000_000_000,
     )
     change = Number("Smallest change worth having", validators=[validate_positive])
-    change_unit = forms.ChoiceField(
-        label="Measured in",
-        choices=[("relative", "% of today's level"), ("absolute", "the metric's own units")],
-    )
+    change_unit = forms.ChoiceField(label="Measured in", choices=UNITS)
     method = forms.ChoiceField(choices=[(name, method.label) for name, method in METHODS.items()])
 
     secondary_metrics = forms.MultipleChoiceField(
@@ -103,7 +102,9 @@ class Questions(forms.Form):
     )
     members = Items(
         "Pool members",
-        "Only for a fixed set, such as 100 stocks, that is split afresh each period. One a line.",
+        "Only for a fixed set, such as 100 stocks, that is split afresh each period. "
+        "Separate them by lines or commas.",
+        counts="member",
         rows=2,
     )
 
@@ -136,7 +137,7 @@ class Questions(forms.Form):
         required=False,
     )
 
-    key = Text("Key in code", "Your application asks for the experiment by this.", max_length=100)
+    key = Key("Key in code", "Your application asks for the experiment by this.", max_length=100)
     owner = forms.ChoiceField(label="Owner", widget=Select, required=False)
     tags = Items("Tags", "Separated by commas.", hint="checkout, mobile")
     description = Text("Notes", rows=3)

@@ -46,7 +46,12 @@ class ArmRow(Row):
     payload = Text(
         "Payload", "Plain text or JSON, handed to your application with the arm.", rows=2
     )
-    testers = Items("Testers", "Unit ids, one a line, that always get this arm uncounted.", rows=2)
+    testers = Items(
+        "Testers",
+        "Unit ids, separated by lines or commas, that always get this arm uncounted.",
+        counts="tester",
+        rows=2,
+    )
     share = Number(
         "Share",
         "Its part of a fixed split: 2 gets twice the traffic of 1.",

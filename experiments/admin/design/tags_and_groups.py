@@ -5,7 +5,7 @@ from django.db.models import Count, Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
-from experiments.admin.forms.fields import Text, free_key
+from experiments.admin.forms.fields import Key, Text, free_key
 from experiments.admin.forms.refusals import errors_shown_on
 from experiments.admin.lists import Section, confirm_and_delete, finish_in, render_list
 from experiments.admin.pages import actor_and_time, render_page
@@ -29,7 +29,7 @@ class TagForm(forms.ModelForm):
 
 class GroupForm(forms.ModelForm):
     name = Text("Name", required=True, hint="Such as Checkout page")
-    key = Text("Key in code", "Its name in the API.")
+    key = Key("Key in code", "Its name in the API.")
 
     class Meta:
         model = ExclusionGroup

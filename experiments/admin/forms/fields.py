@@ -4,6 +4,7 @@ Each compares what came back with what it showed, so a field that nobody touched
 changed, whatever showing it did to line ends or decimals.
 """
 
+import csv
 import json
 import re
 from collections.abc import Iterable
@@ -11,9 +12,11 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator, slug_re
 from django.utils.text import slugify
 
 from experiments.models.fields import validate_payload
+from experiments.wording import plural
 from manyarm_rules import OPERATORS
 
 from .widgets import NumberInput, Textarea, TextInput
@@ -39,20 +42,51 @@ class Text(forms.CharField):
         return not self.disabled and _typed(initial) != _typed(data)
 
 
+class Key(Text):
+    default_validators = [
+        RegexValidator(slug_re, "Use only the letters a to z, digits, - and _, with no spaces.")
+    ]
+
+
 class Items(Text):
-    """One item a line or, in a field of one line, separated by commas."""
+    """Separated by commas or line ends. An item that holds a comma goes in double quotes.
+
+    With `counts`, a noun, the page says how many there are.
+    """
+
+    def __init__(self, *texts: str, counts: str = "", **options: Any) -> None:
+        super().__init__(*texts, **options)
+        self.counts = counts
+
+    def get_bound_field(self, form: forms.BaseForm, field_name: str) -> forms.BoundField:
+        return CountedItems(form, self, field_name)
 
     def prepare_value(self, value: Any) -> Any:
         joint = "\n" if isinstance(self.widget, Textarea) else ", "
-        return joint.join(value) if isinstance(value, list) else value
+        return joint.join(map(_quoted, value)) if isinstance(value, list) else value
 
     def to_python(self, value: Any) -> Any:
-        separator = "\n" if isinstance(self.widget, Textarea) else ","
-        parts = _typed(self.prepare_value(value)).split(separator)
-        return list(dict.fromkeys(filter(None, map(str.strip, parts))))
+        lines = _typed(self.prepare_value(value)).split("\n")
+        try:
+            rows = list(csv.reader(lines, skipinitialspace=True))
+        except csv.Error:
+            raise ValidationError("One of these is far too long.") from None
+        parts = [part.strip() for row in rows for part in row]
+        if len(rows) < len(lines):
+            raise ValidationError('A double quote (") is opened here, and not closed on its line.')
+        return list(dict.fromkeys(filter(None, parts)))
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         return super().has_changed(self.prepare_value(initial), data)
+
+
+class CountedItems(forms.BoundField):
+    field: Items
+
+    def count(self) -> str:
+        if not self.field.counts or self.errors or not self.value():
+            return ""
+        return plural(len(self.field.to_python(self.value())), self.field.counts)
 
 
 class Number(forms.FloatField):
@@ -87,6 +121,13 @@ def clean_conditions(form: forms.Form, field: str) -> Any:
     return conditions
 
 
+def ignore_hidden(form: forms.Form, names: Iterable[str]) -> None:
+    """For `clean`: a wrong value in a field that other answers have hidden is left as it was."""
+    for name in names:
+        if form.errors.pop(name, None):
+            form.cleaned_data[name] = form.initial.get(name)
+
+
 def fix(field: forms.Field, reason: str = "") -> None:
     """Show a field that can no longer change, with the reason beneath it."""
     field.disabled = True
@@ -106,6 +147,11 @@ def read_payload(text: str) -> Any:
                 "Mend it, or put it in double quotes to send it as text."
             ) from None
         payload = text
+    if type(payload) in (int, float) and (number := json.dumps(payload)) != text:
+        raise ValidationError(
+            f'As a number this would be sent as {number}. Type {number} for that, or "{text}" '
+            "in double quotes to send it as text."
+        )
     validate_payload(payload)
     return payload
 
@@ -143,6 +189,11 @@ def _lacks_value(node: Any) -> str | None:
     if node.get("operator") in ("equals", "not_equals") and node.get("value") == "":
         return node.get("attribute")
     return _lacks_value(node.get("conditions"))
+
+
+def _quoted(item: str) -> str:
+    needs_quotes = "," in item or item.startswith('"')
+    return '"' + item.replace('"', '""') + '"' if needs_quotes else item
 
 
 def _typed(value: Any) -> str:

@@ -6,10 +6,12 @@
   const valueOf = (name) => control(name)?.value ?? "";
 
   // data-when="name=a,b" shows an element while that control holds one of the values; != hides it.
+  // Whatever holds an error stays in sight, or nobody could mend it.
   function reveal() {
     for (const element of all("[data-when]")) {
       const [, name, not, values] = element.dataset.when.match(/^(\w+)(!?)=(.*)$/);
-      element.hidden = values.split(",").includes(valueOf(name)) === Boolean(not);
+      const applies = values.split(",").includes(valueOf(name)) !== Boolean(not);
+      element.hidden = !applies && !element.querySelector(".ma-error");
     }
   }
 
