@@ -25,3 +25,8 @@ def printable(text: str) -> str:
 def listed(names: Iterable[str], limit: int = 12) -> str:
     shown = [quoted(name) for name in names]
     return ", ".join(shown[:limit]) + (", …" if len(shown) > limit else "")
+
+
+def name_control(name: str) -> str:
+    """Its own name is added only where that says something."""
+    return "the control" if name.casefold() == "control" else f"the control ({name})"

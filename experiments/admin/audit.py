@@ -11,6 +11,7 @@ from experiments.models import Activity
 
 from .lists import page_of, search, search_text
 from .pages import find_experiment, render_page
+from .unit_ids import FIELDS_OF_IDS, HIDDEN, sees_ids
 
 PAGE_SIZE = 40
 
@@ -25,8 +26,12 @@ def show_history(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         activities = activities.exclude(kind=Kind.UPDATED)
     found = search(request, activities, ["text", "actor", "experiment__name"])
     page = page_of(request, found, PAGE_SIZE)
+    hidden = () if sees_ids(request) else FIELDS_OF_IDS
     entries = [
-        (activity, [_change(name, *values) for name, values in activity.changes.items()])
+        (
+            activity,
+            [_change(name, values, name in hidden) for name, values in activity.changes.items()],
+        )
         for activity in page
     ]
     return render_page(
@@ -42,12 +47,14 @@ def show_history(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     )
 
 
-def _change(name: str, before: Any, after: Any) -> tuple[str, str, str]:
+def _change(name: str, values: list[Any], is_hidden: bool) -> tuple[str, str, str]:
     """Of a list that was not just reordered, only the items that left it and that joined it."""
-    old, new = _lines(before), _lines(after)
+    old, new = map(_lines, values)
     if set(old) != set(new):
         kept = set(old) & set(new)
         old, new = ([line for line in lines if line not in kept] for lines in (old, new))
+    if is_hidden:
+        old, new = [HIDDEN] * len(old), [HIDDEN] * len(new)
     return name.replace("_", " "), "\n".join(old), "\n".join(new)
 
 

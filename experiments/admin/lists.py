@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.text import smart_split, unescape_string_literal
 
 from experiments.errors import Refused
 
 from .pages import actor_and_time, render_page
+from .searching import holding, search_terms
 
 
 class Section(NamedTuple):
@@ -36,18 +36,6 @@ def search(request: HttpRequest, rows: QuerySet[Any], fields: Sequence[str]) -> 
     for term in search_terms(search_text(request)):
         rows = rows.filter(holding(term, fields))
     return rows
-
-
-def search_terms(text: str) -> list[str]:
-    """Words, and phrases in quotes. A row must hold them all."""
-    return [
-        unescape_string_literal(term) if term[0] == term[-1] and term[0] in "\"'" else term
-        for term in smart_split(text)
-    ]
-
-
-def holding(term: str, fields: Sequence[str]) -> Q:
-    return Q(*((f"{field}__icontains", term) for field in fields), _connector=Q.OR)
 
 
 def page_of(request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50) -> Page:

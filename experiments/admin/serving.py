@@ -24,10 +24,11 @@ from manyarm_rules.evaluator import REASONS
 from manyarm_rules.ids import is_placeholder
 
 from .forms.fields import read_payload
+from .lists import page_of
 from .pages import actor_and_time, render_page
 
 MOST_EXPERIMENTS = 10
-MOST_OBSERVATIONS = 20
+OBSERVATIONS_A_PAGE = 20
 MOST_LINKS = 20
 
 
@@ -51,6 +52,13 @@ class LookupForm(forms.Form):
         help_text="To try the targeting, for a unit that is not enrolled.",
     )
 
+    def clean_unit(self) -> str:
+        """Spaces around an id come from pasting it, unless it was really sent with them."""
+        typed = self.cleaned_data["unit"]
+        if typed == typed.strip() or _was_sent(typed):
+            return typed
+        return typed.strip() or typed
+
     def clean_experiment(self) -> str:
         key = self.cleaned_data["experiment"]
         if key and not Experiment.objects.filter(key=key).exists():
@@ -67,6 +75,13 @@ class LookupForm(forms.Form):
             raise ValidationError(str(error)) from None
 
 
+def _was_sent(unit: str) -> bool:
+    # Naming the experiments lets the database use its index, which begins with them.
+    enrolled = Assignment.objects.filter(experiment__in=Experiment.objects.values("pk"))
+    tables = (enrolled, Observation.objects, LinkedId.objects, Tester.objects)
+    return any(rows.filter(unit=unit).exists() for rows in tables)
+
+
 def look_up_unit(request: HttpRequest) -> HttpResponse:
     form = LookupForm(request.GET if "unit" in request.GET else None, initial=request.GET.dict())
     return render_page(
@@ -75,7 +90,7 @@ def look_up_unit(request: HttpRequest) -> HttpResponse:
         "Look up a unit",
         form=form,
         keys=Experiment.objects.filter(archived_at=None).values_list("key", "name"),
-        **(_findings(**form.cleaned_data) if form.is_valid() else {}),
+        **(_findings(request, **form.cleaned_data) if form.is_valid() else {}),
     )
 
 
@@ -108,7 +123,9 @@ def _links(unit: str, ids: set[str]) -> dict[str, Any]:
     }
 
 
-def _findings(unit: str, experiment: str, attributes: dict[str, Any] | None) -> dict[str, Any]:
+def _findings(
+    request: HttpRequest, unit: str, experiment: str, attributes: dict[str, Any] | None
+) -> dict[str, Any]:
     ids = linked_ids(unit)
     scope = Experiment.objects.filter(key=experiment) if experiment else Experiment.objects.all()
     # Naming the experiments lets the database use its index, which begins with them.
@@ -121,7 +138,7 @@ def _findings(unit: str, experiment: str, attributes: dict[str, Any] | None) -> 
         scope = scope.filter(Q(pk__in=known) | Q(status__in=Experiment.LIVE))
     relevant = sorted(scope.values_list("pk", flat=True), key=lambda pk: pk not in known)
     shown = scope.prefetch_related("arms").in_bulk(relevant[:MOST_EXPERIMENTS])
-    observations = Observation.objects.filter(unit__in=ids).order_by("-occurred_us")
+    observations = Observation.objects.filter(unit__in=ids).order_by("-occurred_us", "-id")
     return {
         "unit": unit,
         **_links(unit, ids),
@@ -130,7 +147,9 @@ def _findings(unit: str, experiment: str, attributes: dict[str, Any] | None) -> 
             for pk in relevant[:MOST_EXPERIMENTS]
         ],
         "left_out": len(relevant[MOST_EXPERIMENTS:]),
-        "observations": observations.select_related("experiment")[:MOST_OBSERVATIONS],
+        "observations": page_of(
+            request, observations.select_related("experiment"), OBSERVATIONS_A_PAGE
+        ),
         "hour_us": HOUR_US,
     }
 

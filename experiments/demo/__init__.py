@@ -72,7 +72,8 @@ def remove_demo(actor: str, now: datetime) -> int:
     """Delete everything simulated, but for a metric that a real experiment has taken up."""
     simulated = Experiment.objects.filter(simulated=True)
     count = simulated.count()
-    simulated.delete()
+    for experiment in simulated:
+        lifecycle.delete_experiment(experiment, actor, now)
     # A range rather than a prefix match, which would not use the index.
     Observation.with_removed.filter(
         unit__gte=SIMULATED_PREFIX, unit__lt=f"{SIMULATED_PREFIX}~"

@@ -17,6 +17,7 @@ from experiments.errors import Refused
 from experiments.jobs import runs
 from experiments.models import Arm, ExclusionGroup, Experiment, Period
 from experiments.stats import initial_weights, rebalance
+from experiments.wording import name_control
 
 from .definitions import describe_experiment
 from .ignored_settings import ignored_settings
@@ -87,7 +88,7 @@ def conclude(experiment: Experiment, arm: Arm, actor: str, now: datetime) -> Non
 
 def describe_shipping(arm: Arm) -> str:
     if arm.index == 0:
-        return f"Went back to the control, {arm}, for everyone."
+        return f"Went back to {name_control(str(arm))} for everyone."
     return f"Shipped {arm} for everyone."
 
 
@@ -181,6 +182,7 @@ def retire(experiment_id: int, arm_key: str, reason: str, actor: str, now: datet
             raise Refused(f"{arm} is the last treatment. Roll back to the control instead.")
         retire_arm(experiment, arm, reason, actor, now)
         reweigh(experiment, now)
+        request_update(experiment_id, now)
     return experiment
 
 
@@ -205,8 +207,16 @@ def delete_draft(experiment_id: int, actor: str, now: datetime) -> None:
         experiment = Experiment.objects.select_for_update().get(pk=experiment_id)
         require_allowed(experiment, "delete")
         record_activity(None, Kind.DELETED, f"Deleted the draft {experiment}.", actor, now)
-        experiment.delete()
-        announce_change()
+        delete_experiment(experiment, actor, now)
+
+
+def delete_experiment(experiment: Experiment, actor: str, now: datetime) -> None:
+    """The schedules that report on it alone go with it, on record."""
+    for schedule in experiment.schedules.all():
+        text = f"Deleted the schedule {schedule}, with {experiment}."
+        record_activity(None, Kind.SCHEDULE_DELETED, text, actor, now)
+    experiment.delete()
+    announce_change()
 
 
 def request_update(experiment_id: int, now: datetime) -> None:

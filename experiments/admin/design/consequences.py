@@ -1,6 +1,6 @@
 """What follows from an action, and what speaks against it, as the experiment stands now."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,10 +9,12 @@ from django.utils import dateformat, timezone
 from experiments.audit import Kind
 from experiments.design.lifecycle import describe_shipping
 from experiments.models import Arm, Experiment
+from experiments.models.reports import Schedule
 from experiments.results import display
 from experiments.results.headlines import State, experiment_state, finding_of
 from experiments.results.latest import current_results
 from experiments.stats.results import Results
+from experiments.wording import listed
 
 Status = Experiment.Status
 
@@ -121,11 +123,22 @@ def _new_arm(experiment: Experiment, results: Results, state: State) -> Iterator
         yield Notice("The verdict is withdrawn", text, "warn")
 
 
+def _deleting(experiment: Experiment, results: Results, state: State) -> Iterator[Notice]:
+    if lost := describe_lost_schedules(experiment.schedules.all()):
+        yield Notice("Reports stop.", lost, "warn")
+
+
+def describe_lost_schedules(schedules: Iterable[Schedule]) -> str:
+    names = listed(schedule.name for schedule in schedules)
+    return names and f"A schedule that reports on nothing else is deleted too: {names}."
+
+
 CONSEQUENCES: dict[str, list[Callable[[Experiment, Results, State], Iterator[Notice]]]] = {
     "ship": [_ending, _harm, _rolled_back],
     "roll_back": [_ending],
     "resume": [_resuming],
     "add_arm": [_new_arm],
     "retire": [_update_follows],
+    "delete": [_deleting],
     "dismiss": [_update_follows],
 }

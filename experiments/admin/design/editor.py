@@ -14,6 +14,7 @@ from django.utils import timezone
 from experiments.admin.forms.fields import free_key
 from experiments.admin.forms.refusals import errors_shown_on
 from experiments.admin.pages import CHANGE, actor_and_time, posted, render_page, require
+from experiments.admin.unit_ids import sees_ids, without_ids
 from experiments.design import editing
 from experiments.design.baselines import estimate_baseline
 from experiments.design.definitions import blank_definition, describe_experiment
@@ -59,6 +60,8 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     """A viewer gets the same page, to read."""
     experiment = _find(pk)
     stored = describe_experiment(experiment)
+    if not sees_ids(request):
+        stored = without_ids(stored)
     form = DefinitionForm(posted(request), request.path, stored, experiment.status)
     if read_only := not request.user.has_perm(CHANGE):
         form.fix_everything()

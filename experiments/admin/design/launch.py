@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 
 from experiments.access import keys
 from experiments.admin.pages import actor_and_time, render_page
+from experiments.admin.unit_ids import sees_ids
 from experiments.metrics.events import parts_of
 from experiments.models import ApiKey, Experiment
 from experiments.results.launch_checks import LaunchFindings, check_launch
@@ -54,7 +55,7 @@ def _experiment(pk: int) -> Experiment:
 
 def _code(request: HttpRequest, experiment: Experiment, secret: str | None) -> dict[str, Any]:
     url = request.build_absolute_uri("/").rstrip("/")
-    code = snippets(experiment, url, secret or KEY_PLACEHOLDER)
+    code = snippets(experiment, url, secret or KEY_PLACEHOLDER, sees_ids(request))
     return {"experiment": experiment, "snippets": code, "secret": secret}
 
 

@@ -5,19 +5,22 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from experiments.design.examples import ANY_TEXT, example_meeting
 from experiments.metrics.events import parts_of
 from experiments.metrics.kinds import kind_of
 from experiments.models import Experiment, Metric
 from experiments.models.conditions import filters_as_group
-from manyarm_rules.conditions import conditions_in
+from manyarm_rules.values import as_number
 
 KEY_PLACEHOLDER = "YOUR_CLIENT_KEY"
 
 
-def snippets(experiment: Experiment, url: str, key: str) -> dict[str, str]:
+def snippets(experiment: Experiment, url: str, key: str, with_ids: bool = True) -> dict[str, str]:
     arms = [arm.key for arm in experiment.arms.all()]
-    unit = experiment.members[0] if experiment.is_pool else "user-42"
-    attributes = dict.fromkeys([*_names(experiment.targeting), *experiment.segment_by], "...")
+    unit = experiment.members[0] if experiment.is_pool and with_ids else "user-42"
+    attributes = _given(
+        dict.fromkeys(experiment.segment_by, ANY_TEXT) | example_meeting(experiment.targeting)
+    )
     observations = [_observation(part, unit) for part in parts_of(experiment.metric)]
     names = ", ".join(map(json.dumps, arms[:4])) + (", ..." if len(arms) > 4 else "")
     assign = {"experiment": experiment.key, "unit": unit, "attributes": attributes or None}
@@ -38,8 +41,8 @@ def _python(
     url: str, key: str, assign: dict[str, Any], control: str, names: str, events: list[Any]
 ) -> str:
     def call(name: str, *arguments: Any, **named: Any) -> str:
-        given = [_literal(value) for value in arguments if value is not None]
-        given += [f"{option}={_literal(value)}" for option, value in _given(named).items()]
+        given = [_python_literal(value) for value in arguments if value is not None]
+        given += [f"{option}={_python_literal(value)}" for option, value in _given(named).items()]
         return f"{name}({', '.join(given)})"
 
     tracks = [
@@ -57,7 +60,8 @@ def _python(
             "from manyarm_sdk import Client\n",
             f"manyarm = {call('Client', url, key)}\n",
             f"# Where the arms differ. It gives one of {names}.",
-            f"arm = {call('manyarm.assign', *assign.values(), default=control)}.arm\n",
+            f"assignment = {call('manyarm.assign', *assign.values(), default=control)}",
+            "arm, payload = assignment.arm, assignment.payload\n",
             "# When it happens, with the same id:",
             *tracks,
         ]
@@ -86,7 +90,7 @@ def _javascript(
             'import { Client } from "manyarm-sdk";\n',
             f"const manyarm = {call('new Client', url=url, key=key)}\n",
             f"// Where the arms differ. It gives one of {names}.",
-            f"const {{ arm }} = await {asks}\n",
+            f"const {{ arm, payload }} = await {asks}\n",
             "// When it happens, with the same id:",
             *tracks,
         ]
@@ -102,18 +106,14 @@ def _curl(address: str, key: str, body: Mapping[str, Any]) -> str:
 
 
 def _observation(metric: Metric, unit: str) -> dict[str, Any]:
-    value = 25 if kind_of(metric).needs_value else None
-    properties = dict.fromkeys(_names(filters_as_group(metric.filters)), "...")
-    if "value" in properties:  # The observation's own value serves.
-        value = 25
+    value: float | None = 25 if kind_of(metric).needs_value else None
+    properties = _given(example_meeting(filters_as_group(metric.filters)))
+    if (wanted := as_number(properties.get("value"))) is not None:
+        value = int(wanted) if wanted == int(wanted) else wanted  # the observation's own serves
         del properties["value"]
     return _given(
         {"event": metric.event, "unit": unit, "value": value, "properties": properties or None}
     )
-
-
-def _names(group: Mapping[str, Any] | None) -> list[str]:
-    return [condition["attribute"] for condition in conditions_in(group)]
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -121,5 +121,14 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _literal(value: Any) -> str:
-    """Text, numbers and mappings of them are spelled alike in JSON, Python and JavaScript."""
     return json.dumps(value, ensure_ascii=False)
+
+
+def _python_literal(value: Any) -> str:
+    """As in JSON, but for Python's own True and False."""
+    if isinstance(value, dict):
+        items = (f"{_literal(name)}: {_python_literal(item)}" for name, item in value.items())
+        return f"{{{', '.join(items)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_python_literal, value))}]"
+    return repr(value) if isinstance(value, bool) else _literal(value)

@@ -12,9 +12,12 @@ from django.shortcuts import redirect
 from django.utils import timezone
 
 from experiments import demo
-from experiments.admin.lists import confirm, holding, page_of, search_terms
+from experiments.admin.design.consequences import describe_lost_schedules
+from experiments.admin.lists import confirm, page_of
 from experiments.admin.pages import VIEW, actor_and_time, front_page
+from experiments.admin.searching import Excerpt, excerpt, holding, search_terms
 from experiments.models import Experiment, Tag
+from experiments.models.reports import Schedule
 from experiments.results import cadence
 from experiments.results.headlines import for_listing, headline_for, listed_state, section_for
 
@@ -30,6 +33,8 @@ SECTIONS = {
     "concluded": ("Concluded", ""),
     "archived": ("Archived", ""),
 }
+# What a search reads but a row does not show, with the label of its excerpt.
+UNSEEN = {"learnings": "Learned", "hypothesis": "Hypothesis", "description": "Notes", "key": "Key"}
 
 
 class Filters(forms.Form):
@@ -57,6 +62,7 @@ def home(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
     listed = [pk for name in wanted for pk, section in sections.items() if section == name]
     page = page_of(request, listed, PAGE_SIZE)
     experiments = _with_details().in_bulk(page.object_list)
+    terms = search_terms(filters.cleaned_data.get("q", ""))
     return context | {
         "filters": filters,
         "show": show,
@@ -76,6 +82,7 @@ def home(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
                 "experiment": experiment,
                 "headline": headline_for(listed_state(experiment)),
                 "section": SECTIONS[sections[pk]][0],
+                "excerpts": _excerpts(experiment, terms),
                 "url": front_page(experiment),
                 "days": experiment.days_running(now),
             }
@@ -90,10 +97,13 @@ def remove_demo(request: HttpRequest) -> HttpResponse:
         names = Experiment.objects.filter(simulated=True).values_list("name", flat=True)
         effect = (
             "These simulated experiments are deleted, with their made-up traffic. "
-            "Your own are left as they are."
+            "Your own experiments are left as they are."
         )
         effect = effect if names else "The demo is already gone."
-        return confirm(request, "Remove the demo?", effect, "Remove the demo", items=names)
+        warning = describe_lost_schedules(Schedule.objects.filter(experiment__simulated=True))
+        return confirm(
+            request, "Remove the demo?", effect, "Remove the demo", items=names, warning=warning
+        )
     demo.remove_demo(*actor_and_time(request))
     messages.success(request, "Removed the demo.")
     return redirect("admin:index")
@@ -102,14 +112,24 @@ def remove_demo(request: HttpRequest) -> HttpResponse:
 def _matching(filters: dict[str, Any]) -> QuerySet[Experiment]:
     experiments = Experiment.objects.all()
     for word in search_terms(filters.get("q", "")):
-        fields = ("name", "key", "hypothesis", "learnings", "metric__name", "owner__username")
-        tagged = Tag.objects.filter(name__icontains=word).values("experiments")
+        fields = ("name", "metric__name", "owner__username", *UNSEEN)
+        tagged = Tag.objects.filter(holding(word, ["name"])).values("experiments")
         experiments = experiments.filter(holding(word, fields) | Q(pk__in=tagged))
     if filters.get("owner"):
         experiments = experiments.filter(owner__username=filters["owner"])
     if filters.get("tag"):
         experiments = experiments.filter(tags__name=filters["tag"])
     return experiments
+
+
+def _excerpts(experiment: Experiment, terms: list[str]) -> dict[str, Excerpt]:
+    # A key mostly repeats the name, so it is shown only for a term that the name lacks.
+    for_key = [term for term in terms if not excerpt(experiment.name, [term])]
+    return {
+        label: found
+        for name, label in UNSEEN.items()
+        if (found := excerpt(getattr(experiment, name), for_key if name == "key" else terms))
+    }
 
 
 def _sort_into_sections(experiments: QuerySet[Experiment], behind: set[int]) -> dict[int, str]:
