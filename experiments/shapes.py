@@ -5,8 +5,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+MAX_NOTE_LENGTH = 2_000  # of the reason given for a dismissal, a retirement or a ruling
+
 Key = Annotated[str, Meta(pattern="^[-a-zA-Z0-9_]+$", max_length=100)]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
+Note = Annotated[str, Meta(max_length=MAX_NOTE_LENGTH)]
 Positive = Annotated[float, Meta(gt=0)]
 Version = Annotated[int, Meta(description="Refuse if edited since.")]
 Share = Annotated[float, Meta(ge=0, le=1)]

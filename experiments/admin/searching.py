@@ -9,8 +9,8 @@ from django.db.models import Q
 from django.utils.text import smart_split
 
 # Phones and word processors curl quotation marks as they are typed.
-STRAIGHT_QUOTES = str.maketrans("“”„«»‘’", "\"\"\"\"\"''")  # noqa: RUF001
-APOSTROPHE = "(?:'|’)"  # noqa: RUF001
+STRAIGHT_QUOTES = str.maketrans("“”„«»‘’", '"""""\'\'')
+APOSTROPHE = "(?:'|’)"
 CONTEXT = 60
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from django.http import HttpResponse
@@ -16,7 +16,7 @@ from experiments.models import Experiment
 from experiments.results import health
 from experiments.results.headlines import Headline, experiment_state, headline_for
 from experiments.results.latest import current_results
-from experiments.shapes import Input, Name, given
+from experiments.shapes import Input, Name, Note, given
 from experiments.stats.results import Results
 
 from .base import KeyedView, reply
@@ -52,7 +52,7 @@ class Change(msgspec.Struct):
 
 class HealthDismissal(Input):
     check: Name
-    note: Name
+    note: Annotated[Note, msgspec.Meta(min_length=1)]
 
 
 def _as(shape: type) -> Any:

@@ -14,7 +14,7 @@ from experiments.edits import check_storable
 from experiments.metrics.extremes import Extreme
 from experiments.models import Experiment, Ruling
 from experiments.results import rulings
-from experiments.shapes import Input, Key, Positive, given
+from experiments.shapes import Input, Key, Note, Positive, given
 from experiments.stats.aggregates.screening import Decision
 
 from .base import KeyedView, reply
@@ -26,7 +26,7 @@ UNITS_LISTED = 1_000
 class NewRuling(Input):
     metric: Key
     decision: Decision
-    note: Annotated[str, msgspec.Meta(min_length=1)]
+    note: Annotated[Note, msgspec.Meta(min_length=1)]
     limit: Positive | None = None
 
 

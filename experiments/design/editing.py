@@ -19,8 +19,9 @@ from experiments.models import Experiment
 from .definitions import ARM_DEFAULTS, describe_experiment, write_definition
 from .fields import FIELDS, OPEN_UNTIL_CONCLUDED
 from .ignored_settings import refuse_ignored
-from .lifecycle import locked, reweigh
+from .lifecycle import locked, request_update, reweigh
 from .mix_ups import refuse_mix_ups
+from .tags_and_groups import check_new_tags
 from .transitions import CLOSED_TO_ARMS
 
 
@@ -31,6 +32,8 @@ def create_experiment(
     for name in ("metric", "arms"):
         if name not in values:
             raise ValidationError({name: "This field is required."})
+    if not as_it_was:
+        check_new_tags(values.get("tags", ()), "tags")
     with transaction.atomic():
         experiment = Experiment(created_at=now)
         write_definition(experiment, values)
@@ -118,6 +121,7 @@ def _apply(
             raise Refused(f"This change to the {_label(name)} is not allowed now. {reason}")
     if experiment.closed_at and len(changes.get("arms", ())) > len(before["arms"]):
         raise Refused(CLOSED_TO_ARMS)
+    check_new_tags(changes.get("tags", ()), "tags")
     write_definition(experiment, changes)
     after = describe_experiment(experiment)
     refuse_ignored(after, before)
@@ -135,6 +139,7 @@ def _apply(
     kind, text = Kind.EDITED, f"Changed {', '.join(map(_label, changed))}."
     if started and added:
         kind, text = Kind.ARM_ADDED, f"Added {', '.join(added)}."
+        request_update(experiment.pk, now)
     record_activity(experiment, kind, text, actor, now, changed)
 
 

@@ -1,5 +1,6 @@
 """Saving and deleting tags and exclusion groups."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.core.exceptions import ValidationError
@@ -16,6 +17,8 @@ Item = ExclusionGroup | Tag
 def save_item(item: Item, actor: str, now: datetime) -> None:
     kind, verb = (Kind.ITEM_CHANGED, "Changed") if item.pk else (Kind.ITEM_CREATED, "Created")
     item.full_clean()
+    if isinstance(item, Tag):
+        check_new_tags([item.name], "name")
     _refuse_namesakes(item)
     item.save()
     record_activity(None, kind, f"{verb} the {_title(item)}.", actor, now)
@@ -34,6 +37,13 @@ def _refuse_namesakes(item: Item) -> None:
                 raise ValidationError(
                     {field: f"{complaint} Use that one, or pick another {field}."}
                 )
+
+
+def check_new_tags(names: Iterable[str], field: str) -> None:
+    """A tag that is stored with a comma already may stay in use."""
+    with_comma = {name for name in names if "," in name}
+    if with_comma and with_comma - set(Tag.objects.values_list("name", flat=True)):
+        raise ValidationError({field: "Leave out the comma: commas separate tags."})
 
 
 def why_kept(item: Item) -> str | None:

@@ -140,7 +140,7 @@ def _next_weights(
             return old, "The split is fixed."
         return old, "The weights stay as they were."
     most = analysis.arms[int(change.argmax())]
-    reason = f"{most} goes from {old[most.index]:.1%} to {weights[most.index]:.1%} of traffic"
+    reason = _describe_rise(most, old[most.index], weights[most.index])
     if retiring:
         reason += f", with {' and '.join(map(str, retiring))} retired"
     elif review.waiting:
@@ -148,6 +148,12 @@ def _next_weights(
     elif guarded and most.index == 0:
         reason += ", as the leader harms a segment"
     return weights.tolist(), f"{reason}."
+
+
+def _describe_rise(arm: Arm, old: float, new: float) -> str:
+    if f"{old:.1%}" == f"{new:.1%}":
+        return f"The weights barely move: {arm} stays at {new:.1%} of traffic"
+    return f"{arm} goes from {old:.1%} to {new:.1%} of traffic"
 
 
 def _harm(analysis: Analysis, arm: Arm) -> str:
@@ -161,7 +167,8 @@ def _harm(analysis: Analysis, arm: Arm) -> str:
 
 def _tolerance(guardrail: Guardrail) -> str:
     if is_rate(guardrail.metric):
-        return f"{guardrail.tolerance * 100:g} pts"
+        points = f"{guardrail.tolerance * 100:g}"
+        return f"{points} {'pt' if points == '1' else 'pts'}"
     return f"{guardrail.tolerance:g}"
 
 

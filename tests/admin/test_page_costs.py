@@ -17,7 +17,7 @@ QUERIES = {
     "history": 9,
     "all history": 7,
     "ship": 6,
-    "lookup": 13,
+    "lookup": 14,
 }
 
 

@@ -64,7 +64,7 @@ def test_the_requests_enrol_a_unit_and_pass_the_metrics_filters(targeted, api):
 
 def test_the_python_runs_and_reads_the_payload(live_server, targeted):
     code, names = snippets(targeted, live_server.url, make_key("client")), {}
-    exec(code["Python"], names)  # noqa: S102
+    exec(code["Python"], names)
     names["manyarm"].close()
     assert names["payload"] == {"control": 5, "green": 7}[names["arm"]]
     assert names["assignment"].enrolled

@@ -13,6 +13,7 @@ from experiments.errors import Stale
 from experiments.models import Experiment
 from experiments.results import display, health
 from experiments.results.latest import current_results
+from experiments.shapes import MAX_NOTE_LENGTH
 
 
 class ActionForm(forms.Form):
@@ -69,13 +70,12 @@ class ShipForm(ArmChoiceForm):
 
 
 class RetireForm(ArmChoiceForm):
-    reason = forms.CharField(label="Why (optional)", required=False, max_length=500)
+    reason = forms.CharField(label="Why (optional)", required=False, max_length=MAX_NOTE_LENGTH)
     offers_control = False
 
     def save(self, user: User, now: datetime) -> None:
         arm, reason = self.cleaned_data["arm"], self.cleaned_data["reason"]
         lifecycle.retire(self.experiment.pk, arm, reason, user.get_username(), now)
-        lifecycle.request_update(self.experiment.pk, now)
 
 
 class AddArmForm(ActionForm):
@@ -107,14 +107,12 @@ class AddArmForm(ActionForm):
         taken = self.experiment.arms.values_list("key", flat=True)
         key = arm["key"] or free_key(arm["name"], "arm", taken)
         editing.add_arm(self.experiment.pk, arm | {"key": key}, user.get_username(), now)
-        lifecycle.request_update(self.experiment.pk, now)
 
 
 class LearningsForm(ActionForm, EditingForm):
     learnings = forms.CharField(
         label="What did you learn?",
         required=False,
-        max_length=10_000,
         widget=forms.Textarea({"rows": 7}),
     )
     needs_seal = False
@@ -135,7 +133,11 @@ class LearningsForm(ActionForm, EditingForm):
 
 class DismissForm(ActionForm):
     check = forms.ChoiceField()
-    note = forms.CharField(label="Why is it safe to go on?", widget=forms.Textarea({"rows": 3}))
+    note = forms.CharField(
+        label="Why is it safe to go on?",
+        max_length=MAX_NOTE_LENGTH,
+        widget=forms.Textarea({"rows": 3}),
+    )
 
     def prepare(self) -> None:
         problems = current_results(self.experiment).health

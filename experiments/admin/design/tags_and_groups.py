@@ -21,11 +21,6 @@ class TagForm(forms.ModelForm):
         model = Tag
         fields = ["name"]
 
-    def clean_name(self) -> str:
-        if "," in self.cleaned_data["name"]:
-            raise forms.ValidationError("Leave out the comma: commas separate tags.")
-        return self.cleaned_data["name"]
-
 
 class GroupForm(forms.ModelForm):
     name = Text("Name", required=True, hint="Such as Checkout page")

@@ -15,6 +15,7 @@ from experiments.design.transitions import is_offered
 from experiments.errors import Refused
 from experiments.models import Experiment
 from experiments.results import rulings
+from experiments.shapes import MAX_NOTE_LENGTH
 from experiments.stats.decision.suspect_values import describe_suspects
 
 UNITS_LISTED = 100
@@ -47,7 +48,9 @@ class RulingForm(forms.Form):
         help_text="Left empty, the ruling covers the values reported above. Otherwise it covers "
         "those beyond this or, if they are real, up to it. It is rounded up to a power of two.",
     )
-    note = forms.CharField(label="How do you know?", widget=forms.Textarea({"rows": 2}))
+    note = forms.CharField(
+        label="How do you know?", max_length=MAX_NOTE_LENGTH, widget=forms.Textarea({"rows": 2})
+    )
     seen = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, experiment: Experiment, data: Any) -> None:

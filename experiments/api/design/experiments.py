@@ -16,7 +16,7 @@ from experiments.design.definitions import describe_experiment
 from experiments.design.fields import FIELDS, ArmDefinition
 from experiments.edits import check_storable
 from experiments.models import Experiment
-from experiments.shapes import Input, Version, given
+from experiments.shapes import Input, Note, Version, given
 from experiments.stats import METHODS
 
 STATE = (
@@ -61,7 +61,7 @@ class Stop(Input):
 
 class Retirement(Input):
     arm: str
-    reason: str = ""
+    reason: Note = ""
 
 
 def _detail(experiment: Experiment) -> dict[str, Any]:

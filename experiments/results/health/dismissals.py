@@ -11,11 +11,11 @@ from experiments.design import lifecycle
 from experiments.design.transitions import why_refused
 from experiments.errors import Refused
 from experiments.models import Dismissal, Experiment, Snapshot
+from experiments.shapes import MAX_NOTE_LENGTH
 from experiments.stats.results import HealthProblem
 
 from .inheritance import inheritance_of
 
-MAX_NOTE_LENGTH = 2_000
 # A dismissal allows for this much growth, so that noise does not undo it.
 GROWTH = 1.5
 # These turn serious only because a verdict is due, so an early answer to them stands.
