@@ -118,6 +118,7 @@ FIELDS = {
     "secondary_metrics": Field(list[Key], OPEN_UNTIL_CONCLUDED, most=30, fold="metrics"),
     "segment_by": Field(list[str], OPEN_UNTIL_CONCLUDED, fold="metrics"),
     "baseline": Field(float | None, OPEN_UNTIL_CONCLUDED),
+    "spread": Field(Positive | None, OPEN_UNTIL_CONCLUDED),
     "daily_units": Field(int | None, OPEN_UNTIL_CONCLUDED),
     "traffic": Field(Share, OPEN_UNTIL_CONCLUDED, fold="entry", percent=True),
     "targeting": Field(dict[str, Any] | None, ALWAYS_OPEN, fold="entry"),

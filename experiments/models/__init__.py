@@ -12,6 +12,7 @@ from .metrics import Guardrail, Metric
 from .rulings import Ruling
 from .runs import Run
 from .snapshots import Dismissal, Snapshot, Tally
+from .submissions import Submission
 from .traffic import Assignment, Conflict, Event, Observation
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "Ruling",
     "Run",
     "Snapshot",
+    "Submission",
     "Tag",
     "Tally",
     "Tester",

@@ -26,7 +26,10 @@ class Arm(models.Model):
     added_at = models.DateTimeField(null=True, editable=False)
     retired_at = models.DateTimeField(null=True, editable=False)
     retired_reason = models.TextField(blank=True, editable=False)
-    # The update that did it, where no person did.
+    # When it last stopped being the arm that everyone gets, and who decided that.
+    rolled_back_at = models.DateTimeField(null=True, editable=False)
+    rolled_back_by = models.TextField(blank=True, editable=False)
+    # The update that retired or shipped it, where no person did.
     retired_by = models.ForeignKey(
         "Snapshot", models.SET_NULL, null=True, editable=False, related_name="retired_arms"
     )

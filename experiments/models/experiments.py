@@ -128,6 +128,12 @@ class Experiment(models.Model):
         validators=[MinValueValidator(-MAX_VALUE), MaxValueValidator(MAX_VALUE)],
         help_text="The metric's level today.",
     )
+    spread = models.FloatField(
+        null=True,
+        blank=True,
+        validators=[validate_positive],
+        help_text="The standard deviation between units, for planning. A rate needs none.",
+    )
     daily_units = models.PositiveIntegerField(null=True, blank=True)
 
     # Who enters.

@@ -57,7 +57,7 @@ def test_an_arm_is_added_and_retired_and_a_refusal_gives_its_reason(manager):
     assert "last treatment" in act(manager, experiment, "retire", arm="green")
     assert "with a mistake" in act(manager, experiment, "add_arm", name="Blue", payload='{"a"')
     assert "Another arm has this name" in act(manager, experiment, "add_arm", name="Green")
-    assert "green" in act(manager, experiment, "add_arm", name="B", key="green").split("valid.")[0]
+    assert "“green” is listed twice" in act(manager, experiment, "add_arm", name="B", key="green")
     assert experiment.arms.count() == 2
     act(manager, experiment, "add_arm", name="Deep Blue", payload='{"hue": 220}')
     assert experiment.arms.get(key="deep-blue").payload == {"hue": 220}

@@ -54,7 +54,7 @@ def test_a_payload_of_true_is_not_one_of_1():
 
 
 def test_describing_takes_no_query_for_each_guardrail(django_assert_num_queries):
-    guardrails = [{"metric": make_metric(key).key, "tolerance": 1} for key in "abcd"]
+    guardrails = [{"metric": make_metric(key).key, "tolerance": 0.1} for key in "abcd"]
     experiment = Experiment.objects.get(pk=make_draft(guardrails=guardrails).pk)
     with django_assert_num_queries(7):
         assert describe_experiment(experiment)["guardrails"] == guardrails

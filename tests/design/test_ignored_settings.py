@@ -56,10 +56,10 @@ def test_a_running_experiment_that_has_them_is_still_edited_and_updated():
     experiment = make_running()
     experiment.arms.filter(index=1).update(share=0.01)
     Experiment.objects.update(required_units=500)
-    arms = [arm | {"name": "Renamed"} for arm in describe_experiment(experiment)["arms"]]
+    arms = [arm | {"name": arm["key"].upper()} for arm in describe_experiment(experiment)["arms"]]
     edit(experiment, arms=[*arms, {"key": "new"}], max_days=90)
     fill(experiment, [20, 30])
-    assert [arm.name for arm in update(experiment, 48).results.arms] == ["Renamed"] * 2 + ["new"]
+    assert [arm.name for arm in update(experiment, 48).results.arms] == ["CONTROL", "GREEN", "new"]
 
 
 def test_a_draft_that_has_them_starts_only_once_they_are_in_force():

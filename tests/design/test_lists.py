@@ -114,7 +114,7 @@ def fill(count, name="plain"):
         f"e{count}",
         name=name,
         metric=keys[0],
-        arms=[{"key": name + key, "name": name, "payload": name} for key in keys],
+        arms=[{"key": name + key, "name": name + key, "payload": name} for key in keys],
         guardrails=[{"metric": key, "tolerance": 0.1} for key in keys],
         secondary_metrics=keys,
         tags=[name[:40] + key for key in keys],
