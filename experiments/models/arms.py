@@ -58,10 +58,19 @@ class Period(models.Model):
     contexts = models.JSONField(null=True)
     started_at = models.DateTimeField()
     imported = models.BooleanField(default=False, help_text="A day of a file that gave no weights.")
+    # The number of an earlier period that it is counted with. See `design/folding.py`.
+    fold = models.PositiveIntegerField(null=True)
 
     class Meta:
         ordering = ["number"]
         constraints = [models.UniqueConstraint(fields=["experiment", "number"], name="period_once")]
+        indexes = [
+            models.Index(
+                fields=["experiment", "number"],
+                name="period_unfolded",
+                condition=models.Q(fold=None),
+            )
+        ]
 
     def __str__(self) -> str:
         return f"Period {self.number}"

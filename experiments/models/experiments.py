@@ -87,6 +87,7 @@ class Experiment(models.Model):
     class Cadence(models.TextChoices):
         NIGHTLY = "nightly"
         HOURLY = "hourly"
+        MINUTELY = "minutely", "Every minute"
 
     LIVE = (Status.RUNNING, Status.PAUSED, Status.CLOSED)
 
@@ -178,6 +179,11 @@ class Experiment(models.Model):
     snapshot = models.ForeignKey(
         "Snapshot", models.SET_NULL, null=True, editable=False, related_name="+"
     )
+    # An update need not keep a snapshot. These tell when the last one ran and how far it had
+    # read, as a `news.Seen`, and count those whose snapshot was never kept or has been thinned.
+    checked_at = models.DateTimeField(null=True, editable=False)
+    seen = models.JSONField(null=True, editable=False)
+    unkept_updates = models.PositiveIntegerField(default=0, editable=False)
     # From a bundle: what its updates elsewhere found, as a `health.Inheritance`.
     inherited = models.JSONField(default=dict, editable=False)
     simulated = models.BooleanField(default=False, editable=False)

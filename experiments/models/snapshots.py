@@ -25,6 +25,7 @@ class Snapshot(models.Model):
     reason = models.TextField(help_text="What this update did to the weights, and why.")
     needs_decision = models.BooleanField(default=False)
     follows_import = models.BooleanField(default=False, help_text="It neither acts nor alerts.")
+    routine = models.BooleanField(default=False, help_text="It found and decided nothing new.")
     unhealthy = models.BooleanField(default=False)
     days = models.FloatField(default=0, help_text="Since launch, less pauses.")
     traffic = models.FloatField(default=1, help_text="The share of units that was let in.")
@@ -45,7 +46,12 @@ class Snapshot(models.Model):
 
     class Meta:
         ordering = ["taken_at", "id"]
-        indexes = [models.Index(fields=["experiment", "taken_at"], name="snapshot_by_time")]
+        indexes = [
+            models.Index(fields=["experiment", "taken_at"], name="snapshot_by_time"),
+            models.Index(
+                fields=["taken_at"], name="snapshot_with_news", condition=models.Q(routine=False)
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"Update of {self.taken_at:%Y-%m-%d %H:%M}"
