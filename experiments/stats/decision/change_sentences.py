@@ -28,7 +28,7 @@ def describe_changes(review: Review, arms: Sequence[ArmResult]) -> tuple[LiftCha
     found = [
         describe(review, arms)
         for name, describe in ((NOVELTY, _novelty), (WEEKDAY, _weekday))
-        if name in lasting.sizes and lasting.belief.chances[lasting.sizes[name] > 0].sum() > LIKELY
+        if lasting.belief.chances[lasting.has(name)].sum() > LIKELY
     ]
     return tuple(change for change in (*found, _too_short(review)) if change)
 

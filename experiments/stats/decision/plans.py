@@ -33,6 +33,8 @@ class Plan(Settings):
                 check_number("shares", share, 0)
             if not any(self.shares):
                 raise BadSetting("shares", "must give some traffic to at least one arm.")
+        if self.shared_parts and self.shared_parts.arms < 2:
+            raise BadSetting("parts", "must have a list of options for each of two or more arms.")
         self._check_parameters()
 
     def _check_parameters(self) -> None:
@@ -55,5 +57,10 @@ class Plan(Settings):
         return self.rules.adaptive
 
     def parameter(self, name: str) -> float:
-        value = self.parameters.get(name)
-        return (self.rules.parameters[name].default or 0.0) if value is None else value
+        if (value := self.parameters.get(name)) is not None:
+            return value
+        default = self.rules.parameters[name].default or 0.0
+        if name == "floor" and (parts := self.shared_parts):
+            # Each option keeps it. For each of 200 arms, it would take 40% of the traffic.
+            return default * max(map(len, parts.options)) / parts.arms
+        return default

@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from experiments.errors import BadSetting
 from experiments.stats.aggregates.arrays import divide, normalise, only, pick
 from experiments.stats.aggregates.cells import Cells, Flags, Floats, Indices
 from experiments.stats.aggregates.times import Times
@@ -81,6 +82,8 @@ def review(
     when each one ran. `steady` takes it on trust that effects do not change with time.
     """
     check_number("draws", draws, 1, whole=True)
+    if plan.parts is not None and len(plan.parts) != cells.arms:
+        raise BadSetting("parts", f"must list {cells.arms} arms' options, not {len(plan.parts)}.")
     method = plan.rules
     fit = estimate(cells).facing(plan.higher_is_better)
     shape = fit.count.shape

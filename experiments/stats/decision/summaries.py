@@ -38,7 +38,11 @@ def summarise(
     fit = review.look.fit
     changes = review.look.changes
     comparisons = compare(
-        cells, arms, practical_difference=plan.practical_difference, changes=changes
+        cells,
+        arms,
+        practical_difference=plan.practical_difference,
+        changes=changes,
+        parts=plan.shared_parts,
     )
     shown_weights = review.weights if weights is None else np.asarray(weights, dtype=float)
     gain, precision = review.look.lasting.cautious.against(fit.control)

@@ -70,17 +70,8 @@ class Model:
         Each step is a Schur complement that the later combinations share, so put the largest
         block last. A weight is that of the kept coefficients being zero.
         """
-        information, score = (values[None] for values in self._data)
-        log_weight = np.zeros(score.shape[:-1])
-        for block in reversed(self.blocks[keep:]):
-            steps = [
-                _integrate_last(information, score, self._width(block), size)
-                for size in block.sizes
-            ]
-            information, score, gain = (np.concatenate(part) for part in zip(*steps, strict=True))
-            log_weight = gain + np.concatenate([log_weight] * len(steps))
-        sizes = list(product(*(range(len(block.sizes)) for block in self.blocks[keep:])))
-        return Combinations(np.array(sizes, dtype=np.intp), log_weight, information, score)
+        blocks = [(self._width(block), block.sizes) for block in self.blocks[keep:]]
+        return integrate_blocks(*self._data, blocks)
 
     def effects(self, sizes: Sequence[int], terms: Sequence[Floats]) -> Posterior:
         """One run's arm effects in any rows, seen or not: (rows, arms).
@@ -108,10 +99,7 @@ class Model:
         if all(block.parts is None for block in self.blocks):
             return information, score
         parts = [self._parts(block) for block in self.blocks for _ in range(block.terms.shape[-1])]
-        to_arms = np.block(
-            [[part * (i == j) for j, part in enumerate(parts)] for i in range(len(parts))]
-        )
-        return to_arms.T @ information @ to_arms, score @ to_arms
+        return _to_parts(_to_parts(information, parts).mT, parts), _to_parts(score, parts)
 
     def _parts(self, block: Block) -> Floats:
         return np.eye(self.cells.arms) if block.parts is None else block.parts
@@ -120,10 +108,40 @@ class Model:
         return block.terms.shape[-1] * self._parts(block).shape[-1]
 
 
+def integrate_blocks(
+    information: Floats, score: Floats, blocks: Sequence[tuple[int, Sequence[Size]]]
+) -> Combinations:
+    """Average over the last coefficients, which are in blocks of these widths and sizes."""
+    information, score = information[None], score[None]
+    log_weight = np.zeros(score.shape[:-1])
+    for width, sizes in reversed(blocks):
+        steps = [_integrate_last(information, score, width, size) for size in sizes]
+        information, score, gain = (np.concatenate(part) for part in zip(*steps, strict=True))
+        log_weight = gain + np.concatenate([log_weight] * len(steps))
+    indices = list(product(*(range(len(sizes)) for _, sizes in blocks)))
+    return Combinations(np.array(indices, dtype=np.intp), log_weight, information, score)
+
+
+def weighted_residuals(cells: Cells, fit: Estimate) -> tuple[Floats, Floats]:
+    """Each cell's precision, and that times its mean less its row's: (..., arms, rows)."""
+    precision = divide(1, fit.variance)[..., None]
+    weight = cells.count.mT * precision
+    mean = (fit.level - cells.offset)[..., None, None]
+    centred = (cells.total - mean * cells.count).mT * precision
+    row_mean = divide(centred.sum(-2, keepdims=True), weight.sum(-2, keepdims=True))
+    return weight, centred - weight * row_mean
+
+
 def chances_from(log_weight: Floats) -> Floats:
     """Weights that sum to one over the first axis."""
     weight = np.exp(log_weight - log_weight.max(0))
     return weight / weight.sum(0)
+
+
+def _to_parts(values: Floats, parts: Sequence[Floats]) -> Floats:
+    """Turn a last axis of terms and arms into one of terms and each term's parts."""
+    by_term = np.split(values, len(parts), -1)
+    return np.concatenate([one @ part for one, part in zip(by_term, parts, strict=True)], -1)
 
 
 def _spread(terms: Floats, shape: tuple[int, ...]) -> Floats:
@@ -137,12 +155,8 @@ def _within_rows(cells: Cells, fit: Estimate, terms: Floats) -> tuple[Floats, Fl
     """
     *runs, count, arms, rows = terms.shape
     terms = np.ascontiguousarray(terms)
-    precision = divide(1, fit.variance)[..., None]
-    weight = cells.count.mT * precision
+    weight, residual = weighted_residuals(cells, fit)
     row_weight = weight.sum(-2, keepdims=True)
-    mean = (fit.level - cells.offset)[..., None, None]
-    centred = (cells.total - mean * cells.count).mT * precision
-    residual = centred - weight * divide(centred.sum(-2, keepdims=True), row_weight)
     score = np.vecdot(terms, residual[..., None, :, :])
 
     # What a row's level could explain is taken from what each arm's own cells would give.

@@ -1,7 +1,7 @@
 """The ways in which an arm's effect may change with time: novelty, and the weekday."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -18,6 +18,13 @@ NOVELTY, WEEKDAY = "novelty", "weekday"
 SIZES = {
     NOVELTY: (Size(0, 0.918), Size(0.55, 0.08), Size(1.5, 0.002)),
     WEEKDAY: (Size(0, 0.978), Size(0.07, 0.012), Size(0.18, 0.01)),
+}
+# With factors, each change may be an arm's own or one that an option's arms share. That is twice
+# the blocks, so each is only off or on.
+SHARED = {NOVELTY: "shared novelty", WEEKDAY: "shared weekday"}
+SIZES_WITH_PARTS = {
+    NOVELTY: (Size(0, 0.95), Size(0.55, 0.05)),
+    WEEKDAY: (Size(0, 0.985), Size(0.14, 0.015)),
 }
 # Sums of these three curves come close to any half-life from half a day to three days.
 HALF_LIVES = np.array([0.5, 1.3, 3.0])
@@ -43,8 +50,11 @@ class Changes:
     def is_short(self) -> Flags:
         return np.asarray(self.covers < WEEK - INSTANT)
 
-    def blocks(self, periods: int, unit: Floats) -> dict[str, Block]:
-        """Those that can show in the first `periods`, for a metric whose size is `unit`."""
+    def blocks(self, periods: int, unit: Floats, shared: Floats | None = None) -> dict[str, Block]:
+        """Those that can show in the first `periods`, for a metric whose size is `unit`.
+
+        `shared` has the parts through which arms may change together. Those blocks come first.
+        """
         times = self.times
         if times.is_pooled or not periods:
             return {}
@@ -52,12 +62,17 @@ class Changes:
             NOVELTY: self.novelty_terms(times.age[..., :periods, :], times.length[..., :periods]),
             WEEKDAY: self.weekday_terms(times.on_weekdays[..., :periods, :]),
         }
+        is_shared = shared is not None and shared.size > 0
+        sizes = SIZES_WITH_PARTS if is_shared else SIZES
         # Each of the two arms in a difference brings half of its variance.
-        return {
-            name: Block(values, [Size(sd * unit / 2**0.5, chance) for sd, chance in SIZES[name]])
+        own = {
+            name: Block(values, [Size(sd * unit / 2**0.5, chance) for sd, chance in sizes[name]])
             for name, values in terms.items()
             if abs(values).max() > INSTANT
         }
+        if not is_shared:
+            return own
+        return {SHARED[name]: replace(block, parts=shared) for name, block in own.items()} | own
 
     def novelty_terms(self, age: Floats, length: Floats) -> Floats:
         """The novelty that is left, on average over periods that begin at these ages."""

@@ -97,11 +97,12 @@ class Estimate:
         return self if higher_is_better else replace(self, score=-self.score)
 
 
-def estimate(cells: Cells, least_variance: Floats | float = 0.0) -> Estimate:
+def estimate(cells: Cells, least_variance: Floats | float = 0.0, borrowed: int = 0) -> Estimate:
     """Fit the arm effects.
 
     An arm's variance is the larger of its own and that of all arms together: a starved arm has
-    not met its large orders yet, and an arm with no conversions must not look certain.
+    not met its large orders yet, and an arm with no conversions must not look certain. The
+    variance of all arms counts toward an arm's own as if from `borrowed` outcomes.
     """
     count, total, squares, nonzero = sums = [
         np.einsum("...tk->...k", values)
@@ -117,6 +118,10 @@ def estimate(cells: Cells, least_variance: Floats | float = 0.0) -> Estimate:
     varies |= (abs(total - mean[..., None] * count) > 100 * ROUNDING * abs(total)).any(-1)
     pooled = np.maximum(pooled * varies, least_variance)
     variance = np.maximum(_variance(count, total, squares) * varies[..., None], pooled[..., None])
+    hits = nonzero.sum(-1)
+    if borrowed:
+        own = count * divide(hits, units)[..., None]
+        variance = (own * variance + borrowed * pooled[..., None]) / (own + borrowed)
 
     precision = divide(1, variance)
     centred = cells.total - mean[..., None, None] * cells.count
@@ -126,7 +131,6 @@ def estimate(cells: Cells, least_variance: Floats | float = 0.0) -> Estimate:
     expected = np.vecmat(np.matvec(centred, precision), share)
 
     level = mean + cells.offset
-    hits = nonzero.sum(-1)
     return Estimate(
         information=add_diagonal(-overlap, overlap.sum(-1)),
         score=precision * (np.einsum("...tk->...k", centred) - expected),

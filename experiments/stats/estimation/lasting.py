@@ -7,11 +7,25 @@ import numpy as np
 
 from experiments.stats.aggregates.arrays import add_diagonal
 from experiments.stats.aggregates.cells import Cells, Flags, Floats, Indices
+from experiments.stats.aggregates.parts import Parts
 
+from .arm_by_arm import integrate_arm_by_arm, is_quicker
 from .blocks import Model, Size, chances_from, constant_block
-from .changes import Changes
-from .estimates import Estimate
-from .posteriors import Mixture, Posterior, log_marginal_likelihood, posterior, wide_prior
+from .changes import SHARED, Changes
+from .estimates import Estimate, estimate
+from .posteriors import (
+    Mixture,
+    Posterior,
+    log_marginal_likelihood,
+    posterior,
+    unrelated_prior,
+    wide_prior,
+)
+from .shared_priors import shared_prior
+
+# A starved arm's own variance rises with its luck, which would then count for less. Summed over
+# an option's many arms, that would make the option look worse than it is.
+BORROWED_OUTCOMES = 50
 
 
 @dataclass(frozen=True)
@@ -22,6 +36,7 @@ class Lasting:
     log_weight: Floats  # (combinations, ...), before the prior on the lasting effects
     sizes: dict[str, Indices]  # by block: the index of its size in each combination
     prior_sd: Floats
+    prior: Floats  # (..., arms, arms): the precision of the lasting effects' differences
     is_short: Flags
     model: Model
 
@@ -46,13 +61,19 @@ class Lasting:
         allowed = np.reshape(all_on, (-1, *[1] * self.prior_sd.ndim)) | self.is_short
         return self._choose(np.where(allowed, self._log_chances, -np.inf).argmax(0))
 
-    def added_by(self, name: str, terms: Floats) -> Posterior:
-        """What one block adds to one run's effects, in the metric's direction, at these terms."""
-        combination = int(self._log_chances[self.sizes[name] > 0].argmax())
-        sizes = [int(index[self.sizes[name] > 0][combination]) for index in self.sizes.values()]
+    def has(self, change: str) -> Flags:
+        """The combinations in which this kind of change is on, by arm or shared."""
+        on = [index > 0 for name, index in self.sizes.items() if name in (change, SHARED[change])]
+        return np.any([np.zeros(len(self.log_weight), dtype=bool), *on], axis=0)
+
+    def added_by(self, change: str, terms: Floats) -> Posterior:
+        """What one kind of change adds to one run's effects at these terms, in the metric's
+        direction."""
+        combination = int(np.where(self.has(change), self._log_chances, -np.inf).argmax())
+        sizes = [int(index[combination]) for index in self.sizes.values()]
         rows = [
-            terms if other == name else np.zeros((1, 1, block.terms.shape[-1]))
-            for other, block in zip(["own", *self.sizes], self.model.blocks, strict=True)
+            terms if name in (change, SHARED[change]) else np.zeros((1, 1, block.terms.shape[-1]))
+            for name, block in zip(["own", *self.sizes], self.model.blocks, strict=True)
         ]
         return self.model.effects([0, *sizes], rows)
 
@@ -62,7 +83,7 @@ class Lasting:
 
     @cached_property
     def _posteriors(self) -> Posterior:
-        return posterior(self.fits, self.prior_sd)
+        return posterior(self.fits, self.prior_sd, self.prior)
 
     @cached_property
     def _log_chances(self) -> Floats:
@@ -78,22 +99,37 @@ class Lasting:
 
 
 def lasting_effects(
-    cells: Cells, fit: Estimate, changes: Changes | None, practical_difference: float = 0.0
+    cells: Cells,
+    fit: Estimate,
+    changes: Changes | None,
+    practical_difference: float = 0.0,
+    parts: Parts | None = None,
 ) -> Lasting:
-    """`fit` is the cells' own, in the metric's direction. Without `changes`, effects are steady."""
+    """`fit` is the cells' own, in the metric's direction. Without `changes`, effects are steady.
+
+    With `parts`, the belief lets arms learn from each other. The estimates, on which proofs rest,
+    still take each arm's lasting effect from its own units.
+    """
     prior_sd = wide_prior(fit, practical_difference)
     unit = _size_of_changes(fit, practical_difference)
-    blocks = changes.blocks(cells.count.shape[-2], unit) if changes else {}
+    if parts is None:
+        prior, shared = unrelated_prior(fit.arms, prior_sd), None
+    else:
+        fit = estimate(cells, fit.pooled_variance, BORROWED_OUTCOMES)
+        prior = shared_prior(parts, fit, np.where(unit > 0, unit, prior_sd))
+        shared = parts.changing
+    blocks = changes.blocks(cells.count.shape[-2], unit, shared) if changes else {}
     model = Model(cells, fit, [constant_block([Size(prior_sd, 1)]), *blocks.values()])
     if changes is None or not blocks:
         fits = replace(fit, information=fit.information[None], score=fit.score[None])
-        return Lasting(fits, np.zeros((1, *prior_sd.shape)), {}, prior_sd, np.asarray(True), model)
-    found = model.integrate_out(keep=1)
+        log_weight = np.zeros((1, *prior_sd.shape))
+        return Lasting(fits, log_weight, {}, prior_sd, prior, np.asarray(True), model)
+    found = integrate_arm_by_arm(model) if is_quicker(model) else model.integrate_out(keep=1)
     # Only differences between arms are known. Rounding must not seem to add their common level.
     between = found.information * (1 - np.eye(fit.arms))
     fits = replace(fit, information=add_diagonal(between, -between.sum(-1)), score=found.score)
     sizes = dict(zip(blocks, found.sizes.T, strict=True))
-    return Lasting(fits, found.log_weight, sizes, prior_sd, changes.is_short, model)
+    return Lasting(fits, found.log_weight, sizes, prior_sd, prior, changes.is_short, model)
 
 
 def _size_of_changes(fit: Estimate, practical_difference: float) -> Floats:

@@ -22,18 +22,18 @@ BLOCKS = 12
 
 
 def linked_posterior(
-    fit: Estimate, cells: Cells, sign: float, days: Floats, prior_sd: Floats
+    fit: Estimate, cells: Cells, sign: float, days: Floats, prior_sd: Floats, prior: Floats
 ) -> Posterior:
     """The posterior averaged over step sizes, each weighted by how well it explains the levels.
 
-    `cells` must be closed windows, as an open one's level is still rising.
+    `cells` must be closed windows, as an open one's level is still rising. `prior` is the
+    precision of the arms' differences.
     """
     arms = fit.arms
     surprises, spreads = _surprises(fit, cells, sign, days, prior_sd)
     gram = surprises.mT @ surprises
-    within = fit.information + np.eye(arms) / prior_sd[..., None, None] ** 2
     # The arms' common level is not identified, so work with differences from the control.
-    within = (within - 1 / (arms * prior_sd[..., None, None] ** 2))[..., 1:, 1:]
+    within = (fit.information + prior)[..., 1:, 1:]
     precision = within + gram[..., 1:arms, 1:arms]
     score = fit.score[..., 1:] + gram[..., 1:arms, arms]
     covariance = np.linalg.inv(precision)

@@ -7,6 +7,7 @@ import numpy as np
 
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Cells, Floats
+from experiments.stats.aggregates.parts import Parts
 from experiments.stats.results import ArmComparison, Observed
 
 from .changes import Changes
@@ -50,21 +51,25 @@ def compare(
     plain: bool = False,
     widen: Floats | float = 1.0,
     changes: Changes | None = None,
+    parts: Parts | None = None,
 ) -> tuple[ArmComparison, ...]:
     """One experiment's lifts, in the metric's own direction, with 1 - `alpha` intervals.
 
     `plain` gives the measured differences and their textbook intervals, `widen` times as wide,
     with no prior. With `changes` the lifts are the lasting ones, and otherwise those over all the
-    periods.
+    periods. With `parts` they draw on related arms, while their intervals do not.
     """
     if cells.count.ndim != 2 or cells.arms != len(arms):
         raise ValueError(f"cells must be shaped (periods, {len(arms)}), not {cells.count.shape}.")
     steady = estimate(cells)
-    lasting = lasting_effects(cells, steady, changes, practical_difference)
+    lasting = lasting_effects(cells, steady, changes, practical_difference, parts)
     fit = lasting.likeliest
     if plain:
         lifts = fit.difference
         lows, highs = Posterior(lifts, fit.covariance).interval(alpha, widen)
+    elif parts:
+        lows, highs = posterior(lasting.cautious, lasting.prior_sd).interval(alpha)
+        lifts = np.clip(lasting.belief.mean - lasting.belief.mean[0], lows, highs)
     else:
         lifts, lows, highs = shown_lifts(lasting, alpha)
     levels = _control_levels(cells, steady)

@@ -69,8 +69,14 @@ def wide_prior(fit: Estimate, practical_difference: float) -> Floats:
     return np.where(limit > 0, np.minimum(wide, limit), np.where(wide > 0, wide, 1))
 
 
-def posterior(fit: Estimate, prior_sd: Floats) -> Posterior:
-    precision = fit.information + (np.eye(fit.arms) - 1 / fit.arms) / prior_sd[..., None, None] ** 2
+def unrelated_prior(arms: int, prior_sd: Floats) -> Floats:
+    """The precision of the differences between arms that have nothing in common."""
+    return (np.eye(arms) - 1 / arms) / prior_sd[..., None, None] ** 2
+
+
+def posterior(fit: Estimate, prior_sd: Floats, prior: Floats | None = None) -> Posterior:
+    """Arms are unrelated, unless `prior` gives the precision of their differences."""
+    precision = fit.information + (unrelated_prior(fit.arms, prior_sd) if prior is None else prior)
     # The arms' common level is not identified: pin it at the best-known arm.
     own = diagonal(precision)
     pin = only(own.argmax(-1), fit.arms) * (own + prior_sd[..., None] ** -2)

@@ -77,9 +77,10 @@ def _to_learn(look: Look) -> Floats:
 
 def _steering_belief(look: Look) -> Mixture:
     """The lasting effects. In the part where they are steady, the periods' levels count too."""
-    sign = 1 if look.plan.higher_is_better else -1
-    steady = linked_posterior(look.fit, look.closed, sign, look.days, look.prior_sd)
-    belief = look.lasting.belief
+    higher, lasting = look.plan.higher_is_better, look.lasting
+    fit, sign = lasting.model.fit.facing(higher), 1 if higher else -1
+    steady = linked_posterior(fit, look.closed, sign, look.days, look.prior_sd, lasting.prior)
+    belief = lasting.belief
     mean = np.concatenate([steady.mean[None], belief.parts.mean[1:]])
     covariance = np.concatenate([steady.covariance[None], belief.parts.covariance[1:]])
     return Mixture(belief.chances, Posterior(mean, covariance))

@@ -12,7 +12,7 @@ from experiments.stats.estimation.changes import Changes
 from experiments.stats.estimation.estimates import Estimate, estimate
 from experiments.stats.estimation.evidence import evidence
 from experiments.stats.estimation.lasting import Lasting, lasting_effects
-from experiments.stats.estimation.posteriors import Contest, Noise, posterior, wide_prior
+from experiments.stats.estimation.posteriors import Contest, Noise, Posterior, posterior, wide_prior
 
 from .settings import Settings
 
@@ -43,7 +43,9 @@ class Look:
     def lasting(self) -> Lasting:
         plan, higher = self.plan, self.plan.higher_is_better
         fit = self.fit.facing(higher)  # turned back to the metric's own direction
-        found = lasting_effects(self.cells, fit, self.changes, plan.practical_difference)
+        found = lasting_effects(
+            self.cells, fit, self.changes, plan.practical_difference, plan.shared_parts
+        )
         return found.facing(higher)
 
     @cached_property
@@ -54,7 +56,10 @@ class Look:
     @cached_property
     def steady_contest(self) -> Contest:
         """Between the effects so far, which is what textbook weights follow."""
-        return Contest(posterior(self.fit, self.prior_sd), self.active, self.noise)
+        if self.plan.shared_parts is None:
+            return Contest(posterior(self.fit, self.prior_sd), self.active, self.noise)
+        steady = self.lasting.belief.parts
+        return Contest(Posterior(steady.mean[0], steady.covariance[0]), self.active, self.noise)
 
     @property
     def period_units(self) -> Floats:

@@ -3,11 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+
+from experiments.stats.aggregates.parts import Option, Parts
 
 
 @dataclass(frozen=True)
 class Settings(ABC):
-    """`shares` and `required_units` (an arm) serve `fixed`; `parameters` are the method's own."""
+    """`shares` and `required_units` (an arm) serve `fixed`; `parameters` are the method's own.
+
+    `parts` lists each arm's options, one of each factor, so that arms learn from each other.
+    """
 
     method: str = "earn"
     practical_difference: float = 0.0
@@ -19,6 +25,11 @@ class Settings(ABC):
     shares: Sequence[float] | None = None
     required_units: float | None = None
     parameters: Mapping[str, float | None] = field(default_factory=dict)
+    parts: Sequence[Sequence[Option]] | None = None
+
+    @cached_property
+    def shared_parts(self) -> Parts | None:
+        return None if self.parts is None else Parts.of(self.parts)
 
     @property
     @abstractmethod
