@@ -51,6 +51,18 @@ def postgresql_condition(condition: Mapping[str, Any], parameters: Parameters) -
         ) END"""
 
 
+def postgresql_number(item: str, parameters: Parameters) -> str:
+    """The double that `as_number` reads the item as, or NULL."""
+    spelt = _spelt_number(f"({item} ->> 0)", parameters)
+    by_type = {"number": _plain_number(item, spelt), "string": spelt}
+    return f"CASE jsonb_typeof({item}) {_cases(by_type)} END"
+
+
+def _plain_number(item: str, spelt: str) -> str:
+    # Only a whole number of over 300 digits is too large to be a double.
+    return f"CASE WHEN abs({item}::numeric) < 1e300 THEN {item}::float8 ELSE {spelt} END"
+
+
 def _are_exact(bounds: Iterable[float]) -> bool:
     """Whether stored numbers compare with these as decimals, which is faster, as doubles would."""
     return all(abs(bound) < 2**53 for bound in bounds)
@@ -81,8 +93,7 @@ def _test(operator: str, value: Any, parameters: Parameters, item: str) -> dict[
     """Whether the item passes, for each of the JSON types that can."""
     text = f"({item} ->> 0)"  # A scalar is read as a list of itself.
     spelt = _spelt_number(text, parameters)
-    # Only a whole number of over 300 digits is too large to be a double.
-    number = f"CASE WHEN abs({item}::numeric) < 1e300 THEN {item}::float8 ELSE {spelt} END"
+    number = _plain_number(item, spelt)
     digits = f"""CASE WHEN abs({item}::numeric) < {2**53}
         AND {item}::numeric = trunc({item}::numeric) THEN {item}::bigint::text END"""
     double = partial(_double, parameters=parameters)

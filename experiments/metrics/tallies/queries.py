@@ -9,6 +9,7 @@ from experiments.metrics.kinds import kind_of
 
 from . import clauses
 from .clauses import ASSIGNMENTS, LINKED_IDS, OBSERVATIONS
+from .contexts import context_column
 from .dialects import Parameters
 from .marks import Marks
 from .specs import TallySpec
@@ -19,7 +20,7 @@ Query = tuple[str, Parameters]
 def outcomes(
     definition: TallySpec, marks: Marks, *, after_us: int | None = None, ids: Sequence[int] = ()
 ) -> Query:
-    """Rows of (period, day, arm, window, one segment a split..., y, x, the units that share them).
+    """Rows of (period, day, arm, window, context, one segment a split..., y, x, their units).
 
     Covers every unit, or those exposed after `after_us`, or the assignments in `ids`. All are
     listed with y and x of zero, which needs no join; those with other values are listed again.
@@ -28,16 +29,17 @@ def outcomes(
     chosen = clauses.chosen_assignments(definition, marks, parameters, after_us, ids)
     repeats, units = clauses.without_repeats(definition, marks, chosen)
     segments = clauses.segments(definition, parameters)
-    keys = ", ".join(["period", "local_day", "arm", "state", *segments])
+    keys = ", ".join(["period", "local_day", "arm", "state", "context", *segments])
     columns = f"""
         a.period, (a.exposed_us + {definition.utc_offset_us}) / {DAY_US} AS local_day, a.arm,
-        {clauses.window(definition, marks)} AS state
+        {clauses.window(definition, marks)} AS state,
+        {context_column(definition.codings, parameters)} AS context
     """ + "".join(f", {code} AS {name}" for name, code in segments.items())
     # The limit keeps SQLite from merging the two selects, and then reading attributes twice.
     everyone = f"""
         SELECT {keys}, 0, 0, COUNT(*) FROM (
             SELECT {columns} FROM {ASSIGNMENTS} a WHERE {units} AND a.exposed_us <= {marks.now_us}
-            {f"LIMIT {marks.assignment}" if segments else ""}
+            {f"LIMIT {marks.assignment}" if segments or definition.codings else ""}
         ) units GROUP BY {keys}
     """
 

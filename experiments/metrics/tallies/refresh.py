@@ -15,6 +15,7 @@ from django.db import connection
 
 from experiments.models import Tally
 from experiments.stats.aggregates.moments import (
+    CONTEXT,
     COUNT,
     DAY,
     SEGMENT,
@@ -91,8 +92,10 @@ def _run(definition: TallySpec, query: queries.Query) -> Moments:
         cursor.execute(*query)
         while rows := cursor.fetchmany(ROWS_AT_ONCE):
             table = np.fromiter(chain.from_iterable(rows), float).reshape(len(rows), -1)
-            period, day, arm, window, *segments, y, x, count = table.T
-            of_units = partial(Moments.of_units, period=period - 1, arm=arm, window=window)
+            period, day, arm, window, context, *segments, y, x, count = table.T
+            of_units = partial(
+                Moments.of_units, period=period - 1, arm=arm, window=window, context=context
+            )
             parts.append(of_units(y, x, day=day, count=count, x_step=x_step))
             if not definition.is_ratio:
                 # Segments go without history or days, which would multiply their groups.
@@ -111,6 +114,7 @@ def _run(definition: TallySpec, query: queries.Query) -> Moments:
         arm=arm,
         window=window,
         day=twice.keys[DAY],
+        context=twice.keys[CONTEXT],
         count=-twice.sums[COUNT],
     )
     return Moments.combine([moments, zeros])

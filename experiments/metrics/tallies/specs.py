@@ -17,6 +17,7 @@ from experiments.metrics.kinds import kind_of
 from experiments.models import Arm, Assignment, Experiment, LinkedId, Metric
 from experiments.models.fields import to_microseconds
 from experiments.stats.aggregates.segments import Split, choose_splits
+from manyarm_rules.contexts import Coding
 
 from .dialects import segment_label
 from .pauses import Spoiled, spoiled_by
@@ -25,7 +26,7 @@ HISTORY_US = 28 * DAY_US
 # History stops short of exposure, so that a slow clock cannot date an arm's effect as history.
 HISTORY_GAP_US = HOUR_US // 6
 # Raise this when the stored sums change their layout or meaning: old tallies are then redone.
-FORMAT = 4
+FORMAT = 5
 SAMPLE_SLICES, SLICE_UNITS = 7, 200
 
 
@@ -64,6 +65,7 @@ class TallySpec:
     exposure_precision_us: int  # that of the least precise exposure, or 0 if all are exact
     # Erasing a unit deletes raw rows. Counting erasures voids a tally that was then under way.
     erasures: int
+    codings: Sequence[Coding] = ()  # where it is personalised, contexts are summed apart
 
     @property
     def span_us(self) -> int:
@@ -83,6 +85,7 @@ def specify_tally(
     splits: tuple[Split, ...] = (),
     *,
     pauses_until_us: int = 0,
+    codings: Sequence[Coding] = (),
 ) -> TallySpec:
     is_ratio = kind_of(metric).is_ratio
     if is_ratio:
@@ -110,6 +113,7 @@ def specify_tally(
         utc_offset_us=utc_offset_us(experiment),
         exposure_precision_us=coarsest.values_list("precision_us", flat=True).first() or 0,
         erasures=experiment.erasures,
+        codings=codings,
     )
 
 

@@ -6,6 +6,7 @@ two can be applied afterwards without going back to the units. Each group sums a
 near its own values: whole numbers stay exact, and values near 1e9 keep their variance.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -19,7 +20,7 @@ from .cells import Floats
 Integers = NDArray[np.int64]
 
 # Columns of Moments.keys.
-KEYS = SEGMENT, PERIOD, ARM, WINDOW, Y_SIZE, X_SIZE, DAY = range(7)
+KEYS = SEGMENT, PERIOD, ARM, WINDOW, Y_SIZE, X_SIZE, DAY, CONTEXT = range(8)
 # Rows of Moments.sums, and of Moments.origins for the first two.
 Y, X, YY, XX, XY, COUNT = range(6)
 # Added to exponents so that every size but zero's is positive; the value's sign is put on it.
@@ -53,6 +54,7 @@ class Moments:
         day: ArrayLike = 0,
         window: ArrayLike = Window.CLOSED,
         segment: ArrayLike = 0,
+        context: ArrayLike = 0,
         count: ArrayLike = 1,
         x_step: int = 1,
     ) -> Self:
@@ -61,8 +63,10 @@ class Moments:
         `x_step` puts that many powers of two of x in a group: fewer groups, but a rougher cap.
         """
         values = (np.asarray(column, float) for column in (y, x, count))
-        y, x, count, *labels, day = np.broadcast_arrays(*values, segment, period, arm, window, day)
-        keys = np.array([*labels, size_of(y), size_of(x, x_step), day], np.int64)
+        y, x, count, *labels, day, context = np.broadcast_arrays(
+            *values, segment, period, arm, window, day, context
+        )
+        keys = np.array([*labels, size_of(y), size_of(x, x_step), day, context], np.int64)
         sums = np.zeros((6, len(y)))
         sums[COUNT] = count
         return cls(keys, np.array([y, x]), sums).merged()
@@ -101,6 +105,8 @@ class Moments:
         if not self.keys.size:
             return self
         shifted = self.keys - self.keys.min(axis=1, keepdims=True)
+        if math.prod((shifted.max(axis=1) + 1).tolist()) >= 2**63:  # too many to number them all
+            shifted = np.array([np.unique(key, return_inverse=True)[1] for key in shifted])
         flat = np.ravel_multi_index(tuple(shifted), tuple(shifted.max(axis=1) + 1))
         distinct, group = np.unique(flat, return_inverse=True)
         member = np.empty(len(distinct), np.int64)
@@ -120,6 +126,12 @@ class Moments:
         step = period.max(initial=0) + 1
         keys = self.keys.copy()
         keys[PERIOD] = np.searchsorted(day * step + period, keys[DAY] * step + keys[PERIOD])
+        return replace(self, keys=keys)
+
+    def by_context(self, contexts: int) -> Self:
+        """The same groups, with each context of each period as a period of its own."""
+        keys = self.keys.copy()
+        keys[PERIOD] = keys[PERIOD] * contexts + keys[CONTEXT]
         return replace(self, keys=keys)
 
     def by_cell(self, values: Floats, shape: tuple[int, int]) -> Floats:
