@@ -29,10 +29,11 @@ def _arms_alike(after: Definition, before: Definition) -> Iterator[InvalidItem]:
             text = arm[field] or arm["key"]  # an arm with no name goes by its key
             other = first.setdefault(" ".join(text.casefold().split()), index)
             if other != index and not (is_old[index] and is_old[other]):
+                marked = other if is_old[index] else index
                 yield InvalidItem(
                     "arms",
-                    other if is_old[index] else index,
-                    field if arm[field] else "key",
+                    marked,
+                    field if after["arms"][marked][field] else "key",
                     f"Another arm has this {field}. Make them differ by more than letter case.",
                 )
 

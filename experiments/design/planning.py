@@ -10,14 +10,17 @@ from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.stats import (
     METHODS,
+    Plan,
     Simulation,
     Traffic,
     detectable_difference,
+    initial_weights,
     sample_size,
     simulate,
 )
 from experiments.stats.simulation.traffic import WEEKEND
 
+USUAL_POWER = 0.8
 KEEP_SECONDS = 24 * 3600
 
 
@@ -47,13 +50,20 @@ class Supposed:
 
 @dataclass(frozen=True, kw_only=True)
 class Outlook:
-    """What a classic even split would need, as a yardstick for any method."""
+    """What a classic test would need, at the split that this plan starts with or keeps.
+
+    The arm with the `least_share` of the units sets the pace. `units_needed` counts all arms.
+    """
 
     entering: float
     units_needed: int
     days_needed: float
     detectable: float
     enough: bool
+    least_share: float
+    is_even: bool
+    power: float
+    stops_short: bool  # a set number of units ends it before it has enough
 
 
 def rate_sd(rate: float, practical_difference: float) -> float:
@@ -63,20 +73,38 @@ def rate_sd(rate: float, practical_difference: float) -> float:
     return math.sqrt(rate * (1 - rate))
 
 
-def outlook(experiment: Experiment, arms: int, figures: Figures) -> Outlook:
+def outlook(experiment: Experiment, figures: Figures) -> Outlook:
     """Raises ValueError, naming the figure, if no plan can be made from them."""
     entering = figures.daily_units * experiment.entering_share
     if not entering:
         raise ValueError("The traffic share is 0%, so nobody would enter.")
-    needed = arms * sample_size(experiment.practical_difference, figures.sd, arms, experiment.alpha)
-    each = entering * experiment.max_days / arms
+    arms = list(experiment.arms.all())
+    plan = experiment.plan(arms)
+    share = _least_share(plan, len(arms))
+    power = plan.parameter("power") if "power" in plan.rules.parameters else USUAL_POWER
+    test = (figures.sd, len(arms), plan.alpha, power)
+    wanted = sample_size(plan.practical_difference, *test)
+    needed = math.ceil(round(max(wanted, plan.required_units or 0) / share, 6))
+    reached = min(entering * plan.max_days * share, plan.required_units or math.inf)
+    stops_short = (plan.required_units or math.inf) < wanted
     return Outlook(
         entering=entering,
         units_needed=needed,
         days_needed=needed / entering,
-        detectable=detectable_difference(each, figures.sd, arms, experiment.alpha),
-        enough=needed / entering <= experiment.max_days,
+        detectable=detectable_difference(reached, *test),
+        enough=needed / entering <= plan.max_days and not stops_short,
+        least_share=share,
+        is_even=math.isclose(share, 1 / len(arms)),
+        power=power,
+        stops_short=stops_short,
     )
+
+
+def _least_share(plan: Plan, arms: int) -> float:
+    share = float(initial_weights(plan, arms).min())
+    if "epsilon" in plan.rules.parameters:  # all that an arm gets while another leads
+        return min(share, max(plan.parameter("epsilon") / arms, plan.parameter("floor")))
+    return share
 
 
 def compare_methods(

@@ -122,6 +122,8 @@ class DefinitionForm(Questions, EditingForm):
         edits |= {name: edits[name] or None for name in changed & {"owner", "group"}}
         if changed & {"baseline", "metric", "kind"}:
             edits["baseline"] = self._in_units(values["baseline"])
+        if "metric" in changed:
+            edits["spread"] = None  # it was the other metric's
         if not self.started and (
             changed & {"change", "change_unit", "baseline", "metric", "kind"}
             or self.seen["practical_difference"] is None

@@ -53,7 +53,7 @@ def create(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         messages.success(request, "The draft is saved. Nobody sees it until you start it.")
         return redirect("admin:experiment_launch", experiment.pk)
     title = f"Duplicate {original}" if original else "New experiment"
-    return _page(request, "design/create.html", title, form)
+    return _page(request, "design/create.html", title, form, retired=_retired(original))
 
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
@@ -70,6 +70,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
         is_draft = experiment.status == DRAFT
         return redirect("admin:experiment_launch" if is_draft else "admin:experiment_edit", pk)
     context = {"experiment": experiment, "tab": "edit", "read_only": read_only}
+    context["retired"] = _retired(experiment)
     return _page(request, "design/edit.html", "Settings", form, **context)
 
 
@@ -91,7 +92,15 @@ def baseline(request: HttpRequest) -> JsonResponse:
 
 def _find(pk: int) -> Experiment:
     experiments = Experiment.objects.select_related("metric", "owner", "group")
-    return get_object_or_404(experiments.prefetch_related("guardrails__metric", "tags"), pk=pk)
+    return get_object_or_404(
+        experiments.prefetch_related("guardrails__metric", "tags", "arms"), pk=pk
+    )
+
+
+def _retired(experiment: Experiment | None) -> dict[str, str]:
+    """Each retired arm's name, by its key."""
+    arms = experiment.arms.all() if experiment else []
+    return {arm.key: str(arm) for arm in arms if arm.retired_at}
 
 
 def _save(
@@ -99,7 +108,7 @@ def _save(
 ) -> Experiment | None:
     actor, now = actor_and_time(request)
     values = form.definition()
-    with errors_shown_on(form, QUESTIONS), transaction.atomic():
+    with errors_shown_on(form, QUESTIONS, form.locate), transaction.atomic():
         if measurement := form.new_metric():
             values["metric"] = _metric_like(measurement, request).key
         if experiment is None:
