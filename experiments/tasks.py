@@ -5,6 +5,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from experiments import demo
+from experiments.audit import NIGHTLY_JOB
 from experiments.events.expiry import JOBS as RETENTION_JOBS
 from experiments.jobs import broker, runs
 from experiments.models import Experiment, Run
@@ -21,7 +22,7 @@ def _update(run: Run, now: datetime) -> None:
         if cadence.awaits_import(experiment.pk, now):
             raise runs.NotYet
         demo.catch_up(experiment, now)
-        update_experiment(run.subject, now)
+        update_experiment(run.subject, now, actor=run.actor or NIGHTLY_JOB)
 
 
 UPDATE_JOB = runs.Job(runs.UPDATE, _update, due=cadence.due_updates)

@@ -79,7 +79,7 @@ class UpdatesView(KeyedView):
     @extend_schema(operation_id="request_update", request=None, responses={202: None})
     def post(self, request: Request, key: str) -> HttpResponse:
         """Update now, in the background."""
-        lifecycle.request_update(by_key(Experiment, key).pk, timezone.now())
+        lifecycle.request_update(by_key(Experiment, key).pk, timezone.now(), self.actor)
         return HttpResponse(status=202)
 
 

@@ -138,6 +138,7 @@ def resume(experiment_id: int, actor: str, now: datetime) -> Experiment:
             if experiment.imported_until:  # the time since its file ended was no part of the test
                 experiment.paused_for = now - experiment.imported_until
             experiment.closed_at = experiment.imported_until = None
+            experiment.reopened_day = experiment.days_running(now)
         _end_pause(experiment, now)
         experiment.status = Status.CLOSED if experiment.closed_at else Status.RUNNING
         text = STILL_CLOSED if experiment.closed_at else "Resumed the experiment."
@@ -219,11 +220,17 @@ def delete_experiment(experiment: Experiment, actor: str, now: datetime) -> None
     announce_change()
 
 
-def request_update(experiment_id: int, now: datetime) -> None:
-    """Update in the background. Asking again before it has begun adds nothing."""
+def request_update(experiment_id: int, now: datetime, actor: str = "") -> None:
+    """Update in the background. Asking again before it has begun adds nothing.
+
+    The history names `actor`, if the update itself is what they asked for.
+    """
     require_allowed(Experiment.objects.get(pk=experiment_id), "update")
-    if not runs.waiting(runs.UPDATE, experiment_id, now):
-        runs.request(runs.UPDATE, experiment_id, now)
+    with transaction.atomic():
+        if not runs.waiting(runs.UPDATE, experiment_id, now):
+            run = runs.request(runs.UPDATE, experiment_id, now)
+            run.actor = actor
+            run.save(update_fields=["actor"])
 
 
 # The actions that need no more than a yes, and give the experiment as they left it.

@@ -161,6 +161,8 @@ class Experiment(models.Model):
     paused_at = models.DateTimeField(null=True, editable=False)
     paused_for = models.DurationField(default=timedelta, editable=False)
     closed_at = models.DateTimeField(null=True, editable=False)
+    # Its age in days when it last let new units in again, after enrolment had been closed.
+    reopened_day = models.FloatField(null=True, editable=False)
     concluded_at = models.DateTimeField(null=True, editable=False)
     archived_at = models.DateTimeField(null=True, editable=False)
     expired_at = models.DateTimeField(null=True, editable=False)  # when its raw rows were deleted

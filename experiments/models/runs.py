@@ -15,6 +15,7 @@ class Run(models.Model):
     job = models.CharField(max_length=30)
     subject = models.BigIntegerField(help_text="The id of what the job works on.")
     due_at = models.DateTimeField()
+    actor = models.TextField(db_default="", help_text="Who asked for it, unless it just fell due.")
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)
     available_at = models.DateTimeField(help_text="When the back-off or the lease ends.")
     attempts = models.PositiveSmallIntegerField(default=0)

@@ -26,12 +26,13 @@ AFTER_IMPORT = "An import changed the figures. Weights and decisions wait for th
 
 
 def update_experiment(
-    experiment_id: int, now: datetime, *, follows_import: bool = False
+    experiment_id: int, now: datetime, *, follows_import: bool = False, actor: str = NIGHTLY_JOB
 ) -> Snapshot | None:
     """Returns None when there is nothing to do: a draft, frozen results, or a later update.
 
     An experiment that a person stopped gets one last update, as of the moment it was stopped.
     One that `follows_import` changes nothing that is served: the file may yet prove wrong.
+    `actor` asked for it. What it then retires or ships is still its own decision.
     """
     experiments = Experiment.objects.select_related("metric", "period", "snapshot")
     for _ in range(ATTEMPTS):
@@ -40,7 +41,8 @@ def update_experiment(
             return None
         moment = experiment.concluded_at or now
         with suppress(Stale):
-            return (_show if follows_import else _apply)(analyse(experiment, moment), moment)
+            finish = _show if follows_import else _apply
+            return finish(analyse(experiment, moment), moment, actor)
     raise Refused("The experiment kept changing while it was being updated. Try again.")
 
 
@@ -54,7 +56,7 @@ def _is_due(experiment: Experiment, now: datetime) -> bool:
     return experiment.snapshot.taken_at <= now
 
 
-def _show(analysis: Analysis, now: datetime) -> Snapshot:
+def _show(analysis: Analysis, now: datetime, actor: str) -> Snapshot:
     before = analysis.experiment
     assert before.period is not None
     weights = before.period.weights
@@ -64,20 +66,20 @@ def _show(analysis: Analysis, now: datetime) -> Snapshot:
     snapshot.follows_import = True
     snapshot.needs_decision &= before.ask_first
     with lifecycle.locked(before.pk) as experiment:
-        _keep(snapshot, experiment, before)
+        _keep(snapshot, experiment, before, actor)
     return snapshot
 
 
-def _keep(snapshot: Snapshot, experiment: Experiment, as_read: Experiment) -> None:
+def _keep(snapshot: Snapshot, experiment: Experiment, as_read: Experiment, actor: str) -> None:
     if experiment.revision != as_read.revision:
         raise Stale(CHANGED)
     snapshot.save()
     experiment.snapshot = snapshot
     text = f"{snapshot.verdict_text} {snapshot.reason}"
-    record_activity(experiment, Kind.UPDATED, text, NIGHTLY_JOB, snapshot.taken_at)
+    record_activity(experiment, Kind.UPDATED, text, actor, snapshot.taken_at)
 
 
-def _apply(analysis: Analysis, now: datetime) -> Snapshot:
+def _apply(analysis: Analysis, now: datetime, actor: str) -> Snapshot:
     before, review = analysis.experiment, analysis.review
     assert before.period is not None
     old = before.period.weights
@@ -91,7 +93,7 @@ def _apply(analysis: Analysis, now: datetime) -> Snapshot:
     snapshot = _snapshot(analysis, analysis.results(new, retiring), old, reason, chosen, now)
 
     with lifecycle.locked(before.pk) as experiment:
-        _keep(snapshot, experiment, before)
+        _keep(snapshot, experiment, before, actor)
         experiment.required_units = analysis.plan.required_units
         for arm in retiring:
             lifecycle.retire_arm(experiment, arm, _harm(analysis, arm), NIGHTLY_JOB, now)

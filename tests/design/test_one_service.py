@@ -1,7 +1,9 @@
 """The admin and the API follow the same rules, and nothing is deleted unannounced."""
 
 import pytest
+from django.core.management import call_command
 
+from experiments import tasks
 from experiments.models import Activity, Experiment, Run, Tag
 from experiments.models.reports import Schedule
 from tests.admin import scenes
@@ -57,3 +59,17 @@ def test_a_schedule_that_goes_with_its_experiment_is_announced(administrator, is
     administrator.post(page)
     assert [one.name for one in Schedule.objects.all()] == ["Everything"]
     assert "My Monday report" in Activity.objects.get(kind="schedule_deleted").text
+
+
+@pytest.mark.parametrize("actor", ["pam", "API key", "Command line"])
+def test_an_update_is_logged_under_whoever_asked_for_it(api, manager, actor):
+    experiment = make_running()
+    if actor == "pam":
+        manager.post(url("experiment_action", experiment.pk, "update"))
+    elif actor == "API key":
+        api.post(f"{ONE}/updates")
+    else:
+        call_command("recompute")
+    for run in Run.objects.all():
+        tasks.perform(run.pk)
+    assert experiment.activities.get(kind="updated").actor.startswith(actor)

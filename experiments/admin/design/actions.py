@@ -138,7 +138,7 @@ ACTIONS = {
         effect="The results and weights are worked out afresh, as they are at each scheduled "
         "update.",
         done="",
-        service=lambda pk, actor, now: lifecycle.request_update(pk, now),
+        service=lambda pk, actor, now: lifecycle.request_update(pk, now, actor),
         in_menu=False,
     ),
     "archive": Action(

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from django.db.models import Min, QuerySet
+
 from experiments.metrics.events import newest_observations, parts_of
 from experiments.metrics.kinds import is_rate
-from experiments.models import Assignment, Experiment
+from experiments.models import Assignment, Experiment, Observation
+from experiments.models.fields import to_microseconds
 from experiments.results.matching import match_units
 from experiments.stats.results import HealthProblem
 
@@ -42,13 +45,14 @@ def missing(checkup: Checkup) -> Iterator[HealthProblem]:
     if experiment.baseline and is_rate(experiment.metric):
         rate = experiment.baseline
     overdue = closed * rate >= EXPECTED_OUTCOMES
-    should_overlap = overdue or len(recent) * experiment.entering_share >= FEW
-    if recent and not enrolled and primary.units >= FEW and should_overlap:
+    strangers = set(_while_enrolling(experiment, newest).values_list("unit", flat=True)[:SAMPLE])
+    should_overlap = overdue or len(strangers) * experiment.entering_share >= FEW
+    if strangers and not enrolled and primary.units >= FEW and should_overlap:
         assigned = Assignment.objects.filter(experiment=experiment).values_list("unit", flat=True)
         yield _unmatched(
-            f"“{metric.event}” arrives for ids like “{min(recent)}”, but enrolled units have ids "
-            f"like “{assigned[0]}”, and none has an outcome. Most likely assignment and tracking "
-            "use different kinds of id: send the same one, or link the two.",
+            f"“{metric.event}” arrives for ids like “{min(strangers)}”, but enrolled units have "
+            f"ids like “{assigned[0]}”, and none has an outcome. Most likely assignment and "
+            "tracking use different kinds of id: send the same one, or link the two.",
             share_lost=1,
             serious=overdue,
         )
@@ -69,6 +73,19 @@ def missing(checkup: Checkup) -> Iterator[HealthProblem]:
         serious=overdue,
         extent={"units": closed},
     )
+
+
+def _while_enrolling(experiment: Experiment, rows: QuerySet[Observation]) -> QuerySet[Observation]:
+    """Whoever sent an event at another time had no chance to be enrolled."""
+    assignments = Assignment.objects.filter(experiment=experiment, exposed_us__gt=0)
+    first_us = assignments.aggregate(first=Min("exposed_us", default=0))["first"]
+    rows = rows.filter(occurred_us__gte=first_us)
+    gaps = [*experiment.pauses.values_list("started_at", "ended_at"), (experiment.closed_at, None)]
+    for began, ended in gaps:
+        if began:
+            until = {"occurred_us__lt": to_microseconds(ended)} if ended else {}
+            rows = rows.exclude(occurred_us__gte=to_microseconds(began), **until)
+    return rows
 
 
 def _misspelt(experiment: Experiment, strangers: set[str], matched: int) -> HealthProblem | None:

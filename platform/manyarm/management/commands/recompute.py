@@ -4,6 +4,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.utils import timezone
 
+from experiments.audit import COMMAND_LINE
 from experiments.models import Experiment
 from experiments.results.updates import update_experiment
 
@@ -25,7 +26,7 @@ class Command(BaseCommand):
         failed = []
         for experiment in experiments:
             try:
-                snapshot = update_experiment(experiment.pk, timezone.now())
+                snapshot = update_experiment(experiment.pk, timezone.now(), actor=COMMAND_LINE)
             except Exception as error:  # one failing experiment holds up no other
                 failed.append(experiment.key)
                 self.stderr.write(f"{experiment.key}: {type(error).__name__}: {error}")
