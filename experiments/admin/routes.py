@@ -23,6 +23,7 @@ from . import audit, events, metrics, serving
 from .access import keys, people
 from .design import actions, editor, launch, planner
 from .design import tags_and_groups as items
+from .forms.submissions import at_most_once
 from .pages import RAW_ROWS, VIEW, open_experiment, require
 from .reports import channels, deliveries, schedules, sharing
 from .results import home, page, timeline, update_status, values
@@ -183,7 +184,7 @@ def _guarded(route: Route, model: type[Model]) -> URLPattern:
             require(request, _in_full(route.permission, model))
         if route.post and request.method == "POST":
             require(request, _in_full(route.post, model))
-        return route.view(request, **arguments)
+        return at_most_once(request, partial(route.view, request, **arguments))
 
     view = admin.site.admin_view(checked)
     return path(route.path, within_limit(view) if model is Import else view, name=route.name)

@@ -78,11 +78,23 @@ def keep_message(
 def send_again(delivery: Delivery, now: datetime) -> None:
     if obstacle := _obstacle(delivery):
         raise Refused(obstacle)
+    if _retry_now(delivery, now):
+        return
     unsent = Delivery.objects.filter(pk=delivery.pk, state__in=[State.FAILED, State.NOT_SENT])
     if not unsent.update(state=State.WAITING, queued_at=now):
         raise Refused("Only a delivery that failed or was not sent can be sent again.")
     delivery.refresh_from_db()
     runs.request(DELIVER, delivery.pk, delivery.queued_at)
+
+
+def _retry_now(delivery: Delivery, now: datetime) -> bool:
+    """Bring a waiting retry forward. A new run could overlap it, and send the message twice."""
+    retries = Run.objects.filter(
+        job=DELIVER, subject=delivery.pk, state=Run.State.WAITING, attempts__gt=0
+    )
+    if run_ids := list(retries.values_list("pk", flat=True)):
+        transaction.on_commit(lambda: runs.nudge(run_ids))
+    return bool(retries.update(available_at=now))
 
 
 def deliver(run: Run, now: datetime) -> None:

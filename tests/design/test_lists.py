@@ -147,7 +147,7 @@ def test_markup_in_names_is_escaped_on_every_page(administrator):
 
 
 QUERIES = {
-    **{"new": 8, "edit": 16, "duplicate": 16, "launch": 16, "live": 15, "plan": 6, "metric": 8},
+    **{"new": 8, "edit": 15, "duplicate": 16, "launch": 16, "live": 15, "plan": 6, "metric": 8},
     **{"experiments_metric": 6, "experiments_tag": 6, "experiments_exclusiongroup": 7},
     **{"experiments_apikey": 6, "auth_user": 7},
 }

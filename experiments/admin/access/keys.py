@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404
 from experiments.access import keys
 from experiments.admin.forms.fields import Items, Text
 from experiments.admin.forms.refusals import errors_shown_on
+from experiments.admin.forms.submissions import acted
 from experiments.admin.lists import Section, confirm, finish_in, render_list
 from experiments.admin.pages import actor_and_time, render_page
 from experiments.models import ApiKey
@@ -57,9 +58,10 @@ def create_key(request: HttpRequest) -> HttpResponse:
         with errors_shown_on(form):
             key, secret = keys.create_key(name, scope, *actor_and_time(request), origins)
             title = f"Your key for {key}"
-            return render_page(
+            page = render_page(
                 request, "access/key_created.html", title, section=KEYS, secret=secret
             )
+            return acted(page, then=KEYS.url)
     return render_page(request, "access/key.html", "New API key", section=KEYS, form=form)
 
 

@@ -11,6 +11,7 @@ from experiments.access.roles import PRODUCT_MANAGER, ROLES
 from experiments.admin.forms.editing import EditingForm
 from experiments.admin.forms.fields import Text
 from experiments.admin.forms.refusals import errors_shown_on
+from experiments.admin.forms.submissions import acted
 from experiments.admin.lists import Section, confirm, finish_in, render_list
 from experiments.admin.pages import actor_and_time, posted, render_page
 from experiments.audit import Kind, record_activity
@@ -95,7 +96,7 @@ def make_password_link(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _show_link(request: HttpRequest, person: User, title: str) -> HttpResponse:
-    return render_page(
+    page = render_page(
         request,
         "access/password_link.html",
         title,
@@ -104,3 +105,4 @@ def _show_link(request: HttpRequest, person: User, title: str) -> HttpResponse:
         link=request.build_absolute_uri(people.password_path(person)),
         emailed=people.email_password_link(person),
     )
+    return acted(page, then=PEOPLE.url)

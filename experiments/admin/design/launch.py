@@ -10,7 +10,8 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from experiments.access import keys
-from experiments.admin.pages import actor_and_time, render_page
+from experiments.admin.forms.submissions import acted
+from experiments.admin.pages import actor_and_time, front_page, render_page
 from experiments.admin.unit_ids import sees_ids
 from experiments.metrics.events import parts_of
 from experiments.models import ApiKey, Experiment
@@ -45,7 +46,8 @@ def create_key(request: HttpRequest, pk: int) -> HttpResponse:
     experiment = _experiment(pk)
     name = f"For {experiment}"[:200]
     _, secret = keys.create_key(name, ApiKey.Scope.CLIENT, *actor_and_time(request))
-    return render(request, "design/code.html", _code(request, experiment, secret))
+    code = render(request, "design/code.html", _code(request, experiment, secret))
+    return acted(code, then=front_page(experiment))
 
 
 def _experiment(pk: int) -> Experiment:

@@ -7,10 +7,12 @@ from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from experiments.admin.forms.refusals import errors_shown_on
+from experiments.admin.forms.submissions import acted
 from experiments.admin.lists import Section, confirm_and_delete
 from experiments.admin.pages import actor_and_time, posted, render_page
 from experiments.models.reports import Channel
@@ -72,7 +74,7 @@ def edit_channel(request: HttpRequest, pk: int | None = None) -> HttpResponse:
             schedules.save_channel(channel, *actor_and_time(request))
             messages.success(request, f"Saved {channel}.")
             if pk is None and channel.kind == "webhook":
-                return _page(request, channel, secret=channel.secret)
+                return _show_secret(request, channel)
             return redirect(CHANGE_PAGE, channel.pk)
     return _page(request, channel, form=form)
 
@@ -81,11 +83,14 @@ def edit_channel(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 def replace_secret(request: HttpRequest, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
     schedules.replace_secret(channel, *actor_and_time(request))
-    return _page(request, channel, secret=channel.secret)
+    return _show_secret(request, channel)
 
 
 @require_POST
 def send_test(request: HttpRequest, pk: int) -> HttpResponse:
+    """What the page's form shows is saved first, so that the test goes where it says."""
+    if "name" in request.POST and (reply := edit_channel(request, pk)).status_code != 302:
+        return reply
     sending.send_test(get_object_or_404(Channel, pk=pk), timezone.now())
     messages.success(request, "Sending a test. Reload to see its outcome below.")
     return redirect(CHANGE_PAGE, pk)
@@ -99,6 +104,11 @@ def delete_channel(request: HttpRequest, pk: int) -> HttpResponse:
     return confirm_and_delete(
         request, CHANNELS, channel, schedules.delete_schedule_or_channel, effect
     )
+
+
+def _show_secret(request: HttpRequest, channel: Channel) -> HttpResponse:
+    page = _page(request, channel, secret=channel.secret)
+    return acted(page, then=reverse(CHANGE_PAGE, args=[channel.pk]))
 
 
 def _page(

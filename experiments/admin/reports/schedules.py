@@ -141,6 +141,9 @@ def preview_report(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def send_report(request: HttpRequest, pk: int) -> HttpResponse:
+    """What the page's form shows is saved first, so that the report goes to whom it says."""
+    if "name" in request.POST and (reply := edit_schedule(request, pk)).status_code != 302:
+        return reply
     deliveries = sending.send_report(get_object_or_404(Schedule, pk=pk), timezone.now())
     if queued := sum(delivery.state == Delivery.State.WAITING for delivery in deliveries):
         messages.success(request, f"Sending to {plural(queued, 'recipient')}.")

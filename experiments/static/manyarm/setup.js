@@ -128,14 +128,6 @@
   });
   for (const type of ["input", "htmx:afterSwap"]) document.addEventListener(type, refresh);
 
-  // A second click on a slow line must not make a second draft or key.
-  document.addEventListener("submit", (event) => {
-    const form = event.target;
-    if (event.defaultPrevented || !form.closest("main")) return;
-    if (Date.now() - form.dataset.sentAt < 3000) event.preventDefault();
-    else form.dataset.sentAt = Date.now();
-  });
-
   refresh();
   all("[data-definition]").forEach(guideDefinition);
   for (const fold of all("main details:has(.ma-error)")) fold.open = true;
