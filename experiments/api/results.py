@@ -15,7 +15,7 @@ from experiments.edits import check_storable
 from experiments.models import Experiment
 from experiments.results import health
 from experiments.results.headlines import Headline, experiment_state, headline_for
-from experiments.results.latest import current_results
+from experiments.results.latest import current_results, while_none_enter
 from experiments.shapes import Input, Name, Note, given
 from experiments.stats.results import Results
 
@@ -66,6 +66,8 @@ class ResultsView(KeyedView):
         experiment = by_key(Experiment, key)
         results = current_results(experiment)
         headline = headline_for(experiment_state(experiment, results))
+        if experiment.status in (Experiment.Status.PAUSED, Experiment.Status.CLOSED):
+            results = while_none_enter(results)
         return reply(LatestResults(**vars(results), headline=headline))
 
 

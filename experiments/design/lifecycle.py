@@ -81,6 +81,9 @@ def describe_retirement(arm: Arm) -> str:
 
 def conclude(experiment: Experiment, arm: Arm, actor: str, now: datetime) -> None:
     _end_pause(experiment, now)
+    if experiment.chosen_arm_id:
+        replaced = experiment.arms.filter(pk=experiment.chosen_arm_id, index__gt=0)
+        replaced.update(rolled_back_at=now, rolled_back_by=actor)
     experiment.status, experiment.chosen_arm = Status.CONCLUDED, arm
     experiment.concluded_at = experiment.concluded_at or now
     record_activity(experiment, Kind.CONCLUDED, describe_shipping(arm), actor, now)

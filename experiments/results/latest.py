@@ -41,3 +41,9 @@ def current_results(experiment: Experiment) -> Results:
             higher_is_better=metric.higher_is_better,
         ),
     )
+
+
+def while_none_enter(results: Results) -> Results:
+    """Paused or closed: every new unit gets the control, and a forecast has no traffic to go on."""
+    arms = tuple(replace(arm, weight=float(index == 0)) for index, arm in enumerate(results.arms))
+    return replace(results, arms=arms, days_remaining=None)

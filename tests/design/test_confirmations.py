@@ -2,17 +2,19 @@
 
 import re
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.utils import timezone
 
 from experiments.design import editing, lifecycle
 from experiments.errors import Refused
-from experiments.models import Experiment
+from experiments.models import Experiment, Run
 from tests.admin import scenes
 from tests.admin.people import signed_in, url, words
-from tests.factories import ACTOR, make_running
-from tests.metrics.rows import at
+from tests.factories import ACTOR, make_draft, make_key, make_running
+from tests.metrics.rows import at, fill, update
 
 MAY_SHIP = "This may ship an arm and end the experiment."
 
@@ -100,3 +102,73 @@ def test_an_archived_experiment_can_be_rolled_back_and_learned_from(manager):
     experiment.refresh_from_db()
     assert (experiment.chosen_arm.key, experiment.learnings) == ("control", "Too loud")
     assert experiment.archived_at
+
+
+def update_now(client, experiment):
+    path = url("experiment_action", experiment.pk, "update")
+    return client.post(path, {"unconfirmed": ""}, follow=True)
+
+
+@pytest.mark.parametrize(
+    ("days", "values", "warning"),
+    [
+        (2, {}, None),
+        (8, {"ask_first": True}, None),
+        (8, {}, MAY_SHIP),
+        (2, {"members": ["a", "b"]}, "The pool is split afresh."),
+    ],
+)
+def test_update_now_asks_first_when_more_than_figures_may_change(manager, days, values, warning):
+    experiment = make_running(now=timezone.now() - timedelta(days), **values)
+
+    page = update_now(manager, experiment)
+
+    if warning:
+        assert warning in words(page)
+        assert warning in words(manager.get(url("experiment_values", experiment.pk)))
+        assert not Run.objects.exists()
+        confirm(manager, page)
+    assert Run.objects.filter(job="update").count() == 1
+
+
+def test_a_rollback_is_remembered_without_the_log_and_under_a_new_name(manager):
+    experiment = make_running()
+    lifecycle.ship(experiment.pk, "green", ACTOR, at(1))
+    lifecycle.roll_back(experiment.pk, "pia", at(2))
+    experiment.activities.all().delete()
+    experiment.arms.filter(key="green").update(name="Lime")
+
+    assert "Lime was shipped, then rolled back by pia" in words(opened(manager, experiment, "ship"))
+
+
+def test_rollbacks_from_before_the_column_are_read_from_the_log(db):
+    experiment = make_running()
+    lifecycle.ship(experiment.pk, "green", ACTOR, at(1))
+    lifecycle.roll_back(experiment.pk, "pia", at(2))
+    experiment.arms.update(rolled_back_at=None, rolled_back_by="")
+
+    migration = import_module("experiments.migrations.0016_fill_rollbacks_from_the_log")
+    migration.fill_rollbacks(apps, None)
+
+    stored = experiment.arms.values_list("rolled_back_at", "rolled_back_by")
+    assert list(stored) == [(None, ""), (at(2), "pia")]
+
+
+def test_starting_a_pool_says_how_many_members_are_fixed(manager):
+    experiment = make_draft(members=["a", "b", "c"])
+
+    assert "Its pool has 3 members" in words(opened(manager, experiment, "start"))
+
+
+@pytest.mark.parametrize("step", [lifecycle.pause, lifecycle.close_enrolment])
+def test_the_api_gives_no_forecast_or_split_while_no_unit_enters(db, client, step):
+    experiment = make_running()
+    fill(experiment, [20, 30])
+    assert update(experiment, 48).results.days_remaining
+    step(experiment.pk, ACTOR, at(49))
+
+    key = {"Authorization": f"Bearer {make_key()}"}
+    results = client.get("/api/v1/experiments/checkout/results", headers=key).json()
+
+    assert results["days_remaining"] is None
+    assert [arm["weight"] for arm in results["arms"]] == [1, 0]

@@ -186,6 +186,9 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
     if reason := why_not_offered(experiment, action):
         messages.error(request, f"“{chosen.label}” does not apply now. {reason}")
         return redirect(front_page(experiment))
+    # A button that skips the confirmation may do so only while that has nothing to tell.
+    if "unconfirmed" in request.POST and consequences_of(action, experiment):
+        return redirect(request.path)
     data = posted(request)
     form = (
         chosen.form(experiment, data, initial=request.GET.dict())

@@ -2,19 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 from django.utils import dateformat, timezone
 
-from experiments.audit import Kind
-from experiments.design.lifecycle import describe_shipping
-from experiments.models import Arm, Experiment
+from experiments.models import Experiment
 from experiments.models.reports import Schedule
 from experiments.results import display
 from experiments.results.headlines import State, experiment_state, finding_of
 from experiments.results.latest import current_results
 from experiments.stats.results import Results
-from experiments.wording import listed
+from experiments.wording import listed, plural
 
 Status = Experiment.Status
 
@@ -65,15 +62,10 @@ def _harm(experiment: Experiment, results: Results, state: State) -> Iterator[No
 
 
 def _rolled_back(experiment: Experiment, results: Results, state: State) -> Iterator[Notice]:
-    if experiment.status != Status.CONCLUDED:
-        return
-    arms: dict[str, Arm] = {describe_shipping(arm): arm for arm in experiment.arms.all()}
-    endings = list(experiment.activities.filter(kind=Kind.CONCLUDED))  # the latest first
-    for later, earlier in pairwise(endings):
-        arm = arms.pop(earlier.text, None)
-        if arm and arm.index and arm != experiment.chosen_arm:
-            day = dateformat.format(timezone.localtime(later.at), "j M Y")
-            text = f"by {later.actor} on {day}. Find out why before you ship it again."
+    for arm in experiment.arms.all():
+        if arm.rolled_back_at and arm != experiment.chosen_arm:
+            day = dateformat.format(timezone.localtime(arm.rolled_back_at), "j M Y")
+            text = f"by {arm.rolled_back_by} on {day}. Find out why before you ship it again."
             yield Notice(f"{arm} was shipped, then rolled back", text, "bad")
 
 
@@ -103,6 +95,7 @@ def _update_follows(experiment: Experiment, results: Results, state: State) -> I
         yield Notice("It stays paused.", "Everyone gets the control until you resume.")
     else:
         yield Notice("An update runs at once.", "It retires any arm that is shown to do harm.")
+        yield from _pool_is_split(experiment)
         yield from _may_end(experiment, results, state)
 
 
@@ -133,6 +126,27 @@ def describe_lost_schedules(schedules: Iterable[Schedule]) -> str:
     return names and f"A schedule that reports on nothing else is deleted too: {names}."
 
 
+def _pool_is_fixed(experiment: Experiment, results: Results, state: State) -> Iterator[Notice]:
+    if experiment.is_pool:
+        count = plural(len(experiment.members), "member")
+        yield Notice(f"Its pool has {count},", "and cannot change once it has started.")
+
+
+def _updating(experiment: Experiment, results: Results, state: State) -> Iterator[Notice]:
+    """Update now asks first only if there is something here to tell."""
+    if experiment.status == Status.PAUSED:
+        return
+    yield from _pool_is_split(experiment)
+    if not state.ask_first:
+        yield from _may_end(experiment, results, state)
+
+
+def _pool_is_split(experiment: Experiment) -> Iterator[Notice]:
+    if experiment.is_pool and experiment.status == Status.RUNNING:
+        text = "This period ends now, and members may move to another arm."
+        yield Notice("The pool is split afresh.", text, "warn")
+
+
 CONSEQUENCES: dict[str, list[Callable[[Experiment, Results, State], Iterator[Notice]]]] = {
     "ship": [_ending, _harm, _rolled_back],
     "roll_back": [_ending],
@@ -141,4 +155,7 @@ CONSEQUENCES: dict[str, list[Callable[[Experiment, Results, State], Iterator[Not
     "retire": [_update_follows],
     "delete": [_deleting],
     "dismiss": [_update_follows],
+    "rule": [_update_follows],
+    "update": [_updating],
+    "start": [_pool_is_fixed],
 }

@@ -9,6 +9,7 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from experiments.admin.design.consequences import consequences_of
 from experiments.admin.forms.refusals import errors_shown_on
 from experiments.admin.pages import actor_and_time, find_experiment, front_page, posted, render_page
 from experiments.design.transitions import is_offered
@@ -101,6 +102,7 @@ def review_values(request: HttpRequest, pk: int) -> HttpResponse:
         ],
         rulings=experiment.rulings.select_related("metric"),
         can_rule=is_offered(experiment, "rule"),
+        consequences=consequences_of("rule", experiment),
         decisions=[(name, *words) for name, words in DECISIONS.items()],
         form=form,
     )
