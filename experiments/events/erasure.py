@@ -22,6 +22,7 @@ from experiments.models import (
 from experiments.serving.inputs import clean_id
 from experiments.serving.links import linked_ids
 
+from .erased_ids import remember_erased
 from .stored_files import uploads_holding
 from .traces import erase_traces, forget_undo_entries, mentioning
 
@@ -75,6 +76,7 @@ def erase(unit: str, actor: str, now: datetime) -> Erasure:
     ids = set(found.ids)
     # The searches are slow, so they stay outside the transaction. They also come first:
     # once the links are gone, a second try could not find the other ids.
+    remember_erased(ids)
     erase_traces(ids, now)
     with transaction.atomic():
         touched = Experiment.objects.filter(key__in=found.experiments).order_by("pk")

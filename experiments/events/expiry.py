@@ -6,16 +6,17 @@ from typing import Any
 from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db import transaction
-from django.db.models import F, Min, QuerySet
+from django.db.models import F, QuerySet
 
 from experiments.audit import Kind, record_activity
 from experiments.database.turns import taking_turns
 from experiments.jobs import runs
-from experiments.metrics.tallies.specs import HISTORY_US
 from experiments.models import Assignment, Conflict, Experiment, Observation, Run
-from experiments.models.fields import to_microseconds
+from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.models.imports import UndoEntry
+from experiments.models.sources import Source
 from experiments.results import cadence
+from experiments.results.arrival import needs_from_us
 
 ACTOR = "Retention"
 ROWS_AT_ONCE = 2_000
@@ -33,20 +34,15 @@ def expire(days: int, now: datetime) -> None:
     for experiment in list(finished):
         _expire_assignments(experiment, days, now)
     kept = Experiment.objects.exclude(pk__in=finished).values_list("pk", "started_at")
-    floor_us = min([to_microseconds(cutoff), *(_needs_from_us(*row, now) for row in kept)])
+    # Of any event, since a metric can be added later.
+    floor_us = min([to_microseconds(cutoff), *(needs_from_us(*row, now) for row in kept)])
+    floor = from_microseconds(floor_us)
+    Source.objects.filter(complete_from__lt=floor).update(complete_from=floor)
     old, last = Observation.with_removed.filter(occurred_us__lt=floor_us).order_by("pk"), 0
     while ids := _delete_some(old.filter(pk__gt=last)):
         last = ids[-1]
     while _delete_some(UndoEntry.objects.filter(time_us__lt=floor_us)):
         pass
-
-
-def _needs_from_us(experiment_id: int, started_at: datetime | None, now: datetime) -> int:
-    """Of any event, since a metric can be added later. Imported exposures may predate the start."""
-    start_us = to_microseconds(started_at or now)
-    exposures = Assignment.objects.filter(experiment=experiment_id, exposed_us__gt=0)
-    first_us = exposures.aggregate(first=Min("exposed_us"))["first"]
-    return (start_us if first_us is None else min(start_us, first_us)) - HISTORY_US
 
 
 def _expire_assignments(experiment: Experiment, days: int, now: datetime) -> None:

@@ -15,6 +15,7 @@ from django.utils.crypto import salted_hmac
 from experiments.models import Activity, Dismissal, Ruling, Run, Snapshot
 from experiments.models.imports import KEEP_UPLOADS, Import, UndoEntry, Upload
 from experiments.models.reports import Delivery, Message
+from experiments.models.sources import Pull
 from experiments.wording import printable
 
 from .stored_files import uploads_holding
@@ -30,6 +31,8 @@ TEXTS: list[tuple[type[models.Model], str]] = [
     (Message, "content"),
     (Delivery, "errors"),
     (Run, "error"),
+    (Pull, "error"),
+    (Pull, "faults"),
     *((Import, name) for name in ("name", "options", "faults", "notes", "message", "events")),
 ]
 # In results and reports, these hold sentences and a segment's value. Others name arms and metrics.
@@ -110,7 +113,7 @@ def _erase_from_texts(ids: set[str]) -> None:
 
     for model, field in TEXTS:
         # Any part of an id may be all that a cut cell has, and imports are few.
-        clues = {text[:DISTINCTIVE] for text in starts} if model is Import else starts
+        clues = {text[:DISTINCTIVE] for text in starts} if model in (Import, Pull) else starts
         only = _PROSE_IN.get(field)
         change = partial(erased, is_note=field in ("note", "changes"))
         for pk in list(mentioning(model, field, clues).values_list("pk", flat=True)):

@@ -11,6 +11,7 @@ from experiments.metrics import tallies
 from experiments.metrics.kinds import is_rate
 from experiments.metrics.measurements import Measurement
 from experiments.models import Arm, Experiment, Guardrail, Metric
+from experiments.models.fields import from_microseconds
 from experiments.stats import Guard, Plan, Review, compare, estimate, review, sample_size, summarise
 from experiments.stats.aggregates.segments import Split
 from experiments.stats.results import (
@@ -22,6 +23,7 @@ from experiments.stats.results import (
 )
 
 from . import health
+from .arrival import Arrival
 from .gains import gain_from_moving, has_moved
 from .harmed_segments import mark_harm, with_harm_named
 from .times import History
@@ -114,7 +116,9 @@ class Analysis:
 
 
 def analyse(experiment: Experiment, now: datetime) -> Analysis:
-    # Marks come first: every row under them then names an arm and a period that are read below.
+    arrival = Arrival.of(experiment, now, health.inheritance_of(experiment).complete_us)
+    # Marks come next: all that had arrived is under them, and every row under them names an arm
+    # and a period that are read below.
     marks = tallies.read_marks(now)
     periods = list(experiment.periods.all())
     arms = list(experiment.arms.all())
@@ -128,11 +132,14 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
             spec = tallies.specify_tally(
                 experiment, metric, arms, testers, splits, pauses_until_us=marks.now_us
             )
-            tally = tallies.tally(spec, marks)
+            tally = tallies.tally(spec, replace(marks, complete_us=arrival.complete_us(metric)))
             measured[metric] = Measurement(metric, arms, len(periods), tally, rulings)
         return measured[metric]
 
     primary = measure(experiment.metric, splits)
+    marks = replace(marks, complete_us=arrival.complete_us(experiment.metric))
+    # The test is as old as its data: a day whose rows are missing brings no verdict nearer.
+    known_until = from_microseconds(marks.closing_us)
     guardrails = [
         (one, measure(one.metric)) for one in experiment.guardrails.select_related("metric")
     ]
@@ -141,11 +148,11 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     guarded = [one for _, one in guardrails]
     plan = _with_sample_size(experiment.plan(arms), experiment, primary)
     seed = int.from_bytes(hashlib.sha256(f"{experiment.key} {marks.now_us}".encode()).digest()[:6])
-    history = History(experiment, arms, periods, list(experiment.pauses.all()), now)
+    history = History(experiment, arms, periods, list(experiment.pauses.all()), known_until)
     reviewed = review(
         plan,
         primary.closed.cells,
-        days,
+        experiment.days_running(known_until),
         np.random.default_rng(seed),
         early=primary.early.cells,
         active=[arm.retired_at is None for arm in arms],
@@ -170,6 +177,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         secondary,
         marks,
         would_ship=bool(reviewed.arm > 0),
+        arrival=arrival,
     )
     segments = primary.by_segment(splits, plan.practical_difference)
     return Analysis(

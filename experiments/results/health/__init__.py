@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from experiments.metrics.events import parts_of
 from experiments.models import Experiment
 from experiments.stats.results import HealthProblem
 
-from . import assignment, filters, guardrails, observations, persons, values, volume
+from . import assignment, filters, guardrails, observations, persons, sources, values, volume
 from .checkup import Checkup
 from .dismissals import carry_over, dismiss, latest_problems, with_dismissals
 from .guardrails import unconfirmed
-from .inheritance import Inheritance, count_conflicts, count_updates, harms_shown
+from .inheritance import Inheritance, count_conflicts, count_updates, harms_shown, inheritance_of
 
 __all__ = [
     "Checkup",
@@ -18,6 +19,7 @@ __all__ = [
     "bequeath",
     "dismiss",
     "examine",
+    "inheritance_of",
     "unconfirmed",
     "with_dismissals",
 ]
@@ -32,6 +34,8 @@ CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
     filters.idle_filters,
     values.broken,
     volume.falls,
+    sources.behind,
+    sources.fed_twice,
 ]
 
 
@@ -54,4 +58,13 @@ def bequeath(experiment: Experiment) -> Inheritance:
         problems=tuple(replace(problem, text="") for problem in latest_problems(experiment)),
         conflicts=count_conflicts(experiment),
         harms=harms_shown(experiment),
+        complete_us=_complete_us(experiment),
     )
+
+
+def _complete_us(experiment: Experiment) -> dict[str, int]:
+    """Final figures that were taken before a source had caught up are not to gain zeros."""
+    marks = experiment.snapshot.marks if experiment.snapshot and experiment.concluded_at else {}
+    if marks.get("complete_us") is None:
+        return {}
+    return {part.event: marks["complete_us"] for part in parts_of(experiment.metric)}

@@ -8,6 +8,7 @@ import numpy as np
 from experiments.metrics.measurements import Measurement
 from experiments.metrics.tallies import Marks
 from experiments.models import Experiment, Period
+from experiments.results.arrival import Arrival
 from experiments.stats.aggregates.cells import Floats
 
 
@@ -21,6 +22,7 @@ class Checkup:
     secondary: Sequence[Measurement]
     marks: Marks
     would_ship: bool  # the review has settled on a treatment
+    arrival: Arrival
 
     @property
     def weights(self) -> Floats:

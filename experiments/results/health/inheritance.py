@@ -30,6 +30,7 @@ class Inheritance(Struct):
     problems: tuple[HealthProblem, ...] = ()  # of the latest update, without their texts
     conflicts: Count = 0  # units seen in two arms, which no row here tells of
     harms: list[Harm] = []
+    complete_us: dict[str, Count] = {}  # by event, how far a source had given its rows at the end
 
 
 def inheritance_of(experiment: Experiment) -> Inheritance:

@@ -53,6 +53,8 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
             extent={"times fewer": expected / max(latest.units, 1)},
         )
 
+    if checkup.arrival.is_late(experiment.metric):  # which another check tells of
+        return
     # Outcomes may lag their units by days, so more traffic is no reason to expect more at once.
     expected = min(
         median(span.responders / span.days for span in earlier) * latest.days,

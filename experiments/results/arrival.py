@@ -1,0 +1,90 @@
+"""How far an experiment's data have arrived. What a source has not yet given is not a zero."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db.models import Min
+
+from experiments.metrics.events import measured_metrics, parts_of
+from experiments.metrics.tallies.specs import HISTORY_US
+from experiments.models import Assignment, Event, Experiment, Metric
+from experiments.models.fields import from_microseconds, to_microseconds
+from experiments.models.sources import Source
+
+
+def needs_from_us(experiment_id: int, started_at: datetime | None, now: datetime) -> int:
+    """The time of the earliest row that it can read. Imported exposures may predate the start."""
+    start_us = to_microseconds(started_at or now)
+    exposures = Assignment.objects.filter(experiment=experiment_id, exposed_us__gt=0)
+    first_us = exposures.aggregate(first=Min("exposed_us"))["first"]
+    return (start_us if first_us is None else min(start_us, first_us)) - HISTORY_US
+
+
+def unheard_of(events: set[str]) -> set[str]:
+    return events.difference(Event.objects.filter(name__in=events).values_list("name", flat=True))
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """The sources that an experiment may depend on, as they stood when they were read."""
+
+    experiment: Experiment
+    candidates: Sequence[Source]
+    now: datetime
+    inherited_us: Mapping[str, int]  # by event, from the sources of a bundle's installation
+
+    @classmethod
+    def of(
+        cls, experiment: Experiment, now: datetime, inherited_us: Mapping[str, int]
+    ) -> "Arrival":
+        sources = [] if experiment.simulated else Source.objects.select_related("last_pull")
+        own = [one for one in sources if one.experiment_id in (None, experiment.pk)]
+        return cls(experiment, own, now, inherited_us)
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        """Those that give its units, or anything that one of its metrics reads."""
+        metrics = measured_metrics(self.experiment) if self.candidates else []
+        return [
+            source
+            for source in self.candidates
+            if source.kind == Source.Kind.ASSIGNMENTS or any(_feeds(source, one) for one in metrics)
+        ]
+
+    def complete_us(self, metric: Metric) -> int | None:
+        """The time through which the metric's rows are all in, or None if no source feeds it."""
+        if self.inherited_us and self.experiment.concluded_at:
+            return self.inherited_us.get(parts_of(metric)[0].event)
+        return min(map(self.through_us, self._feeding(metric)), default=None)
+
+    def is_late(self, metric: Metric) -> bool:
+        return any(map(self.lags, self._feeding(metric)))
+
+    def lags(self, source: Source) -> bool:
+        delay = self.now - from_microseconds(self.through_us(source))
+        return delay > timedelta(hours=source.usual_delay_hours)
+
+    def _feeding(self, metric: Metric) -> list[Source]:
+        return [source for source in self.candidates if _feeds(source, metric)]
+
+    def through_us(self, source: Source) -> int:
+        """Zero until the source has been read back to the first units' history."""
+        if not (source.complete_from and source.complete_through):
+            return 0
+        if to_microseconds(source.complete_from) > self._needs_from_us:
+            return 0
+        return to_microseconds(source.complete_through)
+
+    @cached_property
+    def _needs_from_us(self) -> int:
+        return needs_from_us(self.experiment.pk, self.experiment.started_at, self.now)
+
+
+def _feeds(source: Source, metric: Metric) -> bool:
+    """A missing link hides outcomes too. A source that has given nothing yet may give any event."""
+    if source.kind != Source.Kind.OBSERVATIONS:
+        return source.kind == Source.Kind.LINKS
+    events = {part.event for part in parts_of(metric)}
+    return bool(events.intersection(source.events) if source.events else unheard_of(events))
