@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from experiments.admin.forms.fields import read_payload, show_payload
 from experiments.design import lifecycle
 from experiments.design.definitions import describe_experiment
-from experiments.models import Activity, ExclusionGroup, Experiment, Metric
+from experiments.models import Activity, ExclusionGroup, Experiment, Metric, Tag
 from experiments.stats import METHODS
 from tests.admin.people import url
 from tests.design.filling import Form
@@ -39,6 +39,7 @@ def stored(key="checkout"):
 def make_awkward(make=make_draft):
     """Values that do not survive being shown as text and read again."""
     make_metric("refund")
+    Tag.objects.create(name="a,b")  # 0.1.0 allowed the comma
     return make(
         arms=[
             {"key": " a ", "payload": "42", "share": 1 / 3},
@@ -106,6 +107,7 @@ def test_the_form_reaches_every_field_of_the_definition(manager):
     )
 
     assert stored("k") == same | {
+        "spread": None,  # the planner asks for it
         **{"practical_difference": 0.2, "parameters": {"power": 0.9}, "targeting": TARGETING},
         **{"alpha": 0.01, "control_share": 0.2, "traffic": 0.007, "group_share": 0.25},
         **{"segment_by": ["country", "device"], "tags": ["a", "b"], "members": ["AAPL", "MSFT"]},

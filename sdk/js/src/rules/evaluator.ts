@@ -65,7 +65,7 @@ export class Evaluator<Given extends Spec = Spec> {
   regardless(unit: string, attributes: Attributes): Choice | undefined {
     const { status } = this.spec;
     const forced = this.testers.size ? this.testers.get(unit) : undefined;
-    if (forced && status !== "concluded") return [forced, "tester"];
+    if (forced) return [forced, "tester"];
     if (status === "running" || status === "closed") return undefined;
     if (status !== "concluded") return [this.control, status];
     if (this.targets(attributes)) return this.shipped(attributes);

@@ -74,7 +74,7 @@ class Evaluator:
 
     def regardless(self, unit: str, attributes: Attributes | None) -> Choice | None:
         """What is served whether or not the unit is enrolled, if that is so of anything."""
-        if unit in self._testers and self.status != "concluded":
+        if unit in self._testers:
             return self._testers[unit], "tester"
         if self._serves_assignments:
             return None
