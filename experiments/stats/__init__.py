@@ -2,6 +2,9 @@
 
 from .aggregates.cells import Cells
 from .aggregates.times import Times
+from .contexts.personalised import Personalised, personalise
+from .contexts.pooling import pool_contexts
+from .contexts.terms import UNKNOWN
 from .decision.guardrails import Guard
 from .decision.plans import Plan
 from .decision.reviews import Review, review
@@ -17,11 +20,13 @@ from .simulation.traffic import Traffic
 
 __all__ = [
     "METHODS",
+    "UNKNOWN",
     "Cells",
     "Estimate",
     "Guard",
     "Method",
     "Parameter",
+    "Personalised",
     "Plan",
     "Review",
     "Simulation",
@@ -31,6 +36,8 @@ __all__ = [
     "detectable_difference",
     "estimate",
     "initial_weights",
+    "personalise",
+    "pool_contexts",
     "rebalance",
     "review",
     "sample_size",

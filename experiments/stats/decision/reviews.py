@@ -37,6 +37,7 @@ class Review:
     arm: Indices  # the arm to serve, or -1
     leader: Indices  # the arm that the method would stop on now
     progress: Floats  # toward the method's stopping rule, from 0 to 1
+    is_sound: Flags  # there are enough units and outcomes for any stop
     days_to_wait: Floats  # for every active arm's minimum days, or for `fixed` to end a week
     active: Flags  # (..., arms), less the arms that this review retires
     harmed: Flags  # (..., guards, arms)
@@ -45,6 +46,7 @@ class Review:
     undecided: Flags  # time ran out with guardrails open: a person decides
     plan: Plan
     look: Look  # at closed windows
+    open_look: Look  # at open ones too
 
     @property
     def chance_best(self) -> Floats:
@@ -89,7 +91,7 @@ def review(
     shape = fit.count.shape
     age = np.broadcast_to(np.asarray(days, dtype=float), shape[:-1])
     enrolled = (early or cells).count
-    ages = _arm_days(enrolled, days) if arm_days is None else np.asarray(arm_days, dtype=float)
+    ages = arm_ages(enrolled, days, arm_days)
     times = times or Times.filling(enrolled.shape[-2], days, ages, launched)
     if not cells.count.shape[-2] <= enrolled.shape[-2] == times.periods:
         raise ValueError("early must have every period of cells, and times every period of both.")
@@ -97,7 +99,7 @@ def review(
     closed_days = age - open_days(cells.count, enrolled, times)
     covers = np.zeros(()) if steady else days_covered(plan, age, closed_days, enrolled, times)
     changes = Changes(times, traffic_by_weekday(times, enrolled), covers)
-    guards = [_timed(guard, cells, times, days, ages, launched) for guard in guards]
+    guards = [timed(guard, cells.count.shape[-2], times, days, ages, launched) for guard in guards]
     harmed, cleared = judge(guards, changes, shape, plan.alpha)
     live = np.logical_and(~harmed.any(-2), True if active is None else active)
     live[..., 0] = True
@@ -132,12 +134,14 @@ def review(
         on_treatment = np.where(is_winner, "winner", "best_bet")
         verdict = np.where(stopped, np.where(leader == 0, "keep_control", on_treatment), verdict)
 
+    weights = method.weigh(open_look)
     return Review(
-        weights=_weights(plan, open_look, leader, waiting, ~pick(safe, leader)),
+        weights=safeguard(weights, open_look, leader, waiting, ~pick(safe, leader)),
         verdict=verdict[()],
         arm=np.where((stopped | timed_out) & ~held, choice, -1)[()],
         leader=leader,
         progress=progress,
+        is_sound=sound,
         days_to_wait=days_to_wait,
         active=live,
         harmed=harmed,
@@ -146,11 +150,14 @@ def review(
         undecided=timed_out & held,
         plan=plan,
         look=look,
+        open_look=open_look,
     )
 
 
-def _arm_days(count: Floats, days: ArrayLike) -> Floats:
-    """Each arm's days since its first units, taking periods to be equally long."""
+def arm_ages(count: Floats, days: ArrayLike, arm_days: ArrayLike | None) -> Floats:
+    """As given, or else each arm's days since its first units, over equally long periods."""
+    if arm_days is not None:
+        return np.asarray(arm_days, dtype=float)
     *_, periods, arms = count.shape
     span, seen = np.asarray(days, dtype=float)[..., None], count > 0
     if periods == 0 or seen[..., 0, :].all():
@@ -159,25 +166,32 @@ def _arm_days(count: Floats, days: ArrayLike) -> Floats:
     return span * (1 - (first - first.min(-1, keepdims=True)) / periods)
 
 
-def _timed(
+def timed(
     guard: Guard,
-    cells: Cells,
+    metric_periods: int,
     times: Times,
     days: ArrayLike,
     ages: Floats,
     launched: datetime | None,
+    axis: int = -2,
 ) -> Guard:
-    """A guardrail shares the metric's times, unless it has other periods."""
-    periods = guard.cells.count.shape[-2]
-    if guard.times is None and periods != cells.count.shape[-2]:
+    """A guardrail shares the metric's times, unless it has other periods along this axis."""
+    periods = guard.cells.count.shape[axis]
+    if guard.times is None and periods != metric_periods:
         times = Times.filling(periods, days, ages, launched)
     return replace(guard, times=guard.times or times)
 
 
-def _weights(plan: Plan, look: Look, leader: Indices, waiting: Flags, unsettled: Flags) -> Floats:
-    fit, active = look.fit, look.active
-    weights = among(plan.rules.weigh(look), active)
-    if not plan.rules.adaptive:
+def safeguard(
+    weights: Floats, look: Look, leader: Indices, waiting: Flags, unsettled: Flags
+) -> Floats:
+    """A method's raw weights, with floors, fair starts and the control's share.
+
+    `unsettled` says that the leader's guardrails are open, and `waiting` that they hold its stop.
+    """
+    plan, fit, active = look.plan, look.fit, np.broadcast_to(look.active, weights.shape)
+    weights = among(weights, active)
+    if not plan.adaptive:
         return weights
     weights = np.where(fit.ready[..., None], weights, normalise(active))
     # All that a waiting test still needs is the leader against the control.

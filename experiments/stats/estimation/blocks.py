@@ -95,7 +95,7 @@ class Model:
         """The information and the score of all coefficients: by block, then term, then part."""
         shape = self.cells.count.shape
         terms = [_spread(block.terms, shape).swapaxes(-3, -1) for block in self.blocks]
-        information, score = _within_rows(self.cells, self.fit, np.concatenate(terms, -3))
+        information, score = within_rows(self.cells, self.fit, np.concatenate(terms, -3))
         if all(block.parts is None for block in self.blocks):
             return information, score
         parts = [self._parts(block) for block in self.blocks for _ in range(block.terms.shape[-1])]
@@ -120,6 +120,11 @@ def integrate_blocks(
         log_weight = gain + np.concatenate([log_weight] * len(steps))
     indices = list(product(*(range(len(sizes)) for _, sizes in blocks)))
     return Combinations(np.array(indices, dtype=np.intp), log_weight, information, score)
+
+
+def weigh_sizes(information: Floats, score: Floats, sizes: Sequence[Size]) -> Floats:
+    """The log weight of each size of one block."""
+    return np.array([_integrate_last(information, score, len(score), size)[2] for size in sizes])
 
 
 def weighted_residuals(cells: Cells, fit: Estimate) -> tuple[Floats, Floats]:
@@ -148,7 +153,7 @@ def _spread(terms: Floats, shape: tuple[int, ...]) -> Floats:
     return np.broadcast_to(terms, (*shape, terms.shape[-1]))
 
 
-def _within_rows(cells: Cells, fit: Estimate, terms: Floats) -> tuple[Floats, Floats]:
+def within_rows(cells: Cells, fit: Estimate, terms: Floats) -> tuple[Floats, Floats]:
     """Weighted least squares for each arm's coefficient of each term, with free row levels.
 
     `terms` is shaped (..., terms, arms, rows).

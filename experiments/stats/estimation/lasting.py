@@ -111,7 +111,7 @@ def lasting_effects(
     still take each arm's lasting effect from its own units.
     """
     prior_sd = wide_prior(fit, practical_difference)
-    unit = _size_of_changes(fit, practical_difference)
+    unit = size_of_changes(fit, practical_difference)
     if parts is None:
         prior, shared = unrelated_prior(fit.arms, prior_sd), None
     else:
@@ -132,7 +132,7 @@ def lasting_effects(
     return Lasting(fits, found.log_weight, sizes, prior_sd, prior, changes.is_short, model)
 
 
-def _size_of_changes(fit: Estimate, practical_difference: float) -> Floats:
+def size_of_changes(fit: Estimate, practical_difference: float) -> Floats:
     """The metric's size or, if less, its spread; but enough to hold a change that counts."""
     sd = np.sqrt(fit.pooled_variance)
     return np.minimum(np.maximum(np.minimum(fit.scale, sd), 2 * practical_difference), 10 * sd)

@@ -14,6 +14,7 @@ from experiments.stats.parameters import Parameter
 
 from .common.looks import Look
 from .common.method import FLOOR, Choice, Method
+from .common.settings import Settings
 
 # Tuned on the cost benchmark's reference scenarios, and the tuning scenarios of changing effects.
 BREAK_EVEN = 8.5  # the worth over the price at which the rivals together match the leader
@@ -50,14 +51,24 @@ def choose(look: Look) -> Choice:
     )
 
 
+def setting(plan: Settings, name: str) -> float:
+    """One of this method's parameters, which is its default under any other method."""
+    return plan.parameter(name) if plan.method == "earn" else METHOD.parameters[name].default or 0.0
+
+
 def _to_learn(look: Look) -> Floats:
+    exploration = look.plan.parameter("exploration")
+    return worth_learning(look, _steering_belief(look), exploration)
+
+
+def worth_learning(look: Look, belief: Mixture, exploration: Floats | float) -> Floats:
     """Give a rival traffic while learning about it is worth more than it costs.
 
     The worth is what the units still to come would gain if it turned out better than the leader.
     The price is its gap, paid on as many units as would double what is known about that gap.
     Serving arms by their chance of being best ignores both, and explores too long.
     """
-    plan, fit, belief = look.plan, look.fit, _steering_belief(look)
+    plan, fit = look.plan, look.fit
     leader = best(belief.mean, look.active)
     gap = np.maximum(pick(belief.mean, leader)[..., None] - belief.mean, 0)
     # The worth and the price are found for each part of the belief.
@@ -70,7 +81,7 @@ def _to_learn(look: Look) -> Floats:
     units_left = look.daily_units * np.minimum(days_left, LONGEST_HORIZON)
     worth = units_left[..., None] * sd * upside * _novelty_gone(look) ** PATIENCE
     price = np.maximum(gap, 1e-9 * sd) * divide(fit.pooled_variance[..., None], sd**2)
-    ratio = plan.parameter("exploration") * divide(worth, price) / BREAK_EVEN
+    ratio = exploration * divide(worth, price) / BREAK_EVEN
     odds = ratio**SHARPNESS / _rivals(look)
     return np.where(only(leader, fit.arms), 1, belief.average(odds / (1 + odds)))
 

@@ -1,0 +1,1 @@
+"""Personalising: which kinds of unit do best on which arm."""

@@ -1,0 +1,153 @@
+"""The prior blocks of a personalised experiment, and what the cells say of them."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.stats.aggregates.cells import FIELDS, Cells, Floats, Indices
+from experiments.stats.estimation.blocks import Size, within_rows
+from experiments.stats.estimation.changes import NOVELTY, WEEKDAY
+from experiments.stats.estimation.estimates import estimate
+from experiments.stats.estimation.lasting import size_of_changes
+from experiments.stats.methods.common.looks import Look
+
+from .levels import context_levels
+from .terms import UNKNOWN, attribute_terms, pair_terms
+
+LASTING = "lasting"
+# Off, small and large: the spread of what a value adds to an arm, as a share of its level.
+ATTRIBUTE_SIZES = (Size(0, 0.75), Size(0.06, 0.13), Size(0.18, 0.12))
+PAIR_SIZES = (Size(0, 0.94), Size(0.07, 0.02), Size(0.18, 0.04))
+# A novelty or a weekday pattern that differs between an attribute's values.
+CHANGE_SIZES = {
+    NOVELTY: (Size(0, 0.95), Size(0.3, 0.05)),
+    WEEKDAY: (Size(0, 0.98), Size(0.08, 0.02)),
+}
+# These bound an update's time. The first is shared by all attributes.
+MOST_COEFFICIENTS = 800
+MOST_PAIR_COEFFICIENTS = 120
+MOST_CHANGING_TERMS = 3
+
+
+class Name(NamedTuple):
+    """A block varies with these attributes, and lasts or is one of the kinds of change."""
+
+    attributes: tuple[int, ...] = ()
+    time: str = LASTING
+
+
+OWN = Name()
+
+
+class ContextBlocks:
+    """A block's terms are each of its terms in context times each of its terms in time.
+
+    So the cells are reduced once, context by context, and any two blocks' information is a
+    weighted sum of that. More is better, and an effect is in proportion to its context's level.
+    """
+
+    def __init__(
+        self, cells: Cells, contexts: Indices, share: Floats, ordered: Collection[int], look: Look
+    ) -> None:
+        plan, periods = look.plan, len(cells.count)
+        fit = estimate(cells[cells.count.any(-1)])
+        unit = size_of_changes(fit, plan.practical_difference)
+        self.arms, self.contexts = cells.arms, contexts
+        self.levels = context_levels(cells, contexts, fit)
+        self.terms = _terms_in_context(contexts, share, ordered, cells.arms)
+        changes = look.changes.blocks(periods, unit) if unit else {}
+        self.changes = list(changes)
+        self._unit = float(unit)
+        self._overall_sizes = {name: block.sizes for name, block in changes.items()}
+
+        in_time = {LASTING: np.ones(1)} | {name: block.terms for name, block in changes.items()}
+        terms = [
+            np.broadcast_to(one, (periods, self.arms, one.shape[-1])).T for one in in_time.values()
+        ]
+        ends = np.cumsum([len(one) * self.arms for one in terms]).tolist()
+        self._places = dict(zip(in_time, map(slice, [0, *ends], ends), strict=False))
+
+        self._seen = cells.count.any((0, 2))
+        by_context = {name: getattr(cells, name)[:, self._seen].swapaxes(0, 1) for name in FIELDS}
+        all_terms = np.concatenate(terms)
+        self._information, score = within_rows(
+            replace(cells, **by_context),
+            replace(fit, variance=self.levels.variance[self._seen]),
+            np.broadcast_to(all_terms, (self._seen.sum(), *all_terms.shape)),
+        )
+        self._score = score if plan.higher_is_better else -score
+        self._scores: dict[Name, Floats] = {}
+        self._shared: dict[tuple[Name, Name], Floats] = {}
+        self._scaled = {
+            attributes: (values * self.levels.relative[:, None])[self._seen]
+            for attributes, values in self.terms.items()
+        }
+
+    def sizes(self, name: Name) -> Sequence[Size]:
+        if not name.attributes:
+            return self._overall_sizes[name.time]
+        lasting = ATTRIBUTE_SIZES if len(name.attributes) == 1 else PAIR_SIZES
+        return [
+            Size(sd * self._unit, chance) for sd, chance in CHANGE_SIZES.get(name.time, lasting)
+        ]
+
+    def candidates(self, on: Iterable[Name]) -> list[Name]:
+        """An attribute's own changes are tried once it seems to matter: they may explain it."""
+        if not self._unit:
+            return []
+        in_use = sorted({attribute for name in on for attribute in name.attributes})
+        changing = [(), *((attribute,) for attribute in in_use)]
+        return [Name(attributes) for attributes in self.terms if attributes] + [
+            Name(attributes, time) for attributes in changing for time in self.changes
+        ]
+
+    def score(self, name: Name) -> Floats:
+        if name not in self._scores:
+            score = self._in_context(name).T @ self._score[:, self._places[name.time]]
+            self._scores[name] = score.ravel()
+        return self._scores[name]
+
+    def information(self, first: Name, second: Name) -> Floats:
+        if (first, second) not in self._shared:
+            left, right = self._in_context(first), self._in_context(second)
+            each = self._information[:, self._places[first.time], self._places[second.time]]
+            summed = np.tensordot(left[:, :, None] * right[:, None, :], each, (0, 0))
+            shared = summed.swapaxes(1, 2).reshape(left.shape[1] * each.shape[1], -1)
+            self._shared[second, first], self._shared[first, second] = shared.T, shared
+        return self._shared[first, second]
+
+    def known_terms(self, attributes: tuple[int, ...]) -> Floats:
+        """Zero for units whose value is not known: they are fitted as a group, but are not one."""
+        is_known = (self.contexts[:, list(attributes)] != UNKNOWN).all(1, keepdims=True)
+        return self.terms[attributes] * is_known
+
+    def _in_context(self, name: Name) -> Floats:
+        terms = self._scaled[name.attributes]
+        return terms if name.time == LASTING else terms[:, :MOST_CHANGING_TERMS]
+
+
+def _terms_in_context(
+    contexts: Indices, share: Floats, ordered: Collection[int], arms: int
+) -> dict[tuple[int, ...], Floats]:
+    """For all units alike, then for each attribute that has taken two values, then each pair."""
+    found = [
+        attribute_terms(codes, share, index in ordered, MOST_COEFFICIENTS // arms)
+        for index, codes in enumerate(contexts.T)
+    ]
+    widths = np.array([terms.shape[1] for terms in found])
+    most = int(widths.max(initial=0))
+    while most > 1 and np.minimum(widths, most).sum() * arms > MOST_COEFFICIENTS:
+        most -= 1
+    alone = {index: terms[:, :most] for index, terms in enumerate(found) if terms.size}
+    most_for_pair = max(MOST_PAIR_COEFFICIENTS // arms, 1)
+    return {
+        (): np.ones((len(contexts), 1)),
+        **{(index,): terms for index, terms in alone.items()},
+        **{
+            (first, second): pair_terms(alone[first], alone[second], share, most_for_pair)
+            for first, second in combinations(alone, 2)
+        },
+    }

@@ -1,0 +1,106 @@
+"""What the cells show about contexts. Each figure is worked out when it is first read."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from experiments.stats.aggregates.arrays import divide, normalise
+from experiments.stats.aggregates.cells import Cells, Floats, Indices
+from experiments.stats.aggregates.times import INSTANT, WEEK, Times
+from experiments.stats.methods.common.looks import Look
+
+from .context_blocks import ContextBlocks
+from .effects import ContextModel, Influence
+from .gains import Gain, Prospects
+from .rules import Rule, find_rule
+
+# A condition joins the rule if it gains this share of the practical difference, over all units.
+LEAST_GAIN = 0.01
+MOST_DRAWS = 1_000
+# What earlier units count for, beside those of the latest week: a value once seen is not forgotten.
+EARLIER_UNITS = 0.001
+
+
+@dataclass(frozen=True)
+class Findings:
+    look: Look
+    cells: Cells
+    contexts: Indices
+    ordered: Collection[int]
+    share: Floats  # each context's, of the traffic
+    model: ContextModel
+    seed: int  # so that draws do not depend on the order in which figures are read
+    draws: int
+
+    @cached_property
+    def influences(self) -> tuple[Influence, ...]:
+        return self.model.influences(self.contexts.shape[1], self.look.plan.alpha)
+
+    @cached_property
+    def rule(self) -> Rule:
+        """It names only attributes that are shown to matter."""
+        shown = [one.attributes for one in self.influences if one.matters]
+        return find_rule(
+            self.model.averaged.mean * self.stake[:, None],
+            self.contexts,
+            [attributes[0] for attributes in shown if len(attributes) == 1],
+            self.ordered,
+            self.look.active,
+            LEAST_GAIN * self.look.plan.practical_difference,
+        )
+
+    @property
+    def has_rule(self) -> bool:
+        return any(one.matters for one in self.influences) and len(self.rule.groups) > 1
+
+    @cached_property
+    def gain(self) -> Gain | None:
+        return self.prospects.gain(self.rule) if self.has_rule else None
+
+    @cached_property
+    def prospects(self) -> Prospects:
+        effects, plan = self.model.averaged, self.look.plan
+        sign = 1 if plan.higher_is_better else -1
+        drawn = effects.draw(np.random.default_rng(self.seed), self.draws)
+        drawn *= self.stake[:, None, None]
+        # An arm's level is its context's, less what the arms that were served added to that.
+        effect = sign * effects.mean * self.model.blocks.levels.relative[:, None]
+        count = self.cells.count.sum(0)
+        rest = self.cells.total.sum((0, 2)) - np.vecdot(count, effect)
+        base = divide(rest, count.sum(-1)) + self.cells.offset
+        level = (base[:, None] + effect) * self.share[:, None]
+        level = np.where(
+            count.any(-1, keepdims=True), level, self.look.fit.level * self.share[:, None]
+        )
+        return Prospects(
+            drawn, level, self.share, self.contexts, self.look.active, sign, plan.alpha
+        )
+
+    @property
+    def stake(self) -> Floats:
+        """Each context's share of the outcome, as effects are in proportion to levels."""
+        return self.share * self.model.blocks.levels.relative
+
+
+def fit_contexts(
+    look: Look,
+    cells: Cells,
+    enrolled: Cells,
+    contexts: Indices,
+    ordered: Collection[int],
+    rng: np.random.Generator,
+    draws: int,
+) -> Findings:
+    """`look` is at the same cells, pooled."""
+    share = _traffic_shares(enrolled.count.sum(-1), look.changes.times)
+    model = ContextModel(ContextBlocks(cells, contexts, share, ordered, look), float(look.prior_sd))
+    seed = int(rng.integers(2**63))
+    return Findings(look, cells, contexts, ordered, share, model, seed, min(draws, MOST_DRAWS))
+
+
+def _traffic_shares(units: Floats, times: Times) -> Floats:
+    """Of the latest week with units, as the mix may drift and differs between weekdays."""
+    latest = np.max(times.end * units.any(-1), initial=0)
+    return normalise(np.where(times.end > latest - WEEK + INSTANT, 1, EARLIER_UNITS) @ units)
