@@ -1,7 +1,7 @@
 """Counts and users' text as they appear in a message."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def plural(count: int, noun: str) -> str:
@@ -30,3 +30,9 @@ def listed(names: Iterable[str], limit: int = 12) -> str:
 def name_control(name: str) -> str:
     """Its own name is added only where that says something."""
     return "the control" if name.casefold() == "control" else f"the control ({name})"
+
+
+def in_words(items: Sequence[str], joint: str = "and") -> str:
+    """Such as: a, b and c."""
+    *others, last = items
+    return f"{', '.join(others)} {joint} {last}" if others else last

@@ -4,9 +4,10 @@ Functions that take an `experiment_id` do their own locking. Those that take an 
 are steps for a caller that holds `locked`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 from django.db import transaction
@@ -16,11 +17,16 @@ from experiments.database.change_signal import announce_change
 from experiments.errors import Refused
 from experiments.jobs import runs
 from experiments.models import Arm, ExclusionGroup, Experiment, Period
+from experiments.serving.context_weights import blank_codings, pack_weights, unpack_weights
 from experiments.stats import initial_weights, rebalance
+from experiments.stats.aggregates.cells import Floats
 from experiments.wording import name_control
+from manyarm_rules.contexts import ContextWeights
+from manyarm_rules.spec import RuleLine
 
 from .definitions import describe_experiment
 from .ignored_settings import ignored_settings
+from .rules import clean_rule, describe_rule, rule_of
 from .transitions import require_allowed
 
 Status = Experiment.Status
@@ -43,11 +49,21 @@ def locked(experiment_id: int, action: str | None = None) -> Iterator[Experiment
         announce_change()
 
 
-def open_period(experiment: Experiment, weights: Iterable[float], now: datetime) -> Period:
+def open_period(
+    experiment: Experiment,
+    weights: Iterable[float],
+    now: datetime,
+    contexts: ContextWeights | None = None,
+) -> Period:
+    """Without `contexts`, a personalised experiment gives `weights` to every unit."""
+    weights = [float(weight) for weight in weights]
+    if experiment.personalise_by and not contexts:
+        contexts = pack_weights(blank_codings(experiment.personalise_by), [weights])
     experiment.period = Period.objects.create(
         experiment=experiment,
         number=experiment.period.number + 1 if experiment.period else 1,
-        weights=[float(weight) for weight in weights],
+        weights=weights,
+        contexts=contexts,
         started_at=now,
     )
     return experiment.period
@@ -58,13 +74,16 @@ def reweigh(experiment: Experiment, now: datetime) -> None:
     assert experiment.period is not None
     arms = list(experiment.arms.all())
     old = experiment.period.weights
-    weights = rebalance(
-        experiment.plan(arms),
-        np.pad(old, (0, len(arms) - len(old))),
-        np.array([arm.retired_at is None for arm in arms]),
-        np.arange(len(arms)) >= len(old),
-    )
-    open_period(experiment, weights, now)
+    plan, added = experiment.plan(arms), np.arange(len(arms)) >= len(old)
+    active = np.array([arm.retired_at is None for arm in arms])
+
+    def refit(weights: Floats) -> Floats:
+        return rebalance(plan, weights, active, added)
+
+    if contexts := experiment.period.contexts:
+        table = [refit(row) for row in unpack_weights(contexts, len(arms))]
+        contexts = pack_weights(contexts["attributes"], table)
+    open_period(experiment, refit(np.pad(old, (0, len(arms) - len(old)))), now, contexts)
 
 
 def retire_arm(experiment: Experiment, arm: Arm, reason: str, actor: str, now: datetime) -> None:
@@ -79,14 +98,29 @@ def describe_retirement(arm: Arm) -> str:
     return f"Retired {arm}, whose units now get the control. {arm.retired_reason}".strip()
 
 
-def conclude(experiment: Experiment, arm: Arm, actor: str, now: datetime) -> None:
+def conclude(
+    experiment: Experiment, arm: Arm, actor: str, now: datetime, rule: Sequence[RuleLine] = ()
+) -> None:
+    """With a `rule`, `arm` goes only to those who meet none of its lines."""
     _end_pause(experiment, now)
-    if experiment.chosen_arm_id:
-        replaced = experiment.arms.filter(pk=experiment.chosen_arm_id, index__gt=0)
+    before = experiment.chosen_arm
+    if before:
+        dropped = _arms_in(experiment.rule, before) - _arms_in(rule, arm)
+        replaced = experiment.arms.filter(key__in=dropped, index__gt=0)
         replaced.update(rolled_back_at=now, rolled_back_by=actor)
-    experiment.status, experiment.chosen_arm = Status.CONCLUDED, arm
+    text, changes = describe_shipping(arm), {}
+    if rule:
+        names = {one.key: str(one) for one in experiment.arms.all()}
+        text = f"Shipped a rule: {describe_rule(rule, arm.key, names)}."
+    if rule or experiment.rule:
+        changes = {"rule": [experiment.rule, list(rule)], "arm": [before and before.key, arm.key]}
+    experiment.status, experiment.chosen_arm, experiment.rule = Status.CONCLUDED, arm, list(rule)
     experiment.concluded_at = experiment.concluded_at or now
-    record_activity(experiment, Kind.CONCLUDED, describe_shipping(arm), actor, now)
+    record_activity(experiment, Kind.CONCLUDED, text, actor, now, changes)
+
+
+def _arms_in(rule: Sequence[RuleLine], otherwise: Arm) -> set[str]:
+    return {otherwise.key, *(line["arm"] for line in rule)}
 
 
 def describe_shipping(arm: Arm) -> str:
@@ -157,15 +191,27 @@ def close_enrolment(experiment_id: int, actor: str, now: datetime) -> Experiment
     return experiment
 
 
-def ship(experiment_id: int, arm_key: str | None, actor: str, now: datetime) -> Experiment:
-    """Serve one arm to everyone: the one named, else the verdict's, else the control."""
-    with locked(experiment_id, "ship" if arm_key else "stop") as experiment:
+def ship(
+    experiment_id: int,
+    arm_key: str | None,
+    actor: str,
+    now: datetime,
+    lines: Sequence[Mapping[str, Any]] = (),
+) -> Experiment:
+    """Serve everyone the arm that is named, else the verdict's arm or rule, else the control.
+
+    `lines` are those of a rule, which come before the arm that is named, or the control.
+    """
+    with locked(experiment_id, "ship" if arm_key or lines else "stop") as experiment:
         was_live = experiment.status in Experiment.LIVE
-        arm = _find_arm(experiment, arm_key) if arm_key else _recommended_arm(experiment)
+        if not (arm_key or lines):
+            arm_key, lines = _recommended(experiment)
+        rule = clean_rule(experiment, lines) if lines else []
+        arm = _find_arm(experiment, arm_key) if arm_key else experiment.arms.get(index=0)
         if arm.retired_at:
             raise Refused(f"{arm} was retired, so it cannot be shipped. {arm.retired_reason}")
-        if arm.pk != experiment.chosen_arm_id:
-            conclude(experiment, arm, actor, now)
+        if arm.pk != experiment.chosen_arm_id or rule != experiment.rule:
+            conclude(experiment, arm, actor, now, rule)
         if was_live:
             runs.request(runs.UPDATE, experiment.pk, now)  # the final figures
     return experiment
@@ -262,8 +308,12 @@ def _find_arm(experiment: Experiment, key: str) -> Arm:
     return arms[key]
 
 
-def _recommended_arm(experiment: Experiment) -> Arm:
-    verdict = experiment.snapshot.results.verdict if experiment.snapshot else None
-    if verdict and verdict.kind != "collecting" and verdict.arm:
-        return _find_arm(experiment, verdict.arm)
-    return experiment.arms.get(index=0)
+def _recommended(experiment: Experiment) -> tuple[str | None, list[RuleLine]]:
+    """The verdict's arm, if it has one, and the lines of its rule."""
+    results = experiment.snapshot.results if experiment.snapshot else None
+    if results is None or results.verdict.kind == "collecting":
+        return None, []
+    if results.verdict.kind == "rule" and results.personalisation:
+        groups = results.personalisation.groups
+        return groups[-1].arm, rule_of(groups)
+    return results.verdict.arm, []

@@ -10,7 +10,7 @@ LIVE = Experiment.LIVE
 STARTED = (*LIVE, CONCLUDED)
 CLOSED_TO_ARMS = "Enrolment is closed, so a new arm would get no units. Let new units in first."
 # An archived experiment still serves its arm, so that can still be changed.
-OFFERED_WHEN_ARCHIVED = ("restore", "ship", "roll_back", "learnings")
+OFFERED_WHEN_ARCHIVED = ("restore", "ship", "ship_rule", "roll_back", "learnings")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ TRANSITIONS = {
     "close": Transition((RUNNING,), "closed to new units"),
     "stop": Transition(LIVE, "stopped"),  # shipping without naming an arm
     "ship": Transition(STARTED, "stopped"),
+    "ship_rule": Transition(STARTED, "stopped"),
     "roll_back": Transition(STARTED, "stopped"),
     "retire": Transition(LIVE),
     "dismiss": Transition(LIVE),
@@ -74,9 +75,12 @@ def why_not_offered(experiment: Experiment, action: str) -> str | None:
         return CLOSED_TO_ARMS
     if action == "dismiss" and not (experiment.snapshot and experiment.snapshot.problems):
         return "It has no open problem."
-    if action == "roll_back" and experiment.chosen_arm and experiment.chosen_arm.index == 0:
+    if action == "ship_rule" and not experiment.personalise_by:
+        return "It is not personalised."
+    single_arm = None if experiment.rule else experiment.chosen_arm
+    if action == "roll_back" and single_arm and single_arm.index == 0:
         return "Everyone already gets the control."
-    if action in ("ship", "retire"):
+    if action in ("ship", "ship_rule", "retire"):
         left = [arm for arm in experiment.arms.all() if arm.index and not arm.retired_at]
         if not left:
             return "Every treatment has been retired."

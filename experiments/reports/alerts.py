@@ -84,6 +84,8 @@ def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
     which = _which_verdict(results)
     if verdict.kind != "collecting" and not (before and _which_verdict(before.results) == which):
         outcome = [describe_shipping(arm) for arm in snapshot.shipped_arms.all()]
+        if outcome and verdict.kind == "rule":
+            outcome = ["Shipped that rule."]
         if snapshot.needs_decision:
             outcome = ["Nothing changes until someone decides."]
         summary = " ".join([verdict.text, *outcome])

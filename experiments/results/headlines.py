@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from django.db.models import F, QuerySet
+from django.db.models.fields.json import KT
 
+from experiments.design.rules import describe_rule
 from experiments.models import Experiment
 from experiments.stats.results import Results, Verdict
 
@@ -15,8 +17,9 @@ VERDICT_LABELS = {
     "best_bet": "Best bet",
     "keep_control": "Keep the control",
     "inconclusive": "Inconclusive",
+    "rule": "Personalise",
 }
-VERDICT_TONES = {"collecting": "info", "winner": "good", "best_bet": "good"}
+VERDICT_TONES = {"collecting": "info", "winner": "good", "best_bet": "good", "rule": "good"}
 AWAITING_UPDATE = "Collecting: the first results come with the next update."
 NOT_STARTED = "Not started yet. Open it to check the plan and launch."
 # How a verdict's sentence may open. Neither is true of every status.
@@ -34,6 +37,8 @@ class State:
     has_units: bool = False
     status: str | None = None
     chosen_arm: str | None = None  # a key, as are `retired` and `harmful`
+    rule: str = ""  # in words, if one is served; `chosen_arm` is then for everyone else
+    suggested_rule: str = ""
     retired: Sequence[str] = ()
     harmful: Sequence[str] = ()  # retired by a guardrail
     enrolment_closed: bool = False  # it stays so through a pause
@@ -55,9 +60,19 @@ class State:
         return self.verdict.kind != "collecting" and not self.is_overtaken
 
     @property
+    def makes_a_choice(self) -> bool:
+        return self.verdict.arm is not None or self.verdict.kind == "rule"
+
+    @property
+    def serves_the_verdict(self) -> bool:
+        if self.rule or self.verdict.kind == "rule":
+            return self.verdict.kind == "rule" and self.rule == self.suggested_rule
+        return self.chosen_arm == self.verdict.arm
+
+    @property
     def ships_unasked(self) -> bool:
         """Whether an update that finds this verdict, outside a pause, ends the experiment."""
-        waits = self.ask_first or self.harms_segment or self.verdict.arm is None
+        waits = self.ask_first or self.harms_segment or not self.makes_a_choice
         return self.is_decided and not waits
 
 
@@ -124,6 +139,7 @@ def results_state(results: Results) -> State:
         holds=[problem.title for problem in results.health if problem.holds],
         arm_names={arm.key: arm.name for arm in results.arms},
         harms_segment=results.harms_segment,
+        suggested_rule=results.personalisation.rule if results.personalisation else "",
         has_units=any(arm.units for arm in results.arms),
     )
 
@@ -140,6 +156,7 @@ def for_listing(experiments: QuerySet[Experiment]) -> QuerySet[Experiment]:
         .annotate(
             latest_verdict=F("snapshot__results_json__verdict"),
             harms_segment=F("snapshot__results_json__harms_segment"),
+            suggested_rule=KT("snapshot__results_json__personalisation__rule"),
         )
         .prefetch_related("arms")
     )
@@ -152,6 +169,7 @@ def listed_state(experiment: Experiment) -> State:
         state = State(
             verdict=Verdict(**annotations["latest_verdict"]),
             harms_segment=bool(annotations["harms_segment"]),
+            suggested_rule=annotations["suggested_rule"] or "",
             holds=snapshot.problems if snapshot.unhealthy else (),
             has_units=snapshot.units > 0,
         )
@@ -163,11 +181,14 @@ def listed_state(experiment: Experiment) -> State:
 
 def _with_experiment(state: State, experiment: Experiment) -> State:
     arms = experiment.arms.all()
+    names = {arm.key: str(arm) for arm in arms}
+    chosen = next((arm.key for arm in arms if arm.pk == experiment.chosen_arm_id), None)
     return replace(
         state,
         status=experiment.status,
-        arm_names={arm.key: str(arm) for arm in arms},
-        chosen_arm=next((arm.key for arm in arms if arm.pk == experiment.chosen_arm_id), None),
+        arm_names=names,
+        chosen_arm=chosen,
+        rule=describe_rule(experiment.rule, chosen, names) if experiment.rule and chosen else "",
         retired=[arm.key for arm in arms if arm.retired_at],
         harmful=[arm.key for arm in arms if arm.retired_by_id],
         enrolment_closed=experiment.closed_at is not None,
@@ -185,10 +206,12 @@ def _label(state: State) -> tuple[str, str]:
     kind = "collecting" if state.is_overtaken else state.verdict.kind
     if _harm_ended_it(state):
         return "Did harm", "bad"
-    if state.chosen_arm and state.chosen_arm != state.verdict.arm:
-        if state.chosen_arm == state.control:
+    if state.rule and kind == "rule":
+        return ("Personalised", "good") if state.serves_the_verdict else ("Edited rule", "plain")
+    if state.chosen_arm and not state.serves_the_verdict:
+        if state.chosen_arm == state.control and not state.rule:
             return "Rolled back", "warn"
-        return f"Shipped {'against the' if state.verdict.arm else 'without a'} verdict", "warn"
+        return f"Shipped {'against the' if state.makes_a_choice else 'without a'} verdict", "warn"
     if state.status == Status.PAUSED:
         return "Paused", "warn"
     if state.holds:
@@ -201,6 +224,8 @@ def _label(state: State) -> tuple[str, str]:
 
 
 def _sentence(state: State) -> str:
+    if state.rule:
+        return _outcome_of_rule(state)
     if state.chosen_arm:
         return _outcome(state, state.chosen_arm)
     finding = finding_of(state)
@@ -218,10 +243,9 @@ def _outcome(state: State, chosen: str) -> str:
     verdict, serving = state.verdict, f"Everyone now gets {state.arm_names[chosen]}"
     if _harm_ended_it(state) or state.is_overtaken:
         return f"{serving}. {finding_of(state)}"
-    if verdict.arm and verdict.arm != chosen:
+    if state.makes_a_choice and not state.serves_the_verdict:
         done = "rolled back to the control" if chosen == state.control else "shipped it"
-        advised = state.arm_names[verdict.arm]
-        return f"{serving}: someone {done}, though the verdict chose {advised}."
+        return f"{serving}: someone {done}, though the verdict chose {_choice_of(state)}."
     if verdict.kind == "collecting" and not verdict.text.startswith("Stopped"):
         return f"{serving}. Stopped before a verdict was reached."  # its last update is to come
     if verdict.kind in ("winner", "keep_control") and not state.harms_segment:
@@ -230,6 +254,21 @@ def _outcome(state: State, chosen: str) -> str:
     if verdict.text.startswith(YOUR_DECISION):
         return f"{serving}, by someone's decision: {verdict.text.removeprefix(YOUR_DECISION)}"
     return f"{serving}. {verdict.text}"
+
+
+def _outcome_of_rule(state: State) -> str:
+    serving = f"A rule is now served: {state.rule}."
+    if state.serves_the_verdict:
+        return serving
+    if state.verdict.kind == "rule":
+        return f"{serving} It differs from the verdict's."
+    if state.makes_a_choice:
+        return f"{serving} Someone shipped it, though the verdict chose {_choice_of(state)}."
+    return f"{serving} Someone shipped it without a verdict."
+
+
+def _choice_of(state: State) -> str:
+    return state.arm_names[state.verdict.arm] if state.verdict.arm else "a rule"
 
 
 def _next_step(state: State) -> NextStep | None:
@@ -278,6 +317,8 @@ def _decision_step(state: State) -> NextStep:
         text = "Until you decide, enrolled units keep their arms and new ones get the control."
     else:
         text = "The experiment goes on until you decide."
+    if state.verdict.kind == "rule":
+        return NextStep(text, "Review and ship the rule", "ship_rule")
     if arm is None:
         return NextStep(text, "Choose an arm to ship", "ship")
     if arm == state.control:

@@ -6,10 +6,10 @@ A figure that the data cannot support is None, never zero or NaN.
 
 import datetime
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 Interval = tuple[float, float]
-VerdictKind = Literal["collecting", "winner", "best_bet", "keep_control", "inconclusive"]
+VerdictKind = Literal["collecting", "winner", "best_bet", "keep_control", "inconclusive", "rule"]
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,52 @@ class HealthProblem:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AttributeResult:
+    """Whether the arms' effects depend on one attribute, or on a pair of them together."""
+
+    names: tuple[str, ...]
+    chance: float
+    matters: bool
+    told_apart: tuple[str, ...] = ()  # one attribute's values or bands; the rest fall back
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupResult:
+    """The units that meet `when` and no earlier group's. The last group has no conditions."""
+
+    label: str
+    when: dict[str, Any] | None
+    arm: str
+    share: float
+    chance_best: float  # that `arm` is the best for these units
+    relative_lift: float | None = None  # of `arm` over the control
+    relative_lift_interval: Interval | None = None
+    weights: tuple[float, ...] = ()  # by arm, for its new units
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleGain:
+    """The rule against the best single `arm`, for each unit. More is always better."""
+
+    arm: str
+    lift: float
+    lift_interval: Interval
+    relative_lift: float | None = None
+    relative_lift_interval: Interval | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Personalisation:
+    """`text` says what matters. `rule` has the groups in words, if there are several."""
+
+    text: str
+    rule: str = ""
+    attributes: tuple[AttributeResult, ...] = ()
+    groups: tuple[GroupResult, ...] = ()
+    gain: RuleGain | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Results:
     verdict: Verdict
     arms: tuple[ArmResult, ...]
@@ -169,3 +215,4 @@ class Results:
     health: tuple[HealthProblem, ...] = ()
     by_day: tuple[DayLifts, ...] = ()
     changes: tuple[LiftChange, ...] = ()
+    personalisation: Personalisation | None = None

@@ -45,7 +45,7 @@ class ArmChoiceForm(ActionForm):
             (arm.key, f"{arm}{notes.get(arm.key, '') if arm.index else ' (the control)'}")
             for arm in self.experiment.arms.all()
             if not arm.retired_at
-            and arm.pk != self.experiment.chosen_arm_id
+            and (arm.pk != self.experiment.chosen_arm_id or self.experiment.rule)
             and (arm.index or self.offers_control)
         ]
         few = len(choices) <= 8

@@ -31,6 +31,7 @@ from experiments.models import Experiment
 
 from . import action_forms
 from .consequences import consequences_of
+from .rule_form import RuleForm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +67,15 @@ ACTIONS = {
         "roll back to the control at any time.",
         done="Shipped.",
         form=action_forms.ShipForm,
+    ),
+    "ship_rule": Action(
+        label="Ship or edit a rule",
+        button="Ship this rule",
+        icon="alt_route",
+        effect="From their next request, everyone who is targeted gets the arm that this rule "
+        "gives them. You can edit it, or roll back to the control, at any time.",
+        done="Shipped.",
+        form=RuleForm,
     ),
     "roll_back": Action(
         label="Roll back to the control",
@@ -196,7 +206,7 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         else forms.Form(data)
     )
     if form.is_valid():
-        with errors_shown_on(form):
+        with errors_shown_on(form, locate=getattr(form, "locate", None)):
             with transaction.atomic():
                 _refuse_if_stale(pk, request.POST.get("revision"))
                 done = _carry_out(action, pk, form, cast(User, request.user))
@@ -206,7 +216,7 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
             return redirect("admin:experiments_experiment_change", pk)
     return render_page(
         request,
-        "design/action.html",
+        getattr(form, "template", "design/action.html"),
         chosen.label,
         experiment=experiment,
         action=chosen,

@@ -32,7 +32,9 @@ def consequences_of(action: str, experiment: Experiment) -> list[Notice]:
 
 
 def _ending(experiment: Experiment, results: Results, state: State) -> Iterator[Notice]:
-    if experiment.chosen_arm:
+    if state.rule:
+        yield Notice("It is serving a rule,", f"until you confirm: {state.rule}.")
+    elif experiment.chosen_arm:
         yield Notice(f"It is serving {experiment.chosen_arm},", "until you confirm.")
     else:
         yield Notice("The experiment ends,", "and cannot be resumed. Its results are kept.")
@@ -62,8 +64,9 @@ def _harm(experiment: Experiment, results: Results, state: State) -> Iterator[No
 
 
 def _rolled_back(experiment: Experiment, results: Results, state: State) -> Iterator[Notice]:
+    in_rule = {line["arm"] for line in experiment.rule}
     for arm in experiment.arms.all():
-        if arm.rolled_back_at and arm != experiment.chosen_arm:
+        if arm.rolled_back_at and arm != experiment.chosen_arm and arm.key not in in_rule:
             day = dateformat.format(timezone.localtime(arm.rolled_back_at), "j M Y")
             text = f"by {arm.rolled_back_by} on {day}. Find out why before you ship it again."
             yield Notice(f"{arm} was shipped, then rolled back", text, "bad")
@@ -149,6 +152,7 @@ def _pool_is_split(experiment: Experiment) -> Iterator[Notice]:
 
 CONSEQUENCES: dict[str, list[Callable[[Experiment, Results, State], Iterator[Notice]]]] = {
     "ship": [_ending, _harm, _rolled_back],
+    "ship_rule": [_ending, _harm, _rolled_back],
     "roll_back": [_ending],
     "resume": [_resuming],
     "add_arm": [_new_arm],

@@ -20,7 +20,7 @@ from experiments.shapes import Input, Note, Version, given
 from experiments.stats import METHODS
 
 STATE = (
-    *("status", "version", "simulated"),
+    *("status", "version", "simulated", "rule"),
     *("created_at", "started_at", "concluded_at", "archived_at"),
 )
 FILTERS = {
@@ -42,12 +42,18 @@ class ExperimentChanges(ExperimentFields, kw_only=True):  # type: ignore[call-ar
     version: Version | UnsetType = UNSET
 
 
+class RuleLine(Input):
+    when: dict[str, Any]
+    arm: str
+
+
 class ExperimentDetail(NewExperiment, kw_only=True):  # type: ignore[call-arg]
     status: str
     version: int
     weights: dict[str, float]
     retired_arms: list[str]
     chosen_arm: str | None
+    rule: list[RuleLine]
     simulated: bool
     created_at: datetime
     started_at: datetime | None
@@ -57,6 +63,7 @@ class ExperimentDetail(NewExperiment, kw_only=True):  # type: ignore[call-arg]
 
 class Stop(Input):
     arm: str | None = None
+    rule: list[RuleLine] = []
 
 
 class Retirement(Input):
@@ -130,9 +137,14 @@ class ActionView(KeyedView):
 class StopView(KeyedView):
     @extend_schema(operation_id="stop_experiment", request=Stop, responses=ExperimentDetail)
     def post(self, request: Request, key: str) -> HttpResponse:
-        """Serve one arm to everyone: the one named, else the verdict's, else the control."""
-        experiment, arm = by_key(Experiment, key), self.read(Stop).arm
-        return reply(_detail(lifecycle.ship(experiment.pk, arm, self.actor, timezone.now())))
+        """Serve everyone the arm that is named, else the verdict's arm or rule, else the control.
+
+        With `rule`, a unit gets the arm of the first line that it meets, and otherwise `arm`.
+        """
+        experiment, body = by_key(Experiment, key), self.read(Stop)
+        lines = list(map(given, body.rule))
+        shipped = lifecycle.ship(experiment.pk, body.arm, self.actor, timezone.now(), lines)
+        return reply(_detail(shipped))
 
 
 class ArmsView(KeyedView):

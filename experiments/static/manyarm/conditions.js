@@ -160,5 +160,7 @@
     draw();
   }
 
-  document.querySelectorAll("[data-conditions]").forEach(buildConditions);
+  const buildWithin = (parent) => parent.querySelectorAll("[data-conditions]").forEach(buildConditions);
+  buildWithin(document);
+  document.addEventListener("row-added", ({ target }) => buildWithin(target));
 })();

@@ -19,6 +19,7 @@
     const id = `new${Date.now()}${all("[data-row]", rows).length}`;
     const list = rows.querySelector("ol");
     list.insertAdjacentHTML("beforeend", rows.querySelector("template").innerHTML.replaceAll("__new__", id));
+    list.lastElementChild.dispatchEvent(new Event("row-added", { bubbles: true }));
     list.lastElementChild.querySelector("input:not([type=hidden]), select").focus();
   }
 
@@ -123,7 +124,7 @@
       control("event").dispatchEvent(new Event("change", { bubbles: true }));
     }
     refresh();
-    if ("up" in button.dataset) (row.previousElementSibling ? button : row.querySelector("input[type=text]")).focus();
+    if ("up" in button.dataset) (row.previousElementSibling ? button : row.querySelector("input:not([type=hidden]), select")).focus();
     if ("remove" in button.dataset) rows.querySelector("[data-add]").focus();
   });
   for (const type of ["input", "htmx:afterSwap"]) document.addEventListener(type, refresh);
