@@ -1,6 +1,6 @@
 """Turning an experiment's definition into a form's answers, and the answers back into one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +23,7 @@ from experiments.models import Experiment, Metric
 from experiments.stats import METHODS
 
 from .questions import NEW_METRIC, Questions
-from .rows import ArmRow, GuardrailRow, Rows
+from .rows import ArmRow, GuardrailRow, Row, Rows
 from .smallest_change import NEEDS_LEVEL, TOO_LARGE, change_as_stored, change_as_typed
 
 NEW_METRIC_FIELDS = ("event", "kind", "direction", "window_hours")
@@ -99,7 +99,11 @@ class DefinitionForm(Questions, EditingForm):
         """The row that shows an item of the definition, and its field."""
         if error.items == "testers":
             return [row for row in self.arms for _ in row.value("testers")][error.index], "testers"
-        rows = {"arms": self.arms.rows, "guardrails": self.guardrails.rows}.get(error.items)
+        lists: dict[str, Sequence[Row]] = {
+            "arms": self.arms.rows,
+            "guardrails": self.guardrails.rows,
+        }
+        rows = lists.get(error.items)
         return (rows[error.index], error.field) if rows else (self, error.items)
 
     def new_metric(self) -> dict[str, Any] | None:

@@ -18,10 +18,10 @@ from experiments.models.fields import validate_positive
 from .smallest_change import NEEDS_LEVEL, TOO_LARGE, UNITS, change_as_stored, change_as_typed
 
 LIFTS = [
-    (1, "Just worth having (hardest)"),
+    (1, "Just worth having"),
     (2, "Twice that"),
     (4, "Four times that"),
-    (-1, "A loss, just worth avoiding"),
+    (-1, "A loss of that size"),
 ]
 CHANGES = ("novelty", "half_life", "weekend", "launch_weekday")
 
@@ -136,7 +136,11 @@ class FiguresForm(forms.Form):
     def _known(self) -> dict[str, Any]:
         """The experiment's own figures, and history's where it has none."""
         experiment = self.experiment
-        known = {"baseline": experiment.baseline, "daily_units": experiment.daily_units, "lift": 1}
+        known: dict[str, Any] = {
+            "baseline": experiment.baseline,
+            "daily_units": experiment.daily_units,
+            "lift": 1,
+        }
         if experiment.is_pool:
             periods = 24 if experiment.cadence == Experiment.Cadence.HOURLY else 1
             known["daily_units"] = periods * len(experiment.members)
