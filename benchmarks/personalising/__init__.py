@@ -1,0 +1,1 @@
+"""What personalising costs, and how far its claims can be trusted."""
