@@ -113,7 +113,7 @@ def store_observations(rows: list[Row]) -> list[Outcome]:
     ordered.sort(key=attrgetter("key"))
     ordered += [row for row in rows if row.key is None]
     with transaction.atomic(savepoint=False):
-        _NAME_EVENTS.run([(event,) for event in sorted(events)])
+        name_events(events)
         count, names = _insert(_width(rows)).run(ordered)
         if connection.vendor == "postgresql":
             names = msgspec.json.decode(names[0])
@@ -134,6 +134,10 @@ def store_observations(rows: list[Row]) -> list[Outcome]:
             for at, outcome in zip(corrections, _correct([*corrections.values()]), strict=True):
                 outcomes[at] = outcome
     return outcomes
+
+
+def name_events(events: set[str]) -> None:
+    _NAME_EVENTS.run([(event,) for event in sorted(events)])
 
 
 def _width(rows: list[Row]) -> int:

@@ -61,6 +61,10 @@ class LinkLoader(Loader):
     kind = "links"
     batch_rows = 20
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.times_us: dict[tuple[str, str], int | None] = {}  # where a source dates its links
+
     def prepare(self, record: Record) -> tuple[str, int, tuple]:
         anonymous = clean_id(record.label, "the anonymous id")
         return anonymous, record.line, (record.line, anonymous, clean_id(record.unit, "the unit"))
@@ -92,7 +96,12 @@ class LinkLoader(Loader):
     @transaction.atomic
     def store_rows(self, rows: list[Any]) -> None:
         UndoEntry.objects.bulk_create(
-            UndoEntry(job_id=self.import_id, unit=anonymous, label=unit)
+            UndoEntry(
+                job_id=self.import_id,
+                unit=anonymous,
+                label=unit,
+                time_us=self.times_us.get((anonymous, unit)),
+            )
             for anonymous, unit in rows
             if link(anonymous, unit)
         )

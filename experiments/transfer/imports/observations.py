@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from experiments.events import ingest
+from experiments.events import bulk, ingest
 from experiments.events.ingest import ObservationItem
 from experiments.events.store import Row, store_observations
 from experiments.metrics.kinds import KINDS
@@ -50,8 +50,7 @@ class ObservationLoader(Loader):
 
     def prepare(self, record: Record) -> tuple[str, int, tuple]:
         details = record.details() if record.json or record.kept else None
-        known = self._find(record.label)
-        event = record.label if known is None else self.measured[known]
+        event = self.event_named(record.label)
         item = ObservationItem(record.unit, event, record.id, record.value, None, details)
         row = ingest.to_row(item, self._check_time(record.time_us, self.now_us))
         if event in self.values or len(self.values) < MAX_EVENTS:
@@ -65,6 +64,11 @@ class ObservationLoader(Loader):
             else f"\x01{row.unit}\x01{event}\x01{row.occurred_us}"
         )
         return order, record.line, (record.line, astuple(row))
+
+    def event_named(self, label: str) -> str:
+        """As a metric spells it, if one does."""
+        known = self._find(label)
+        return label if known is None else self.measured[known]
 
     def sift(self, items: Iterator[Any]) -> Iterator[list[tuple]]:
         matcher = Matcher(self.layout, self.superseded, self.bad)
@@ -125,7 +129,10 @@ class ObservationLoader(Loader):
             row.imported_by_id = self.import_id
             if row.experiment_id == NOT_YET_MADE:
                 row.experiment_id = self.bundled_id
-        store_observations(typed)
+        is_new = not any(row.correction for row in typed)
+        typed.sort(key=lambda row: (row.key or "", row.event))
+        if not (is_new and bulk.insert_new(bulk.as_frame(typed), self.import_id)):
+            store_observations(typed)
 
     def ids_in(self, row: Any) -> list[str]:
         return [Row(*row).unit]

@@ -31,6 +31,8 @@ MADE_BY_FIRST_RELEASE = (
 def why_not_undone(job: Import) -> str | None:
     if job.dry_run:
         return "A dry run changes nothing, so there is nothing to undo."
+    if hasattr(job, "source"):
+        return f"These are the rows of the source {job.source}. Delete that first."
     if job.state == State.UNDONE:
         return "This import has been undone already."
     if job.written_rows and not job.digest:

@@ -72,6 +72,25 @@ def _is_at_end(stream: TextIO) -> bool:
     return not following
 
 
+class ResultPart:
+    """A query's rows, saved as CSV with no header. Unlike a person's file, it holds only rows."""
+
+    separator, header_line = ",", 0
+
+    def __init__(self, path: Path, names: list[str]) -> None:
+        self.path, self.names = path, names
+
+    def blocks(self, positions: list[int], characters: int) -> Iterator[tuple[pl.DataFrame, float]]:
+        line, size = 1, self.path.stat().st_size
+        with self.path.open(encoding="utf-8") as stream:
+            while block := read_block(stream, characters, line):
+                cells, line = parse_block(block, stream, line, positions, self.separator)
+                yield cells.with_columns(extra=None), stream.buffer.tell() / size
+
+    def notes(self) -> Iterator[str]:
+        return iter(())
+
+
 class ParquetPart:
     """Its values are spelled as a CSV file would spell them, and its first row is line 1."""
 
@@ -130,4 +149,4 @@ def _as_text(values: pl.Series) -> pl.Series:
     return pl.select(trimmed(pl.lit(values.cast(pl.String))).alias(values.name)).to_series()
 
 
-Part = TextPart | ParquetPart
+Part = TextPart | ResultPart | ParquetPart

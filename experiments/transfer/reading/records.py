@@ -57,11 +57,15 @@ class Record(NamedTuple):
 
     def details(self) -> dict[str, Any]:
         """Attributes or properties. Raises ValueError."""
-        try:
-            details = msgspec.json.decode(self.json, type=dict) if self.json else {}
-        except (msgspec.DecodeError, RecursionError):
-            raise ValueError(f"{quoted(self.json)} is not a JSON object.") from None
-        return details | {name: text for name, text in (self.kept or {}).items() if text}
+        return read_details(self.json, self.kept)
+
+
+def read_details(json: str | None, kept: dict[str, str | None] | None) -> dict[str, Any]:
+    try:
+        details = msgspec.json.decode(json, type=dict) if json else {}
+    except (msgspec.DecodeError, RecursionError):
+        raise ValueError(f"{quoted(json)} is not a JSON object.") from None
+    return details | {name: text for name, text in (kept or {}).items() if text}
 
 
 def find_columns(table: Table, kind: str, layout: Layout) -> dict[str, int]:
@@ -103,10 +107,28 @@ def _ask_if_outcomes(table: Table, event: str) -> None:
 def read_records(
     table: Table, columns: dict[str, int], layout: Layout, bad: BadRows, *, exact: bool = False
 ) -> Iterator[Iterator[Record]]:
-    """With `exact`, times are so unless the file has a column that says otherwise, and ids are
-    taken as they stand, since 0.1.0 stored placeholders and its bundles must open whole."""
-    names = {role: table.names[position] for role, position in columns.items()}
     kept = [table.column(name.strip(), "keep") for name in (layout.keep or "").split(",") if name]
+    for frame in read_frames(table, columns, layout, bad, kept, exact=exact):
+        yield map(Record._make, frame.iter_rows())
+
+
+def read_frames(
+    table: Table,
+    columns: dict[str, int],
+    layout: Layout,
+    bad: BadRows,
+    kept: list[int],
+    *,
+    exact: bool = False,
+    within: tuple[int, int] | None = None,
+    characters: int = _BLOCK_CHARACTERS,
+) -> Iterator[pl.DataFrame]:
+    """Frames with a `Record`'s fields, of all rows or of those `within` two times.
+
+    With `exact`, times are so unless the file has a column that says otherwise, and ids are
+    taken as they stand, since 0.1.0 stored placeholders and its bundles must open whole.
+    """
+    names = {role: table.names[position] for role, position in columns.items()}
     numeric: dict[str, int] = {
         r: columns[r] for r in ("value", "period", "period_weight") if r in columns
     }
@@ -120,7 +142,11 @@ def read_records(
         return next((pl.col(role) for role in roles if role in columns), pl.lit(None))
 
     wanted = columns | {f"kept{position}": position for position in kept}
-    for batch in selected_batches(table, wanted, layout.where, bad, _BLOCK_CHARACTERS):
+    for batch in selected_batches(table, wanted, layout.where, bad, characters):
+        if dates:
+            batch = dates.read(batch.with_columns(written="time"), "time", bad)
+        if dates and within:
+            batch = batch.filter(pl.col("time").is_between(*within, closed="left"))
         batch = read_ids(batch, "unit", names["unit"], bad)
         if label:
             cause = f"column {quoted(names[label])} is empty."
@@ -132,15 +158,13 @@ def read_records(
             batch = read_ids(batch, "id", names["id"], bad, required=False)
         for role in numeric:
             batch = numbers.read(batch, role, bad)
-        if dates:
-            batch = dates.read(batch.with_columns(written="time"), "time", bad)
         if "precision_us" in columns:
             batch = read_stated(batch, bad)
         elif precisions:
             batch = batch.with_columns(
                 precision_us=precisions.read(batch["written"], batch["time"])
             )
-        typed = batch.select(
+        yield batch.select(
             "line",
             "unit",
             label=unguard(batch[label]) if label else pl.lit(layout.event_name),
@@ -151,11 +175,10 @@ def read_records(
             id=first("id"),
             period=first("period"),
             json=first("properties", "attributes"),
-            kept=pl.struct(pl.col(f"kept{at}").alias(table.names[at]) for at in set(kept))
+            kept=pl.struct(pl.col(f"kept{at}").alias(table.names[at]) for at in sorted(set(kept)))
             if kept
             else None,
         )
-        yield map(Record._make, typed.iter_rows())
 
 
 def sorted_on_disk(items: Iterable[tuple[str, int, Item]]) -> Iterator[Item]:
