@@ -1,14 +1,14 @@
 """One metric in one experiment, from its tally to the cells and figures that are shown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from experiments.models import Arm, Metric, Ruling
 from experiments.stats import compare
-from experiments.stats.aggregates import screening, segments
+from experiments.stats.aggregates import folds, screening, segments
 from experiments.stats.aggregates.cells import Flags, Floats
 from experiments.stats.aggregates.moments import (
     ARM,
@@ -47,13 +47,13 @@ def screen_metric(
 class Measurement:
     metric: Metric
     arms: Sequence[Arm]
-    periods: int
+    periods: int  # where several are folded together, they count as one
     tally: Moments
     rulings: Sequence[Ruling] = ()  # the experiment's, on any of its metrics
 
     @cached_property
     def everyone(self) -> Moments:
-        return self._segment(0)
+        return folds.without_balance(self._segment(0))
 
     @cached_property
     def rows(self) -> Integers:
@@ -67,18 +67,25 @@ class Measurement:
     @cached_property
     def closed(self) -> Outcomes:
         """What verdicts and lifts read."""
-        return self._closed(self.everyone.by_row(self.rows), self.rows.shape[1])
+        return self._closed(self._segment(0).by_row(self.rows), self.rows.shape[1])
 
     @cached_property
     def early(self) -> Outcomes:
         """Open windows too."""
-        compared = self.everyone.where(~(self._cut_short | self._awaited))
+        moments = self._segment(0)
+        compared = moments.where(self._is_whole(moments))
         return self._outcomes(compared.by_row(self.rows), self.rows.shape[1])
 
     @property
     def counts(self) -> Floats:
         """All enrolled units, shaped (periods, arms)."""
         return self.everyone.by_cell(self.everyone.sums[COUNT], (self.periods, len(self.arms)))
+
+    @property
+    def weight_shifts(self) -> Floats:
+        """How far each fold's mean weights lie from its first ones, shaped (periods, arms)."""
+        balance = folds.only_balance(self._segment(0))
+        return folds.weight_shifts(self.everyone, balance, (self.periods, len(self.arms)))
 
     @property
     def units(self) -> int:
@@ -141,14 +148,13 @@ class Measurement:
     @property
     def _cut_short(self) -> Flags:
         """The groups whose units got the control in mid-window, by a retirement or a pause."""
-        arm, window = self.everyone.keys[[ARM, WINDOW]]
-        retired = np.array([arm.retired_at is not None for arm in self.arms])
-        whole = (window == Window.CLOSED) | ((window == Window.OPEN) & ~retired[arm])
-        return ~(whole | self._awaited)
+        return ~(self._is_whole(self.everyone) | (self.everyone.keys[WINDOW] == Window.AWAITED))
 
-    @property
-    def _awaited(self) -> Flags:
-        return self.everyone.keys[WINDOW] == Window.AWAITED
+    def _is_whole(self, moments: Moments) -> Flags:
+        """The groups whose units have had their own arm for all of their window so far."""
+        arm, window = moments.keys[[ARM, WINDOW]]
+        retired = np.isin(arm, [one.index for one in self.arms if one.retired_at])
+        return (window == Window.CLOSED) | ((window == Window.OPEN) & ~retired)
 
     def _segment(self, number: int) -> Moments:
         return self.tally.where(self.tally.keys[SEGMENT] == number)
@@ -157,11 +163,16 @@ class Measurement:
         return self._outcomes(moments.where(moments.keys[WINDOW] == Window.CLOSED), rows)
 
     def _outcomes(self, moments: Moments, rows: int) -> Outcomes:
-        moments = self.screen.apply(moments)
-        return kind_of(self.metric).outcomes_from_sums(moments, (rows, len(self.arms)))
+        from_sums, shape = kind_of(self.metric).outcomes_from_sums, (rows, len(self.arms))
+        units = self.screen.apply(folds.without_balance(moments))
+        balance = self.screen.apply_to_balance(folds.only_balance(moments))
+        if not balance.keys.size:
+            return from_sums(units, shape)
+        outcomes = from_sums(folds.balanced(units, balance, shape), shape)
+        return replace(outcomes, cells=folds.without_residue(outcomes.cells))
 
     def _observed(self, moments: Moments) -> tuple[Observed, ...]:
-        moments = self.screen.as_ruled(moments)
+        moments = self.screen.as_ruled(folds.without_balance(moments))
         figures = plain_figures(moments, len(self.arms), ratio=kind_of(self.metric).is_ratio)
         return tuple(
             Observed(

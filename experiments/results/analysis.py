@@ -10,7 +10,7 @@ import numpy as np
 from experiments.metrics import tallies
 from experiments.metrics.kinds import is_rate
 from experiments.metrics.measurements import Measurement
-from experiments.models import Arm, Experiment, Guardrail, Metric
+from experiments.models import Arm, Experiment, Guardrail, Metric, Period
 from experiments.models.fields import from_microseconds
 from experiments.stats import Guard, Plan, Review, compare, estimate, review, sample_size, summarise
 from experiments.stats.aggregates.segments import Split
@@ -120,7 +120,8 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     # Marks come next: all that had arrived is under them, and every row under them names an arm
     # and a period that are read below.
     marks = tallies.read_marks(now)
-    periods = list(experiment.periods.all())
+    periods = list(experiment.periods.filter(fold=None))
+    firsts = [period.number - 1 for period in periods]
     arms = list(experiment.arms.all())
     testers = list(experiment.testers.values_list("unit", flat=True))
     rulings = list(experiment.rulings.all())
@@ -133,10 +134,11 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
                 experiment, metric, arms, testers, splits, pauses_until_us=marks.now_us
             )
             tally = tallies.tally(spec, replace(marks, complete_us=arrival.complete_us(metric)))
-            measured[metric] = Measurement(metric, arms, len(periods), tally, rulings)
+            measured[metric] = Measurement(metric, arms, len(periods), tally.by_fold(firsts), rulings)
         return measured[metric]
 
     primary = measure(experiment.metric, splits)
+    _stand_for_folds(periods, primary)
     marks = replace(marks, complete_us=arrival.complete_us(experiment.metric))
     # The test is as old as its data: a day whose rows are missing brings no verdict nearer.
     known_until = from_microseconds(marks.closing_us)
@@ -195,6 +197,13 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         history=history,
         review=reviewed,
     )
+
+
+def _stand_for_folds(periods: list[Period], primary: Measurement) -> None:
+    """Give the first period of each fold the fold's mean weights. They are never saved."""
+    for period, shift in zip(periods, primary.weight_shifts, strict=True):
+        if shift.any():
+            period.weights = (period.weights + shift[: len(period.weights)]).tolist()
 
 
 def _with_sample_size(plan: Plan, experiment: Experiment, primary: Measurement) -> Plan:

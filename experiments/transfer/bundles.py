@@ -43,6 +43,7 @@ class PeriodState(Struct):
     started_at: Moment
     weights: list[Annotated[float, Meta(ge=0, le=1)]]
     imported: bool = False
+    fold: int | None = None
 
 
 class RulingState(Struct):
@@ -133,12 +134,22 @@ def read_manifest(path: Path) -> Manifest:
         if manifest.format == 1 and manifest.state.paused_at:
             manifest.pauses = [PauseState(manifest.state.paused_at, None)]
         _check_pauses(manifest)
+        _check_folds(manifest.periods)
         validate_json(msgspec.json.decode(msgspec.json.encode(manifest.earlier_updates)))
     except ValidationError as error:
         raise FileError(f"{MANIFEST} cannot be used: {' '.join(error.messages)}") from None
     except (ValueError, RecursionError) as error:
         raise FileError(f"{MANIFEST} is not that of an exported experiment: {error}.") from None
     return manifest
+
+
+def _check_folds(periods: list[PeriodState]) -> None:
+    first = 0
+    for number, period in enumerate(periods, 1):
+        if period.fold is None:
+            first = number
+        elif not first or period.fold != first:
+            raise ValueError(f"period {number} is folded into one that it does not follow")
 
 
 def _check_pauses(manifest: Manifest) -> None:

@@ -2,6 +2,7 @@
 
 Units whose window was open are simply tallied again. A closed unit changes only through a late
 row, and is then subtracted as it stood at the old marks and added as it stands at the new.
+In a pool, open windows are subtracted and added in that way too.
 """
 
 import io
@@ -14,6 +15,7 @@ import numpy as np
 from django.db import connection
 
 from experiments.models import Tally
+from experiments.stats.aggregates.folds import without_balance
 from experiments.stats.aggregates.moments import (
     CONTEXT,
     COUNT,
@@ -28,7 +30,9 @@ from experiments.stats.aggregates.moments import (
 from experiments.stats.aggregates.outcomes import HISTORY_STEP
 
 from . import queries, tuning
+from .folding import fold_periods
 from .marks import Marks
+from .pools import unsettled_assignments
 from .specs import TallySpec
 
 ROWS_AT_ONCE = 20_000
@@ -49,7 +53,7 @@ def tally(definition: TallySpec, marks: Marks) -> Moments:
             moments = advance(definition, _load(stored.groups), Marks(**stored.marks), marks)
     if moments is None:
         moments = tally_afresh(definition, marks)
-    if marks.settled and not definition.pool:
+    if marks.settled:
         Tally.objects.bulk_create(
             [Tally(**key, fingerprint=fingerprint, marks=asdict(marks), groups=_dump(moments))],
             update_conflicts=True,
@@ -66,18 +70,23 @@ def tally_afresh(definition: TallySpec, marks: Marks) -> Moments:
 
 def advance(definition: TallySpec, moments: Moments, old: Marks, new: Marks) -> Moments | None:
     """The sums at `new` from those at `old`, or None where starting afresh is cheaper."""
-    closed = moments.where(np.isin(moments.keys[WINDOW], [Window.CLOSED, Window.CUT_SHORT]))
-    units = closed.sums[COUNT, closed.keys[SEGMENT] == 0].sum()
+    kept = moments
+    if not definition.pool:
+        kept = moments.where(np.isin(moments.keys[WINDOW], [Window.CLOSED, Window.CUT_SHORT]))
+    units = without_balance(kept.where(kept.keys[SEGMENT] == 0)).sums[COUNT].sum()
     rows = new.rows_since(old)
     if rows is None or rows > ROWS_A_UNIT * units:
         return None
+    find_changed = unsettled_assignments if definition.pool else queries.changed_assignments
     with connection.cursor() as cursor:
-        cursor.execute(*queries.changed_assignments(definition, old, new))
+        cursor.execute(*find_changed(definition, old, new))
         changed = [row[0] for row in cursor.fetchmany(int(units) // 2 + 1)]
     if len(changed) > units // 2:
         return None
-    recent = queries.outcomes(definition, new, after_us=old.closing_us - definition.span_us)
-    parts = [closed, _run(definition, recent)]
+    parts = [kept]
+    if not definition.pool:
+        recent = queries.outcomes(definition, new, after_us=old.closing_us - definition.span_us)
+        parts.append(_run(definition, recent))
     for start in range(0, len(changed), IDS_AT_ONCE):
         ids = changed[start : start + IDS_AT_ONCE]
         parts.append(-_run(definition, queries.outcomes(definition, old, ids=ids)))
@@ -117,7 +126,7 @@ def _run(definition: TallySpec, query: queries.Query) -> Moments:
         context=twice.keys[CONTEXT],
         count=-twice.sums[COUNT],
     )
-    return Moments.combine([moments, zeros])
+    return fold_periods(definition.experiment_id, Moments.combine([moments, zeros]))
 
 
 def _dump(moments: Moments) -> bytes:

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from django.conf import settings
 
-from experiments.durations import DAY_US, HOUR_US
+from experiments.durations import DAY_US, HOUR_US, MINUTE_US
 from experiments.metrics.events import parts_of
 from experiments.metrics.kinds import kind_of
 from experiments.models import Arm, Assignment, Experiment, LinkedId, Metric
@@ -23,6 +23,8 @@ from .dialects import segment_label
 from .pauses import Spoiled, spoiled_by
 
 HISTORY_US = 28 * DAY_US
+# A pool's members have outcomes in every period, so theirs is 28 periods.
+POOL_HISTORY_US = {"hourly": 28 * HOUR_US, "minutely": 28 * MINUTE_US}
 # History stops short of exposure, so that a slow clock cannot date an arm's effect as history.
 HISTORY_GAP_US = HOUR_US // 6
 # Raise this when the stored sums change their layout or meaning: old tallies are then redone.
@@ -92,7 +94,8 @@ def specify_tally(
         y, x = map(Measure.of, parts_of(metric))
     else:
         y = Measure.of(metric)
-        x = replace(y, start_us=-HISTORY_US, end_us=-HISTORY_GAP_US)
+        history_us = POOL_HISTORY_US.get(experiment.cadence) if experiment.is_pool else None
+        x = replace(y, start_us=-(history_us or HISTORY_US), end_us=-HISTORY_GAP_US)
     retired = tuple((arm.index, to_microseconds(arm.retired_at)) for arm in arms if arm.retired_at)
     pauses = experiment.pauses.all() if pauses_until_us else ()
     # A tester's other ids go too, or the forced arm's outcomes would count through them.

@@ -1,6 +1,6 @@
 """What every check is given."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,8 +26,9 @@ class Checkup:
 
     @property
     def weights(self) -> Floats:
-        """Shaped (periods, arms), with zeros for an arm that was not yet there."""
-        weights = np.zeros_like(self.primary.counts)
-        for row, period in zip(weights, self.periods, strict=True):
-            row[: len(period.weights)] = period.weights
-        return weights
+        return weights_of(self.periods, len(self.primary.arms))
+
+
+def weights_of(periods: Iterable[Period], arms: int) -> Floats:
+    """Shaped (periods, arms), with zeros for an arm that was not yet there."""
+    return np.array([(period.weights + [0.0] * arms)[:arms] for period in periods])

@@ -38,7 +38,8 @@ def inheritance_of(experiment: Experiment) -> Inheritance:
 
 
 def count_updates(experiment: Experiment) -> int:
-    return experiment.snapshots.count() + inheritance_of(experiment).updates
+    own = experiment.snapshots.count() + experiment.unkept_updates
+    return own + inheritance_of(experiment).updates
 
 
 def count_conflicts(experiment: Experiment) -> int:

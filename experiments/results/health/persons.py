@@ -18,7 +18,7 @@ from experiments.models.links import FOREVER
 from experiments.stats.estimation.sample_ratio import find_mismatch
 from experiments.stats.results import HealthProblem
 
-from .checkup import Checkup
+from .checkup import Checkup, weights_of
 from .inheritance import count_conflicts, count_updates
 
 # A few people always turn up in two arms, by using two devices before they sign in.
@@ -136,7 +136,11 @@ def _uneven_sign_in(checkup: Checkup, persons: Persons) -> Iterator[HealthProble
     Otherwise an arm gains other devices' outcomes where it came first, and loses its own units
     where it came later. Either would pass for an effect on the metric.
     """
-    weights, looks = checkup.weights, count_updates(checkup.experiment) + 1
+    if not persons:
+        return
+    # Linked ids need not come evenly through a fold, so each is held to its own period's weights.
+    weights = weights_of(checkup.experiment.periods.all(), len(checkup.primary.arms))
+    looks = count_updates(checkup.experiment) + 1
     firsts = [own[0] for own in persons]
     laters = [one for own in persons for one in own[1:]]
     for enrolments in (firsts, laters):

@@ -73,11 +73,16 @@ class Moments:
 
     @classmethod
     def combine(cls, parts: Sequence[Self]) -> Self:
+        return cls.joined(parts).merged()
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """All their groups, in which a key may repeat."""
         return cls(
             np.hstack([np.empty((len(KEYS), 0), np.int64), *(part.keys for part in parts)]),
             np.hstack([np.empty((2, 0)), *(part.origins for part in parts)]),
             np.hstack([np.empty((6, 0)), *(part.sums for part in parts)]),
-        ).merged()
+        )
 
     def __neg__(self) -> Self:
         return replace(self, sums=-self.sums)
@@ -119,6 +124,12 @@ class Moments:
     def rows(self) -> Integers:
         """Each period and day that has units, shaped (2, rows), in order of time."""
         return np.unique(self.keys[[DAY, PERIOD]], axis=1)[::-1]
+
+    def by_fold(self, firsts: Sequence[int]) -> Self:
+        """The same groups, numbered by fold. `firsts` are the indices of their first periods."""
+        keys = self.keys.copy()
+        keys[PERIOD] = np.searchsorted(firsts, keys[PERIOD])
+        return replace(self, keys=keys)
 
     def by_row(self, rows: Integers) -> Self:
         """The same groups, with the number of its row in place of each one's period."""

@@ -55,11 +55,16 @@ class Screen:
 
     def apply(self, moments: Moments) -> Moments:
         """The sums that comparisons read, for all of the screened units or any share of them."""
+        return leave_out(self._held(moments), self.presumed)
+
+    def apply_to_balance(self, moments: Moments) -> Moments:
+        """A fold's balance groups only gauge its levels, and can do without the faulty values."""
+        return self._held(moments.where(~_left_out(moments, self.presumed)))
+
+    def _held(self, moments: Moments) -> Moments:
         if len(self.caps) == 2:
-            held, _ = capped_together(moments, self.caps)
-        else:
-            held, _ = capped(capped(moments, self.caps[Y])[0], self.history_cap, X)
-        return leave_out(held, self.presumed)
+            return capped_together(moments, self.caps)[0]
+        return capped(capped(moments, self.caps[Y])[0], self.history_cap, X)[0]
 
     def as_ruled(self, moments: Moments) -> Moments:
         """The sums for plain figures, which only a person's ruling changes."""
