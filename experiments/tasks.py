@@ -16,13 +16,21 @@ from experiments.transfer.imports import JOBS as IMPORT_JOBS
 
 
 def _update(run: Run, now: datetime) -> None:
-    # A worker may have died between the snapshot's commit and marking its run done.
+    experiment = Experiment.objects.filter(pk=run.subject).first()
+    if experiment is None:
+        return
+    lightly = not run.actor and cadence.is_minutely_turn(experiment, run.due_at)
+    # A worker may have died between the update's commit and marking its run done.
     behind = Experiment.objects.exclude(snapshot__taken_at__gte=run.due_at)
-    if experiment := behind.filter(pk=run.subject).first():
-        if cadence.awaits_import(experiment.pk, now):
-            raise runs.NotYet
-        demo.catch_up(experiment, now)
-        update_experiment(run.subject, now, actor=run.actor or NIGHTLY_JOB)
+    if lightly:
+        runs.forget_done(runs.UPDATE, experiment.pk, run.due_at)
+        behind = cadence.not_updated_since(min(now, run.due_at + cadence.MINUTE))
+    if not behind.filter(pk=run.subject).exists():
+        return
+    if cadence.awaits_import(experiment.pk, now):
+        raise runs.NotYet
+    demo.catch_up(experiment, now)
+    update_experiment(run.subject, now, actor=run.actor or NIGHTLY_JOB, lightly=lightly)
 
 
 UPDATE_JOB = runs.Job(runs.UPDATE, _update, due=cadence.due_updates)

@@ -19,7 +19,7 @@ def fold_to_join(experiment: Experiment, weights: list[float], now: datetime) ->
     if experiment.cadence == Experiment.Cadence.NIGHTLY or not last or last.number < FIRST_PERIODS:
         return None
     first = experiment.periods.get(number=last.fold) if last.fold else last
-    if first.imported or first.contexts or not are_close(first.weights, weights):
+    if first.imported or not are_close(first.weights, weights):
         return None
     return first.number if counts_as_one(experiment, first.started_at, now) else None
 

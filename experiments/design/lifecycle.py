@@ -25,6 +25,7 @@ from manyarm_rules.contexts import ContextWeights
 from manyarm_rules.spec import RuleLine
 
 from .definitions import describe_experiment
+from .folding import fold_to_join
 from .ignored_settings import ignored_settings
 from .rules import clean_rule, describe_rule, rule_of
 from .transitions import require_allowed
@@ -62,6 +63,7 @@ def open_period(
     experiment.period = Period.objects.create(
         experiment=experiment,
         number=experiment.period.number + 1 if experiment.period else 1,
+        fold=None if contexts else fold_to_join(experiment, weights, now),
         weights=weights,
         contexts=contexts,
         started_at=now,

@@ -73,6 +73,12 @@ def waiting(job: str, subject: int, now: datetime) -> bool:
     return available(now).filter(job=job, subject=subject).exists()
 
 
+def forget_done(job: str, subject: int, due_before: datetime) -> None:
+    """For work that comes often, and whose subject itself records that it was done."""
+    done = Run.objects.filter(job=job, subject=subject, state=Run.State.DONE)
+    done.filter(due_at__lt=due_before).delete()
+
+
 def nudge(run_ids: Iterable[int]) -> None:
     from . import broker  # Celery is slow to import, and most web processes never need it
 

@@ -10,6 +10,7 @@ from experiments.design.lifecycle import describe_retirement, describe_shipping
 from experiments.jobs import runs
 from experiments.models import Experiment, Run, Snapshot
 from experiments.models.reports import Channel, Schedule
+from experiments.results.cadence import not_updated_since
 from experiments.results.health import with_dismissals
 from experiments.stats.results import Results
 
@@ -26,9 +27,9 @@ Alert = tuple[str, str, str, str]  # kind, what makes it a different alert, titl
 
 def due_updates(now: datetime) -> list[tuple[int, datetime]]:
     since = now - LOOK_BACK
-    recent = Experiment.objects.filter(simulated=False, snapshot__taken_at__gte=since)
     seen = Run.objects.filter(job=AFTER_UPDATE, subject=OuterRef("pk"))
-    fresh = Snapshot.objects.filter(~Exists(seen), experiment__in=recent, taken_at__gte=since)
+    with_news = Snapshot.objects.filter(routine=False, taken_at__gte=since)
+    fresh = with_news.filter(~Exists(seen), experiment__simulated=False)
     return list(fresh.order_by().values_list("pk", "taken_at"))
 
 
@@ -48,7 +49,7 @@ def after_update(run: Run, now: datetime) -> None:
 
 def after_failure(run: Run, now: datetime) -> None:
     failed = Run.objects.get(pk=run.subject)
-    behind = Experiment.objects.exclude(snapshot__taken_at__gte=failed.due_at)
+    behind = not_updated_since(failed.due_at)
     if experiment := behind.filter(pk=failed.subject, simulated=False).first():
         # The error itself may quote data, and an alert can leave the company.
         summary = (

@@ -134,7 +134,9 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
                 experiment, metric, arms, testers, splits, pauses_until_us=marks.now_us
             )
             tally = tallies.tally(spec, replace(marks, complete_us=arrival.complete_us(metric)))
-            measured[metric] = Measurement(metric, arms, len(periods), tally.by_fold(firsts), rulings)
+            measured[metric] = Measurement(
+                metric, arms, len(periods), tally.by_fold(firsts), rulings
+            )
         return measured[metric]
 
     primary = measure(experiment.metric, splits)

@@ -4,14 +4,15 @@ from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from experiments.jobs.clock import latest_due, next_due
 from experiments.models import Experiment
 from experiments.models.imports import STALLED_AFTER, Import
 
-HOUR = timedelta(hours=1)
-GRACE = timedelta(minutes=30)
+Cadence = Experiment.Cadence
+MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
+GRACE, MINUTELY_GRACE = timedelta(minutes=30), timedelta(minutes=10)
 
 
 def _nightly() -> tuple[time, ZoneInfo]:
@@ -19,35 +20,70 @@ def _nightly() -> tuple[time, ZoneInfo]:
 
 
 def last_update_due(cadence: str, now: datetime) -> datetime:
-    if cadence == Experiment.Cadence.HOURLY:
+    """For the cadences that follow the clock."""
+    if cadence == Cadence.HOURLY:
         return now.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
     return latest_due(now, *_nightly())
 
 
-def next_update_due(cadence: str, now: datetime) -> datetime:
-    if cadence == Experiment.Cadence.HOURLY:
-        return last_update_due(cadence, now) + HOUR
+def last_minute_due(started_at: datetime, now: datetime) -> datetime:
+    return now - (now - started_at) % MINUTE
+
+
+def next_update_due(experiment: Experiment, now: datetime) -> datetime:
+    if experiment.cadence == Cadence.MINUTELY:
+        return last_minute_due(experiment.started_at or now, now) + MINUTE
+    if experiment.cadence == Cadence.HOURLY:
+        return last_update_due(Cadence.HOURLY, now) + HOUR
     return next_due(now, *_nightly())
+
+
+def is_minutely_turn(experiment: Experiment, due_at: datetime) -> bool:
+    """Whether an update that is due then is the scheduled one, and not one that was asked for."""
+    if experiment.cadence != Cadence.MINUTELY or experiment.status not in Experiment.LIVE:
+        return False
+    return last_minute_due(experiment.started_at or due_at, due_at) == due_at
+
+
+def not_updated_since(moment: datetime | OuterRef) -> QuerySet[Experiment]:
+    """A final update is dated at the stop, and one that follows an import is not `checked_at`."""
+    return Experiment.objects.exclude(snapshot__taken_at__gte=moment).exclude(
+        cadence=Cadence.MINUTELY, status__in=Experiment.LIVE, checked_at__gte=moment
+    )
 
 
 def due_updates(now: datetime) -> list[tuple[int, datetime]]:
     """Live experiments with no update since their last due time. Missed ones fold into one."""
+    # Every minute has its turn, though the last one's update may have run a little way into it.
+    return _due_by_the_clock(now) + _due_by_the_minute(now, not_updated_since(now))
+
+
+def _due_by_the_clock(now: datetime) -> list[tuple[int, datetime]]:
     due = []
-    for cadence in Experiment.Cadence:
+    for cadence in (Cadence.NIGHTLY, Cadence.HOURLY):
         due_at = last_update_due(cadence, now)
-        live = Experiment.objects.filter(
-            status__in=Experiment.LIVE, cadence=cadence, started_at__lt=due_at
-        )
-        # A history's observations are imported after its assignments, so it starts as if then.
-        adopted = Import.objects.filter(
-            experiment=OuterRef("pk"),
-            kind=Import.Kind.ASSIGNMENTS,
-            before__isnull=False,
-            updated_at__range=(due_at - HOUR, now + GRACE),
-        )
-        behind = live.filter(~Exists(adopted)).exclude(snapshot__taken_at__gte=due_at)
+        behind = _scheduled(not_updated_since(due_at), cadence, due_at, now)
         due += [(pk, due_at) for pk in behind.values_list("pk", flat=True)]
     return due
+
+
+def _due_by_the_minute(now: datetime, among: QuerySet[Experiment]) -> list[tuple[int, datetime]]:
+    starts = _scheduled(among, Cadence.MINUTELY, now, now).values_list("pk", "started_at")
+    return [(pk, last_minute_due(started_at or now, now)) for pk, started_at in starts]
+
+
+def _scheduled(
+    among: QuerySet[Experiment], cadence: str, due_at: datetime, now: datetime
+) -> QuerySet[Experiment]:
+    # A history's observations are imported after its assignments, so it starts as if then.
+    adopted = Import.objects.filter(
+        experiment=OuterRef("pk"),
+        kind=Import.Kind.ASSIGNMENTS,
+        before__isnull=False,
+        updated_at__range=(due_at - HOUR, now + GRACE),
+    )
+    live = among.filter(status__in=Experiment.LIVE, cadence=cadence, started_at__lt=due_at)
+    return live.filter(~Exists(adopted))
 
 
 def awaits_import(experiment_id: int, now: datetime) -> bool:
@@ -61,4 +97,6 @@ def awaits_import(experiment_id: int, now: datetime) -> bool:
 
 def overdue_updates(now: datetime) -> dict[int, datetime]:
     """Experiment id to the due time that it missed. Needs no scheduler to be alive."""
-    return dict(due_updates(now - GRACE))
+    lately = now - MINUTELY_GRACE
+    minutely = _due_by_the_minute(lately, not_updated_since(lately))
+    return dict(_due_by_the_clock(now - GRACE) + minutely)

@@ -13,7 +13,9 @@ from .headlines import AWAITING_UPDATE
 def current_results(experiment: Experiment) -> Results:
     """The latest snapshot's results, or empty ones before the first update."""
     if snapshot := experiment.snapshot:
-        return replace(snapshot.results, health=health.with_dismissals(snapshot))
+        results = replace(snapshot.results, health=health.with_dismissals(snapshot))
+        has_moved_on = experiment.checked_at and experiment.checked_at > snapshot.taken_at
+        return _with_current_weights(results, experiment) if has_moved_on else results
     arms, metric = list(experiment.arms.all()), experiment.metric
     if experiment.period:
         weights = experiment.period.weights
@@ -47,3 +49,10 @@ def while_none_enter(results: Results) -> Results:
     """Paused or closed: every new unit gets the control, and a forecast has no traffic to go on."""
     arms = tuple(replace(arm, weight=float(index == 0)) for index, arm in enumerate(results.arms))
     return replace(results, arms=arms, days_remaining=None)
+
+
+def _with_current_weights(results: Results, experiment: Experiment) -> Results:
+    """A minutely test's weights move between its snapshots."""
+    assert experiment.period is not None
+    weights = zip(results.arms, experiment.period.weights, strict=False)
+    return replace(results, arms=tuple(replace(arm, weight=weight) for arm, weight in weights))

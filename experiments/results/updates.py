@@ -1,4 +1,4 @@
-"""The nightly update: a snapshot, new weights and the stopping decision, all or nothing."""
+"""An update: new weights, the stopping decision and a snapshot, all or nothing."""
 
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -18,6 +18,7 @@ from experiments.stats.methods.common.weights import protect
 from experiments.stats.results import Results, Verdict
 
 from .analysis import Analysis, analyse
+from .upkeep import keeping, news
 
 Status = Experiment.Status
 ATTEMPTS = 5
@@ -26,13 +27,19 @@ AFTER_IMPORT = "An import changed the figures. Weights and decisions wait for th
 
 
 def update_experiment(
-    experiment_id: int, now: datetime, *, follows_import: bool = False, actor: str = NIGHTLY_JOB
+    experiment_id: int,
+    now: datetime,
+    *,
+    follows_import: bool = False,
+    actor: str = NIGHTLY_JOB,
+    lightly: bool = False,
 ) -> Snapshot | None:
     """Returns None when there is nothing to do: a draft, frozen results, or a later update.
 
     An experiment that a person stopped gets one last update, as of the moment it was stopped.
     One that `follows_import` changes nothing that is served: the file may yet prove wrong.
     `actor` asked for it. What it then retires or ships is still its own decision.
+    One that is done `lightly` keeps a snapshot only when one is due, and else returns None too.
     """
     experiments = Experiment.objects.select_related("metric", "period", "snapshot")
     for _ in range(ATTEMPTS):
@@ -40,9 +47,14 @@ def update_experiment(
         if experiment is None or not _is_due(experiment, now):
             return None
         moment = experiment.concluded_at or now
+        if lightly and news.pass_over(experiment, now):
+            return None
         with suppress(Stale):
-            finish = _show if follows_import else _apply
-            return finish(analyse(experiment, moment), moment, actor)
+            analysis = analyse(experiment, moment)
+            if lightly and not _needs_snapshot(analysis, now):
+                _move_weights(analysis, now)
+                return None
+            return (_show if follows_import else _apply)(analysis, moment, actor)
     raise Refused("The experiment kept changing while it was being updated. Try again.")
 
 
@@ -53,15 +65,49 @@ def _is_due(experiment: Experiment, now: datetime) -> bool:
         return True
     if experiment.concluded_at:
         return experiment.snapshot.taken_at < experiment.concluded_at
-    return experiment.snapshot.taken_at <= now
+    return max(experiment.snapshot.taken_at, experiment.checked_at or now) <= now
+
+
+def _needs_snapshot(analysis: Analysis, now: datetime) -> bool:
+    experiment = analysis.experiment
+    if news.was_changed(experiment) or _arms_to_retire(analysis) or _arm_to_ship(analysis):
+        return True
+    verdict = "collecting" if analysis.held else str(analysis.review.verdict)
+    return keeping.is_snapshot_due(experiment, verdict, analysis.problems, now)
+
+
+def _move_weights(analysis: Analysis, now: datetime) -> None:
+    before, old = analysis.experiment, _old_weights(analysis)
+    new, _ = _next_weights(analysis, old, [], None)
+    if new == old and not _reshuffles(before):
+        if not news.note_check(before, analysis.marks, now, looks=1):
+            raise Stale(CHANGED)
+        return
+    with lifecycle.locked(before.pk) as experiment:
+        _require_unchanged(experiment, before)
+        lifecycle.open_period(experiment, new, now)
+        experiment.unkept_updates += 1
+        news.note_update(experiment, analysis.marks, now, is_shown=False)
+
+
+def _old_weights(analysis: Analysis) -> list[float]:
+    period = analysis.experiment.period
+    if period is None or len(period.weights) != len(analysis.arms):
+        raise Stale(CHANGED)
+    return list(period.weights)
+
+
+def _require_unchanged(experiment: Experiment, as_read: Experiment) -> None:
+    if experiment.revision != as_read.revision:
+        raise Stale(CHANGED)
+
+
+def _reshuffles(experiment: Experiment) -> bool:
+    return experiment.is_pool and experiment.status == Status.RUNNING
 
 
 def _show(analysis: Analysis, now: datetime, actor: str) -> Snapshot:
-    before = analysis.experiment
-    assert before.period is not None
-    weights = before.period.weights
-    if len(weights) != len(analysis.arms):
-        raise Stale(CHANGED)
+    before, weights = analysis.experiment, _old_weights(analysis)
     snapshot = _snapshot(analysis, analysis.results(weights, []), weights, AFTER_IMPORT, None, now)
     snapshot.follows_import = True
     snapshot.needs_decision &= before.ask_first
@@ -71,35 +117,31 @@ def _show(analysis: Analysis, now: datetime, actor: str) -> Snapshot:
 
 
 def _keep(snapshot: Snapshot, experiment: Experiment, as_read: Experiment, actor: str) -> None:
-    if experiment.revision != as_read.revision:
-        raise Stale(CHANGED)
+    _require_unchanged(experiment, as_read)
+    if actor != NIGHTLY_JOB or keeping.is_worth_logging(as_read, snapshot):
+        text = f"{snapshot.verdict_text} {snapshot.reason}"
+        record_activity(experiment, Kind.UPDATED, text, actor, snapshot.taken_at)
+    experiment.unkept_updates += keeping.thin_snapshots(as_read, snapshot.taken_at)
     snapshot.save()
     experiment.snapshot = snapshot
-    text = f"{snapshot.verdict_text} {snapshot.reason}"
-    record_activity(experiment, Kind.UPDATED, text, actor, snapshot.taken_at)
 
 
 def _apply(analysis: Analysis, now: datetime, actor: str) -> Snapshot:
-    before, review = analysis.experiment, analysis.review
-    assert before.period is not None
-    old = before.period.weights
-    if len(old) != len(analysis.arms):
-        raise Stale(CHANGED)
-    retiring = []
-    if before.status in Experiment.LIVE and not analysis.held:
-        retiring = [a for a in analysis.arms if not (a.retired_at or review.active[a.index])]
-    chosen = _arm_to_ship(analysis)
+    before, old = analysis.experiment, _old_weights(analysis)
+    retiring, chosen = _arms_to_retire(analysis), _arm_to_ship(analysis)
     new, reason = _next_weights(analysis, old, retiring, chosen)
     snapshot = _snapshot(analysis, analysis.results(new, retiring), old, reason, chosen, now)
+    decides = bool(retiring or chosen or before.concluded_at)
+    snapshot.routine = not decides and keeping.is_routine(snapshot, before.snapshot)
 
     with lifecycle.locked(before.pk) as experiment:
         _keep(snapshot, experiment, before, actor)
+        news.note_update(experiment, analysis.marks, now, is_shown=True)
         experiment.required_units = analysis.plan.required_units
         for arm in retiring:
             lifecycle.retire_arm(experiment, arm, _harm(analysis, arm), NIGHTLY_JOB, now)
             snapshot.retired_arms.add(arm)
-        reshuffles = experiment.is_pool and experiment.status == Status.RUNNING and not chosen
-        if new != old or reshuffles:
+        if new != old or (_reshuffles(experiment) and not chosen):
             lifecycle.open_period(experiment, new, now)
         if chosen:
             lifecycle.conclude(experiment, chosen, NIGHTLY_JOB, now)
@@ -107,6 +149,13 @@ def _apply(analysis: Analysis, now: datetime, actor: str) -> Snapshot:
         if experiment.status == Status.CONCLUDED:
             experiment.tallies.all().delete()
     return snapshot
+
+
+def _arms_to_retire(analysis: Analysis) -> list[Arm]:
+    if analysis.experiment.status not in Experiment.LIVE or analysis.held:
+        return []
+    active = analysis.review.active
+    return [arm for arm in analysis.arms if not (arm.retired_at or active[arm.index])]
 
 
 def _arm_to_ship(analysis: Analysis) -> Arm | None:

@@ -15,9 +15,7 @@ SLOW_TO_START = timedelta(minutes=10)
 
 def failures() -> QuerySet[Run]:
     """Updates that went wrong, with no good one since. The latest comes last."""
-    behind = Experiment.objects.filter(pk=OuterRef("subject")).exclude(
-        snapshot__taken_at__gte=OuterRef("due_at")
-    )
+    behind = cadence.not_updated_since(OuterRef("due_at")).filter(pk=OuterRef("subject"))
     unfinished = Run.objects.filter(state__in=[*Run.OPEN, Run.State.FAILED], job=runs.UPDATE)
     return unfinished.exclude(error="").filter(Exists(behind)).order_by("due_at")
 
@@ -32,7 +30,7 @@ def describe_updates(experiment: Experiment, now: datetime) -> dict[str, Any]:
         "pending": pending,
         "failure": failures().filter(subject=experiment.pk).last(),
         "overdue": overdue,
-        "next": live and cadence.next_update_due(experiment.cadence, now),
+        "next": live and cadence.next_update_due(experiment, now),
     }
 
 

@@ -1,0 +1,1 @@
+"""What keeps frequent updates cheap: skipping those with nothing new, and keeping few snapshots."""
