@@ -54,7 +54,7 @@ def card_for(entry: Entry, time_zone: str) -> Card:
     facts = ["Simulated"] * entry.simulated + [Experiment.Status(entry.status).label]
     if entry.updated_at:
         facts += [
-            display.days(results.days),
+            display.elapsed(results.days),
             plural(sum(arm.units for arm in results.arms), "unit"),
         ]
         facts += [f"{entry.new_units:,} new"] if entry.new_units else []

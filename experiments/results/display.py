@@ -99,7 +99,7 @@ def elapsed(days: float) -> str:
     minutes = max(round(days * 24 * 60), 1)
     if minutes < 120:
         return plural(minutes, "minute")
-    return plural(round(minutes / 60), "hour") if minutes < 23 * 60 else whole_days(days)
+    return plural(round(minutes / 60), "hour") if days < 0.95 else plural(round(days), "day")
 
 
 def _sign(value: float, signed: bool) -> str:

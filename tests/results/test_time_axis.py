@@ -81,4 +81,4 @@ def test_updates_minutes_apart_are_drawn_over_clock_times(browser, live_server):
 
 def test_a_short_run_is_told_in_minutes_or_hours():
     lengths = [display.elapsed(minutes / 1440) for minutes in (0.2, 25, 180, 1440, 3000)]
-    assert lengths == ["1 minute", "25 minutes", "3 hours", "1 day", "3 days"]
+    assert lengths == ["1 minute", "25 minutes", "3 hours", "1 day", "2 days"]

@@ -13,6 +13,8 @@
   const MANY_SERIES = 10;
   const charts = new Map();
 
+  const shortened = (name, most = 60) => (name.length > most ? `${[...name].slice(0, most).join("")}…` : name);
+
   function formatter(spec, digits) {
     const style = spec.percent ? "percent" : "decimal";
     return new Intl.NumberFormat("en-US", { style, signDisplay: spec.signed ? "exceptZero" : "auto", maximumSignificantDigits: digits, maximumFractionDigits: 0, roundingPriority: "morePrecision" }).format;
@@ -110,7 +112,7 @@
           itemSort: (a, b) => b.raw - a.raw,
           callbacks: {
             title: ([item]) => item && (spec.titles?.[item.dataIndex] ?? item.label),
-            label: (item) => `${item.dataset.label}: ${figure(item.raw)}${range(spec.series[item.datasetIndex], item.dataIndex)}`,
+            label: (item) => `${shortened(item.dataset.label, 30)}: ${figure(item.raw)}${range(spec.series[item.datasetIndex], item.dataIndex)}`,
           },
         },
       },
@@ -125,7 +127,8 @@
     dot.style.setProperty("--arm", series.colour);
     button.type = "button";
     button.ariaPressed = "true";
-    button.append(dot, series.label);
+    button.title = series.label;
+    button.append(dot, shortened(series.label));
     button.addEventListener("click", () => {
       const shown = !chart.isDatasetVisible(index);
       button.ariaPressed = String(shown);

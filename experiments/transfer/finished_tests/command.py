@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+import textwrap
 from argparse import ArgumentParser
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
@@ -20,6 +21,8 @@ from .columns import Columns
 from .verdicts import Analysis, analyze_table
 
 HELP = "Analyses a finished test's CSV, xlsx or Parquet file. Needs no server or database."
+
+WIDEST_NAME, LONGEST_SENTENCE = 40, 200
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -87,11 +90,11 @@ def _lines(analysis: Analysis) -> list[str]:
     results = analysis.results
     table = [
         ["Arm", "Units", "Total", "Mean", "Difference", "Interval", "Lift", "p", "Chance best"],
-        *(_row(arm, is_rate(results.metric)) for arm in results.arms),
+        *(line for arm in results.arms for line in _wrapped(_row(arm, is_rate(results.metric)))),
     ]
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     return [
-        results.verdict.text,
+        *textwrap.wrap(results.verdict.text, LONGEST_SENTENCE),
         *(f"{problem.title}: {problem.text}" for problem in results.health),
         "",
         *("  ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in table),
@@ -100,6 +103,12 @@ def _lines(analysis: Analysis) -> list[str]:
         *analysis.skipped.describe_rows().splitlines(),
         *["P-values and intervals allow for the number of arms."] * (len(results.arms) > 2),
     ]
+
+
+def _wrapped(row: list[str]) -> list[list[str]]:
+    """A long name runs on below, where it cannot widen every line."""
+    first, *rest = textwrap.wrap(row[0], WIDEST_NAME) or [""]
+    return [[first, *row[1:]], *([part, *[""] * len(row[1:])] for part in rest)]
 
 
 def _row(arm: ArmResult, as_rate: bool) -> list[str]:
