@@ -1,0 +1,88 @@
+"""Cost and errors when arms are combinations of options, beside the same arms taken as unrelated."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from experiments.stats import Plan
+from experiments.stats.simulation.playouts import Playout
+from experiments.stats.simulation.simulations import is_wrong, play_plan
+
+from .changing_effects import is_false_winner
+from .factor_worlds import World, held_out, tuning, unkind
+from .rate_tables import Rows, percent, run
+
+Worlds = Callable[[np.random.Generator, int], list[World]]
+# A world gets the stated runs times this, over its arms: a run of many arms is slow, and steady.
+ARMS_FOR_ALL_RUNS = 2.4
+ARMS_AT_ONCE = 600
+
+
+def play_world(world: World, plan: Plan, runs: int, rng: np.random.Generator) -> Playout:
+    """The world's first `runs` draws, a few at a time."""
+    truth = np.broadcast_to(world.traffic.truth[:runs], (runs, len(world.parts)))
+    batches = np.array_split(truth, min(-(-truth.size // ARMS_AT_ONCE), runs))
+    plays = [
+        play_plan(plan, replace(world.traffic, means=rows), len(rows), rng) for rows in batches
+    ]
+    return Playout(
+        *(
+            np.concatenate([getattr(play, field.name) for play in plays])
+            for field in fields(Playout)
+        )
+    )
+
+
+def runs_for(world: World, runs: int) -> int:
+    return max(round(runs * ARMS_FOR_ALL_RUNS / len(world.parts)), 2)
+
+
+def ratio_with_error(ours: Playout, theirs: Playout) -> str:
+    """Both played the same draws, so the standard error is that of paired runs."""
+    ratio = ours.cost.mean() / theirs.cost.mean()
+    error = (ours.cost - ratio * theirs.cost).std() / theirs.cost.mean() / len(ours.cost) ** 0.5
+    return f"{ratio:.2f} ± {error:.2f}"
+
+
+def costs(worlds: Worlds, rng: np.random.Generator, runs: int, archive: Path | None) -> Rows:
+    yield (
+        *("world", "runs", "unrelated", "factors", "ratio", "at most"),
+        *("ends behind: unrelated", "factors", "stops early: unrelated", "factors"),
+    )
+    for world in worlds(rng, runs):
+        count = runs_for(world, runs)
+        plays = [
+            play_world(world, world.plan("earn", parts=parts), count, rng)
+            for parts in (None, world.parts)
+        ]
+        yield (
+            *(world.name, str(count), *(f"{play.cost.mean():,.0f}" for play in plays)),
+            *(ratio_with_error(*plays[::-1]), str(world.target or "")),
+            *(percent(is_wrong(one.chosen_shortfall, world.practical_difference)) for one in plays),
+            *(percent(play.verdict != "inconclusive") for play in plays),
+        )
+
+
+def errors(rng: np.random.Generator, runs: int, archive: Path | None) -> Rows:
+    figures = ("stops early", "stops behind", "ends behind", "false winner")
+    yield ("world", *(f"`earn`: {figures[0]}", *figures[1:]), f"`prove`: {figures[1]}", figures[3])
+    for world in unkind(rng, runs):
+        earn, prove = (
+            _errors(world, method, runs_for(world, runs), rng) for method in ("earn", "prove")
+        )
+        yield (world.name, *earn, *prove[1::2])
+
+
+def _errors(world: World, method: str, runs: int, rng: np.random.Generator) -> list[str]:
+    play = play_world(world, world.plan(method, parts=world.parts), runs, rng)
+    stopped = play.verdict != "inconclusive"
+    behind = is_wrong(play.chosen_shortfall, world.practical_difference)
+    return [percent(flags) for flags in (stopped, stopped & behind, behind, is_false_winner(play))]
+
+
+if __name__ == "__main__":
+    tables = {"tuning": partial(costs, tuning), "held-out": partial(costs, held_out)}
+    run(__doc__, tables | {"unkind": errors})
