@@ -1,6 +1,8 @@
 """Bounds on input, each set above real use. docs/api.md states them."""
 
 MAX_ARMS = 100
+MAX_COMBINATIONS = 200  # the arms that factors may make
+MAX_OPTION_LENGTH = 1_000
 MAX_BATCH = 10_000
 MAX_BODY_BYTES = 10 * 1024 * 1024
 MAX_CONTAINERS = 200_000

@@ -13,7 +13,7 @@ from django.db import models
 
 from experiments.edits import check_storable, find_named
 from experiments.errors import BadSetting
-from experiments.limits import MAX_ARMS
+from experiments.limits import MAX_ARMS, MAX_COMBINATIONS
 from experiments.models import Arm, ExclusionGroup, Experiment, Guardrail, Metric, Tag, Tester
 from experiments.models.conditions import respell_conditions
 
@@ -23,7 +23,7 @@ PLAIN_FIELDS = [
     column.name
     for column in Experiment._meta.fields
     if column.name in FIELDS and not column.is_relation
-]
+] + ["factors"]
 ARM_DEFAULTS = {"name": "", "payload": None, "share": 1.0}
 
 
@@ -147,7 +147,7 @@ def _write_tags(experiment: Experiment, names: Sequence[str]) -> None:
 
 
 def _write_arms(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> None:
-    if not 2 <= len(items) <= MAX_ARMS:
+    if not (experiment.factors or 2 <= len(items) <= MAX_ARMS):
         raise ValidationError({"arms": f"Give 2 to {MAX_ARMS} arms, with the control first."})
     _require_distinct(items, "key", "arms")
     existing = {arm.key: arm for arm in experiment.arms.all()}
@@ -159,7 +159,7 @@ def _write_arms(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> N
         _clean(arm, "arms", index)
     experiment.arms.filter(key__in=existing).delete()
     # Step aside first, or two arms that swap places would share an index for a moment.
-    experiment.arms.update(index=models.F("index") + MAX_ARMS)
+    experiment.arms.update(index=models.F("index") + MAX_COMBINATIONS)
     Arm.objects.bulk_update([arm for arm in arms if arm.pk], ["index", *ARM_DEFAULTS])
     Arm.objects.bulk_create([arm for arm in arms if not arm.pk])
 

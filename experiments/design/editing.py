@@ -15,12 +15,15 @@ from experiments.database.change_signal import announce_change
 from experiments.edits import changes_between, check_version, differs
 from experiments.errors import Refused
 from experiments.models import Experiment
+from experiments.wording import plural
 
 from .definitions import ARM_DEFAULTS, describe_experiment, write_definition
+from .factors import combine, options_in_use, with_combinations
 from .fields import FIELDS, OPEN_UNTIL_CONCLUDED
 from .ignored_settings import refuse_ignored
 from .lifecycle import locked, request_update, reweigh
 from .mix_ups import refuse_mix_ups
+from .retired_options import retire_new_relatives
 from .tags_and_groups import check_new_tags
 from .transitions import CLOSED_TO_ARMS
 
@@ -29,9 +32,10 @@ def create_experiment(
     values: Mapping[str, Any], actor: str, now: datetime, *, as_it_was: bool = False
 ) -> Experiment:
     """`as_it_was` is for one that exists elsewhere, which keeps even settings of no effect."""
-    for name in ("metric", "arms"):
+    values = with_combinations(values, {}, started=False)
+    for name, advice in (("metric", ""), ("arms", " Or give factors in its place.")):
         if name not in values:
-            raise ValidationError({name: "This field is required."})
+            raise ValidationError({name: f"This field is required.{advice}"})
     if not as_it_was:
         check_new_tags(values.get("tags", ()), "tags")
     with transaction.atomic():
@@ -76,10 +80,14 @@ def add_arm(experiment_id: int, arm: Mapping[str, Any], actor: str, now: datetim
 def copy_of(experiment: Experiment) -> dict[str, Any]:
     """The definition for a new draft like this experiment, under a key that is free.
 
-    Retired arms are left out, unless that would leave the control alone.
+    Retired arms, or with factors retired options, are left out unless too few would be left.
     """
     original = describe_experiment(experiment)
     kept = {arm.key for arm in experiment.arms.all() if not arm.retired_at}
+    if factors := original["factors"]:
+        used = options_in_use(factors, [a["payload"] for a in original["arms"] if a["key"] in kept])
+        original["factors"] = {n: used[n] if len(used[n]) > 1 else factors[n] for n in factors}
+        kept = {arm["key"] for arm in combine(original["factors"], original["arms"])}
     if len(kept) >= 2:
         original["arms"] = [arm for arm in original["arms"] if arm["key"] in kept]
         original["testers"] = [one for one in original["testers"] if one["arm"] in kept]
@@ -119,6 +127,7 @@ def _apply(
             reason = why_spoiled(before[name], value)
         if reason:
             raise Refused(f"This change to the {_label(name)} is not allowed now. {reason}")
+    changes = with_combinations(changes, before, started)
     if experiment.closed_at and len(changes.get("arms", ())) > len(before["arms"]):
         raise Refused(CLOSED_TO_ARMS)
     check_new_tags(changes.get("tags", ()), "tags")
@@ -133,7 +142,10 @@ def _apply(
         return
     experiment.version += 1
     added = [arm["name"] or arm["key"] for arm in after["arms"][len(before["arms"]) :]]
+    if added and experiment.factors:
+        added = [plural(len(added), "combination")]
     if started and (added or "control_share" in changed):
+        retire_new_relatives(experiment, before["factors"], now)
         experiment.arms.filter(added_at=None).update(added_at=now)
         reweigh(experiment, now)
     kind, text = Kind.EDITED, f"Changed {', '.join(map(_label, changed))}."

@@ -33,8 +33,10 @@ def with_combinations(changes: Definition, before: Definition, started: bool) ->
     Arms may be given too, as in a copy or to rename one, if they are just those combinations.
     """
     factors = changes.get("factors", before.get("factors"))
-    if not factors or not changes.keys() & {"factors", "arms"}:
+    if not changes.keys() & {"factors", "arms"}:
         return dict(changes)
+    if not factors:  # if it had any, their combinations stay on as ordinary arms
+        return {"arms": before["arms"], **changes} if before else dict(changes)
     check_factors(factors)
     if "arms" not in changes:
         return {**changes, "arms": combine(factors, before.get("arms", ()), keep_order=started)}
@@ -99,6 +101,15 @@ def complaint_about(name: str, options: Sequence[Option]) -> str | None:
             return f"{quoted(option_label(option))} is listed twice."
         seen.add(identity(option))
     return None
+
+
+def options_in_use(factors: Factors, payloads: Sequence[Any]) -> dict[str, list[Option]]:
+    """The factors, with only those options that one of the payloads has."""
+    used = {(name, identity(payload[name])) for payload in payloads for name in factors}
+    return {
+        name: [option for option in options if (name, identity(option)) in used]
+        for name, options in factors.items()
+    }
 
 
 def why_factors_spoiled(old: Factors | None, new: Factors | None) -> str | None:

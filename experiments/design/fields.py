@@ -11,9 +11,12 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from experiments.edits import differs
-from experiments.limits import MAX_ARMS
+from experiments.limits import MAX_COMBINATIONS
 from experiments.shapes import Input, Key, Name, Positive, Share
 from experiments.stats import METHODS
+from experiments.stats.aggregates.parts import Option
+
+from .factors import why_factors_spoiled
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,11 @@ class TesterDefinition(Input):
         self.unit = str(self.unit)
 
 
-Arms = Annotated[list[ArmDefinition], Meta(min_length=2, max_length=MAX_ARMS)]
+Arms = Annotated[list[ArmDefinition], Meta(min_length=2, max_length=MAX_COMBINATIONS)]
+Factors = Annotated[
+    dict[str, list[Option]] | None,
+    Meta(description="In place of arms: each part's options, the control's first."),
+]
 
 
 def _why_arms_spoiled(old: Sequence[Any], new: Sequence[Any]) -> str | None:
@@ -94,7 +101,8 @@ FIELDS = {
     "name": Field(Name, ALWAYS_OPEN, required=True),
     "metric": Field(Key, FIXED_METRIC, required=True),
     "practical_difference": Field(Positive, FIXED_RULE, required=True),
-    "arms": Field(Arms, Lock(why_spoiled=_why_arms_spoiled), required=True),
+    "arms": Field(Arms, Lock(why_spoiled=_why_arms_spoiled)),
+    "factors": Field(Factors, Lock(why_spoiled=why_factors_spoiled)),
     "method": Field(Literal[tuple(METHODS)], FIXED_RULE),
     "parameters": Field(dict[str, float | None], FIXED_RULE),
     "hypothesis": Field(str, ALWAYS_OPEN),

@@ -17,6 +17,7 @@ from experiments.limits import (
     MAX_VALUE,
 )
 from experiments.stats import Plan
+from experiments.stats.aggregates.parts import Option
 
 from .arms import Arm
 from .conditions import check_group
@@ -137,6 +138,9 @@ class Experiment(models.Model):
     )
     daily_units = models.PositiveIntegerField(null=True, blank=True)
 
+    # `factors`, as a list of [name, options]: PostgreSQL would not keep an object's order.
+    factor_list = models.JSONField(default=list, editable=False)
+
     # Who enters.
     salt = models.CharField(max_length=32, default=new_salt, editable=False)
     traffic = models.FloatField(default=1, validators=SHARE)
@@ -205,6 +209,15 @@ class Experiment(models.Model):
         return bool(self.members)
 
     @property
+    def factors(self) -> dict[str, list[Option]] | None:
+        """Each factor's options, if the arms are their combinations. A payload names an arm's."""
+        return dict(self.factor_list) or None
+
+    @factors.setter
+    def factors(self, factors: dict[str, list[Option]] | None) -> None:
+        self.factor_list = [list(factor) for factor in (factors or {}).items()]
+
+    @property
     def entering_share(self) -> float:
         """Of the units that reach it, those that its traffic and its group let in."""
         return self.traffic * (self.group_share if self.group_id else 1)
@@ -218,6 +231,10 @@ class Experiment(models.Model):
         end = min(now, self.paused_at or self.concluded_at or now)
         return max(0.0, (end - self.started_at - self.paused_for) / timedelta(days=1))
 
+    def options_of(self, arm: Arm) -> tuple[Option, ...]:
+        payload: Any = arm.payload
+        return tuple(payload[name] for name, _ in self.factor_list)
+
     def plan(self, arms: Sequence[Arm]) -> Plan:
         """`Plan` takes each column that it has a field for."""
         names = [field.name for field in dataclasses.fields(Plan) if hasattr(self, field.name)]
@@ -225,4 +242,5 @@ class Experiment(models.Model):
             **{name: getattr(self, name) for name in names},
             higher_is_better=self.metric.higher_is_better,
             shares=tuple(arm.share for arm in arms) if self.method == "fixed" else None,
+            parts=tuple(map(self.options_of, arms)) if self.factor_list else None,
         )

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from experiments.database.row_statements import Statement, over_rows
-from experiments.limits import MAX_ARMS
+from experiments.limits import MAX_COMBINATIONS
 from experiments.models.links import FOREVER
 
 LOOK_ONLY = -1
@@ -41,7 +41,7 @@ _KEY = {"experiment_id": "bigint", "unit": 'text COLLATE "C"', "round": "integer
 # Only pools have later rounds, and their members stay apart whatever they are linked to.
 _ITS_LINK = f"""
     FROM experiments_linkedid l WHERE l.unit = r.unit AND l.until = {FOREVER} AND r.round = 0"""
-_PACKED = f"a.period * {MAX_ARMS} + a.arm"
+_PACKED = f"a.period * {MAX_COMBINATIONS} + a.arm"
 _IN_ROUND = "a.experiment_id = r.experiment_id AND a.round = r.round"
 _OF_FELLOW = f"{_IN_ROUND} AND a.unit = m.unit"
 
@@ -89,11 +89,11 @@ _FIELDS = [attrgetter(name) for name in reversed(_KEY)]
 
 
 def pack(row: AssignmentRow) -> int:
-    return row.period * MAX_ARMS + row.arm
+    return row.period * MAX_COMBINATIONS + row.arm
 
 
 def unpack(found: int) -> Stored:
-    return Stored(found % MAX_ARMS, found // MAX_ARMS)
+    return Stored(found % MAX_COMBINATIONS, found // MAX_COMBINATIONS)
 
 
 def look_up(keys: Sequence[Key]) -> list[Found]:

@@ -28,6 +28,14 @@ def identity(option: object) -> tuple[bool, object]:
     return isinstance(option, bool | np.bool_), option
 
 
+def option_label(option: Option) -> str:
+    if isinstance(option, str):
+        return " ".join(option.split()) or "(empty)"
+    if isinstance(option, bool):
+        return "on" if option else "off"
+    return f"{option:.15g}"
+
+
 def is_curve(options: Sequence[object]) -> bool:
     numbers = (isinstance(option, Real) and not isinstance(option, bool) for option in options)
     return len(options) >= FEWEST_ON_A_CURVE and all(numbers)

@@ -37,8 +37,8 @@ def describe_interaction(found: Interaction) -> str:
         for lift, at in zip(found.relative_lifts or found.lifts, found.settings, strict=True)
     )
     return (
-        f"The effect of {found.factor} depends on {found.depends_on}: {_name(found.option)} against "
-        f"{_name(found.against)} is about {first}, but {second}."
+        f"The effect of {found.factor} depends on {found.depends_on}: {_name(found.option)} "
+        f"against {_name(found.against)} is about {first}, but {second}."
     )
 
 
@@ -67,7 +67,9 @@ def _against_control(factor: FactorResult, row: OptionResult) -> str:
     relative = row.relative_lift is not None
     lift = row.lift if row.relative_lift is None else row.relative_lift
     low, high = (_change(end, relative) for end in row.relative_lift_interval or row.lift_interval)
-    return f": {_change(lift, relative)} ({low} to {high}) against {_name(factor.options[0].option)}"
+    return (
+        f": {_change(lift, relative)} ({low} to {high}) against {_name(factor.options[0].option)}"
+    )
 
 
 def _change(lift: float, relative: bool) -> str:
