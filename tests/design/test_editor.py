@@ -107,6 +107,7 @@ def test_the_form_reaches_every_field_of_the_definition(manager):
     )
 
     assert stored("k") == same | {
+        "factors": None,  # in place of arms
         "spread": None,  # the planner asks for it
         **{"practical_difference": 0.2, "parameters": {"power": 0.9}, "targeting": TARGETING},
         **{"alpha": 0.01, "control_share": 0.2, "traffic": 0.007, "group_share": 0.25},

@@ -7,7 +7,7 @@ from experiments.models import Experiment
 from tests.factories import make_draft
 
 pytestmark = pytest.mark.django_db
-OWN_TABLES = {"arms", "guardrails", "testers"}
+OWN_TABLES = {"arms", "factors", "guardrails", "testers"}
 
 
 def test_every_editable_column_has_a_row_and_so_a_lock_rule():

@@ -15,13 +15,15 @@ from experiments.admin.forms.fields import (
     from_percent,
     ignore_hidden,
 )
-from experiments.design.definitions import ARM_DEFAULTS, InvalidItem
+from experiments.design.definitions import ARM_DEFAULTS, InvalidItem, blank_definition
 from experiments.design.editing import why_fixed
 from experiments.design.fields import FIELDS
+from experiments.edits import differs
 from experiments.metrics.kinds import DEFAULT_KIND, KINDS, is_rate
 from experiments.models import Experiment, Metric
 from experiments.stats import METHODS
 
+from .factor_rows import Combinations
 from .questions import NEW_METRIC, Questions
 from .rows import ArmRow, GuardrailRow, Row, Rows
 from .smallest_change import NEEDS_LEVEL, TOO_LARGE, change_as_stored, change_as_typed
@@ -53,7 +55,12 @@ class DefinitionForm(Questions, EditingForm):
         for tester in seen["testers"]:
             testers.setdefault(tester["arm"], []).append(tester["unit"])
         arms = [arm | {"testers": testers.get(arm["key"], [])} for arm in seen["arms"]]
+        if seen["factors"]:  # the rows are then only for a change of mind
+            arms = [arm | {"testers": []} for arm in blank_definition()["arms"]]
         self.arms = Rows("arms", self._arm_row, arms, data, keep=self.started)
+        self.combinations = Combinations(data, seen, self.started)
+        if self.arms_fixed:
+            self.combinations.fix_factors()
         self.guardrails = Rows(
             "guardrails", self._guardrail_row, seen["guardrails"], data, keep=self.started
         )
@@ -69,9 +76,12 @@ class DefinitionForm(Questions, EditingForm):
             fix(field)
         for row in (*self.arms, *self.guardrails):
             row.fix(*row.fields)
+        self.combinations.fix_everything()
 
     def is_valid(self) -> bool:
-        return super().is_valid() and self.arms.are_valid() and self.guardrails.are_valid()
+        has_arms = self.combinations.is_chosen or self.arms.are_valid()
+        rows_are_valid = has_arms and self.combinations.is_valid() and self.guardrails.are_valid()
+        return super().is_valid() and rows_are_valid
 
     def clean_targeting(self) -> Any:
         return clean_conditions(self, "targeting")
@@ -97,6 +107,9 @@ class DefinitionForm(Questions, EditingForm):
 
     def locate(self, error: InvalidItem) -> tuple[forms.BaseForm, str]:
         """The row that shows an item of the definition, and its field."""
+        if self.combinations.is_chosen and error.items != "guardrails":
+            name = "combination_testers" if error.items == "testers" else error.items
+            return self.combinations, name
         if error.items == "testers":
             return [row for row in self.arms for _ in row.value("testers")][error.index], "testers"
         lists: dict[str, Sequence[Row]] = {
@@ -141,7 +154,12 @@ class DefinitionForm(Questions, EditingForm):
             others = Experiment.objects.exclude(key=self.seen["key"]).values_list("key", flat=True)
             edits["key"] = free_key(values["name"], "experiment", others)
         edits["guardrails"] = [row.item() for row in self.guardrails]
-        return {**self.seen, **edits, **self._arms_and_testers()}
+        if not self.combinations.is_chosen:
+            return {**self.seen, **edits, "factors": None, **self._arms_and_testers()}
+        definition = {**self.seen, **edits, **self.combinations.definition()}
+        if differs(definition["factors"], self.seen["factors"]):
+            del definition["arms"]
+        return definition
 
     @cached_property
     def _is_rate(self) -> bool:

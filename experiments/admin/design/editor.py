@@ -19,7 +19,7 @@ from experiments.design import editing
 from experiments.design.baselines import estimate_baseline
 from experiments.design.definitions import blank_definition, describe_experiment
 from experiments.design.fields import FIELDS
-from experiments.limits import MAX_ARMS
+from experiments.limits import MAX_ARMS, MAX_COMBINATIONS
 from experiments.metrics.editing import create_metric
 from experiments.metrics.events import event_names
 from experiments.metrics.kinds import KINDS, event_kinds, is_rate
@@ -52,8 +52,9 @@ def create(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     if form.is_valid() and (experiment := _save(request, form, None)):
         messages.success(request, "The draft is saved. Nobody sees it until you start it.")
         return redirect("admin:experiment_launch", experiment.pk)
+    left_out = {} if start["factors"] else _retired(original)
     title = f"Duplicate {original}" if original else "New experiment"
-    return _page(request, "design/create.html", title, form, retired=_retired(original))
+    return _page(request, "design/create.html", title, form, retired=left_out)
 
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
@@ -150,5 +151,6 @@ def _page(
         rate_metrics=json.dumps([key for key, metric in form.metrics.items() if is_rate(metric)]),
         rate_kinds=json.dumps([name for name, kind in KINDS.items() if kind.is_rate]),
         max_arms=MAX_ARMS,
+        max_combinations=MAX_COMBINATIONS,
         **context,
     )

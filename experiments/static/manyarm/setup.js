@@ -9,7 +9,7 @@
   // Whatever holds an error stays in sight, or nobody could mend it.
   function reveal() {
     for (const element of all("[data-when]")) {
-      const [, name, not, values] = element.dataset.when.match(/^(\w+)(!?)=(.*)$/);
+      const [, name, not, values] = element.dataset.when.match(/^([\w-]+)(!?)=(.*)$/);
       const applies = values.split(",").includes(valueOf(name)) !== Boolean(not);
       element.hidden = !applies && !element.querySelector(".ma-error");
     }
