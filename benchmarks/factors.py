@@ -1,4 +1,4 @@
-"""Cost and errors when arms are combinations of options, beside the same arms taken as unrelated."""
+"""Cost and errors when arms share parts, beside the same arms taken as unrelated."""
 
 from collections.abc import Callable
 from dataclasses import fields, replace

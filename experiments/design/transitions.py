@@ -71,6 +71,8 @@ def why_not_offered(experiment: Experiment, action: str) -> str | None:
         return reason
     if experiment.archived_at and action not in OFFERED_WHEN_ARCHIVED:
         return "This experiment is archived."
+    if action == "add_arm" and experiment.factor_list:
+        return "Its arms come from its factors. Add an option in Settings."
     if action == "add_arm" and experiment.closed_at:
         return CLOSED_TO_ARMS
     if action == "dismiss" and not (experiment.snapshot and experiment.snapshot.problems):

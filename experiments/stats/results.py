@@ -8,6 +8,8 @@ import datetime
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .aggregates.parts import Option
+
 Interval = tuple[float, float]
 VerdictKind = Literal["collecting", "winner", "best_bet", "keep_control", "inconclusive", "rule"]
 
@@ -197,6 +199,57 @@ class Personalisation:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OptionResult:
+    """One option of a factor, over all the arms that have it.
+
+    Its lift is against the control's option, on average over the other factors' options.
+    """
+
+    option: Option
+    units: int
+    chance_best: float  # that the best arm has it
+    weight: float
+    retired: bool = False
+    lift: float | None = None
+    lift_interval: Interval | None = None
+    relative_lift: float | None = None
+    relative_lift_interval: Interval | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FactorResult:
+    """The control's option comes first. The options of a curve are numbers."""
+
+    name: str
+    is_curve: bool
+    options: tuple[OptionResult, ...]
+    best_range: Interval | None = None  # of a curve: holds the best value, with a 90% chance
+    text: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interaction:
+    """The lifts of `option` over `against`, at two `settings` of the factor that it depends on."""
+
+    factor: str
+    option: Option
+    against: Option
+    depends_on: str
+    settings: tuple[Option, ...]
+    lifts: tuple[float, ...]
+    relative_lifts: tuple[float, ...] | None = None
+    text: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Combination:
+    arm: str
+    options: dict[str, Option]
+    chance_best: float
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Results:
     verdict: Verdict
     arms: tuple[ArmResult, ...]
@@ -216,3 +269,6 @@ class Results:
     by_day: tuple[DayLifts, ...] = ()
     changes: tuple[LiftChange, ...] = ()
     personalisation: Personalisation | None = None
+    factors: tuple[FactorResult, ...] = ()
+    interactions: tuple[Interaction, ...] = ()
+    best_combination: Combination | None = None

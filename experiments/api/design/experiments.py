@@ -14,10 +14,12 @@ from experiments.api.listing import Filter, IsSet, by_key, page, paged
 from experiments.design import editing, lifecycle
 from experiments.design.definitions import describe_experiment
 from experiments.design.fields import FIELDS, ArmDefinition
+from experiments.design.retired_options import retire_option
 from experiments.edits import check_storable
 from experiments.models import Experiment
 from experiments.shapes import Input, Note, Version, given
 from experiments.stats import METHODS
+from experiments.stats.aggregates.parts import Option
 
 STATE = (
     *("status", "version", "simulated", "rule"),
@@ -48,6 +50,7 @@ class RuleLine(Input):
 
 
 class ExperimentDetail(NewExperiment, kw_only=True):  # type: ignore[call-arg]
+    arms: list[ArmDefinition]
     status: str
     version: int
     weights: dict[str, float]
@@ -67,8 +70,14 @@ class Stop(Input):
 
 
 class Retirement(Input):
-    arm: str
+    arm: str | None = None
+    factor: str | None = None
+    option: Option | None = None
     reason: Note = ""
+
+    def __post_init__(self) -> None:
+        if not (self.arm is not None) == (self.factor is None) == (self.option is None):
+            raise ValueError("Give either `arm`, or `factor` and `option`")
 
 
 def _detail(experiment: Experiment) -> dict[str, Any]:
@@ -96,7 +105,7 @@ class ExperimentsView(KeyedView):
         operation_id="create_experiment", request=NewExperiment, responses={201: ExperimentDetail}
     )
     def post(self, request: Request) -> HttpResponse:
-        """Create a draft. The first arm is the control."""
+        """Create a draft. The first arm, or each factor's first option, is the control."""
         values = given(self.read(NewExperiment))
         return reply(_detail(editing.create_experiment(values, self.actor, timezone.now())), 201)
 
@@ -158,8 +167,12 @@ class ArmsView(KeyedView):
 class RetireView(KeyedView):
     @extend_schema(operation_id="retire_arm", request=Retirement, responses=ExperimentDetail)
     def post(self, request: Request, key: str) -> HttpResponse:
-        """Take an arm out. Its units get the control."""
+        """Take out an arm, or every arm that has one option. Their units get the control."""
         experiment, body = by_key(Experiment, key), self.read(Retirement)
         check_storable(given(body))
-        changed = lifecycle.retire(experiment.pk, body.arm, body.reason, self.actor, timezone.now())
+        why = (body.reason, self.actor, timezone.now())
+        if body.factor is None or body.option is None:
+            changed = lifecycle.retire(experiment.pk, body.arm or "", *why)
+        else:
+            changed = retire_option(experiment.pk, body.factor, body.option, *why)
         return reply(_detail(changed))

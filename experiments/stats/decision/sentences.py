@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from experiments.stats.results import ArmResult, Verdict
+from experiments.stats.results import ArmResult, OptionResult, Verdict
 from experiments.wording import whole_days
 
 from .plans import Plan
@@ -83,7 +83,7 @@ def describe_lift(arm: ArmResult, higher_is_better: bool) -> str:
     return f"{size} ({low:,.{decimals}f} to {high:,.{decimals}f}{unit})"
 
 
-def describe_chance(arm: ArmResult) -> str:
+def describe_chance(arm: ArmResult | OptionResult) -> str:
     percent = round(100 * arm.chance_best)
     if percent > 99:
         return "over a 99% chance"
