@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 JOBS ?= 3
 # `make test` needs only Python. .ci/run sets SELECT to run the rest as well.
-SELECT ?= not (browser or nginx or node or postgres or rabbitmq or redis or faults)
+SELECT ?= not (browser or nginx or node or postgres or rabbitmq or redis or faults or warehouse)
 
 .PHONY: run install test lint bench requirements
 

@@ -89,6 +89,10 @@ class Pull(models.Model):
         return f"Pull {self.pk}"
 
     @property
+    def seconds(self) -> float:
+        return (self.updated_at - self.started_at).total_seconds()
+
+    @property
     def is_alive(self) -> bool:
         patience = timedelta(seconds=self.source.time_limit_seconds) + SILENCE
         return self.state == self.State.RUNNING and timezone.now() - self.updated_at < patience

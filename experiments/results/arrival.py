@@ -83,8 +83,9 @@ class Arrival:
 
 
 def _feeds(source: Source, metric: Metric) -> bool:
-    """A missing link hides outcomes too. A source that has given nothing yet may give any event."""
+    """A missing link hides outcomes too. A query that has given nothing yet may give any event."""
     if source.kind != Source.Kind.OBSERVATIONS:
         return source.kind == Source.Kind.LINKS
     events = {part.event for part in parts_of(metric)}
-    return bool(events.intersection(source.events) if source.events else unheard_of(events))
+    may_give_any = not (source.events and source.complete_from)
+    return bool(events.intersection(source.events) or (may_give_any and unheard_of(events)))

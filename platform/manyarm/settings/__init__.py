@@ -8,5 +8,6 @@ from .database import *  # noqa: F403
 from .logs import *  # noqa: F403
 from .mail import *  # noqa: F403
 from .security import *  # noqa: F403
+from .sources import *  # noqa: F403
 from .spelling import *  # noqa: F403
 from .sso import *  # noqa: F403
