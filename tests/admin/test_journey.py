@@ -1,27 +1,17 @@
 """From an empty installation to a shipped arm, in a browser, against a real server and worker."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
 from tests.admin.browsing import sign_in, watched_page
+from tests.admin.first_experiment import RATES, assign, fill_in_checkout, launch
 from tests.servers import Server, wait_for
 
 pytestmark = pytest.mark.browser
-RATES = {"control": 10, "green": 40, "blue": 10}
 
 
 def create(page):
-    page.get_by_role("link", name="Create your first experiment").click()
-    page.get_by_label("Name", exact=True).first.fill("Checkout")
-    page.get_by_role("button", name="Add an arm").click()
-    for row, name in zip(page.locator(".ma-arm-row").all(), RATES, strict=True):
-        row.get_by_label("Name").fill(name.title())
-    page.get_by_label("Event", exact=True).fill("purchase")
-    page.get_by_label("Today's level").fill("10")
-    page.get_by_label("Units a day").fill("2000")
-    page.get_by_label("Smallest change worth having").fill("50")
+    fill_in_checkout(page)
     page.get_by_role("radio", name="Prove which is better").check()
     # A window of seconds and no minimum length, so that a verdict can come within the test.
     page.get_by_text("Direction and time window").click()
@@ -30,12 +20,6 @@ def create(page):
     page.get_by_label("Run for at least").fill("0")
     page.get_by_label("Ask me before shipping").check()
     page.get_by_role("button", name="Save draft and continue").click()
-
-
-def assign(server, key, units):
-    body = {"requests": [{"experiment": "checkout", "unit": unit} for unit in units]}
-    _, reply = server.request("POST", "/api/v1/assign/batch", body, key)
-    return [assignment["arm"] for assignment in reply["assignments"]]
 
 
 def send_traffic(server, key):
@@ -62,12 +46,7 @@ def test_a_product_manager_creates_plans_launches_reads_and_ships(browser, tmp_p
 
         page.get_by_role("heading", name="You have enough traffic").wait_for()
         page.get_by_role("heading", name="The methods, played on this traffic").wait_for()
-        page.get_by_role("button", name="Create a key and fill it in").click()
-        page.get_by_text("Your new client key is in the code").wait_for()
-        key = re.search(r"ma_client_\w+", page.locator("#code pre").first.inner_text())[0]
-        page.get_by_role("link", name="Start the experiment").click()
-        page.get_by_role("button", name="Start the experiment").click()
-        page.get_by_text("the first results come with the next update").wait_for()
+        key = launch(page)
 
         send_traffic(server, key)
         assert verdict_after_an_update(page)
