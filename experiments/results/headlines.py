@@ -253,7 +253,8 @@ def _outcome(state: State, chosen: str) -> str:
         return f"{serving}: {reason}"
     if verdict.text.startswith(YOUR_DECISION):
         return f"{serving}, by someone's decision: {verdict.text.removeprefix(YOUR_DECISION)}"
-    return f"{serving}. {verdict.text}"
+    finding, advises, _control = verdict.text.partition(": keep ")
+    return f"{serving}. {finding}{'.' if advises else ''}"
 
 
 def _outcome_of_rule(state: State) -> str:

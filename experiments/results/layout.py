@@ -74,6 +74,7 @@ def lay_out(results: Results, headline: Headline, all_arms: bool = False) -> dic
         "headline": headline,
         "units": sum(arm.units for arm in results.arms),
         "leader": max(results.arms, key=lambda arm: arm.chance_best),
+        "one_left": sum(not arm.retired for arm in results.arms) == 1,
         "compared": any(arm.lift_interval for arm in results.arms),
         "saved": _amount(results.saved, results.metric),
         "cost": _amount(results.cost, results.metric),
@@ -164,5 +165,7 @@ def _amount(value: float | None, metric: MetricSummary | None) -> dict[str, str]
     if value is None:
         return None
     if is_rate(metric):
-        return {"figure": display.number(round(value)), "unit": "conversions"}
+        count = round(value)
+        unit = "conversion" if abs(count) == 1 else "conversions"
+        return {"figure": display.number(count), "unit": unit}
     return {"figure": display.number(value), "unit": f"in {metric.name}" if metric else ""}

@@ -16,7 +16,9 @@ def plain_total(arm: Observed, metric: MetricSummary | None) -> str:
         return f"{_exact(arm.total)} ÷ {_exact(arm.total / arm.mean)}" if arm.mean else ""
     if not math.isclose(arm.total, arm.mean * arm.units, rel_tol=1e-6):
         return ""
-    return f"{_exact(arm.total)} converted" if is_rate(metric) else f"total {_exact(arm.total)}"
+    if metric and is_rate(metric):
+        return f"{_exact(arm.total)} {'converted' if metric.higher_is_better else 'affected'}"
+    return f"total {_exact(arm.total)}"
 
 
 def plain_lift(

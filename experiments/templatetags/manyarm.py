@@ -73,7 +73,11 @@ def results_body(
     request = context.get("request")
     all_arms = request is None or request.GET.get("arms") == "all"
     headline = headline or headline_for(results_state(results))
-    return lay_out(results, headline, all_arms) | {"weights": weights, "plain": plain}
+    return lay_out(results, headline, all_arms) | {
+        "weights": weights,
+        "plain": plain,
+        "experiment": context.get("experiment"),
+    }
 
 
 @register.simple_tag

@@ -11,8 +11,8 @@ from tests.metrics.rows import update
 
 QUERIES = {
     "home": 14,
-    "results": 15,
-    "earlier results": 14,
+    "results": 16,
+    "earlier results": 15,
     "timeline": 12,
     "history": 9,
     "all history": 7,

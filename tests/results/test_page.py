@@ -46,7 +46,7 @@ def test_a_draft_opens_at_its_plan_and_a_new_test_says_what_to_check(manager):
 def test_guardrails_secondary_metrics_and_segments_are_shown_for_what_they_are(manager):
     text = words(results_of(manager, scenes.rich()))
     assert "Arm refund must not rise by 10 pts" in text
-    assert re.search(r"Arm 2 Retired 100 100 converted 100% plain \+96 pts [^A]* Does harm", text)
+    assert re.search(r"Arm 2 Retired 100 100 affected 100% plain \+96 pts [^A]* Does harm", text)
     assert "These decide nothing. Arm spend" in text
     assert re.search("Segments Exploratory .* Arm left .* Arm right", text)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
+from django.utils.text import capfirst
 
 from experiments.admin.forms.editing import EditingForm
 from experiments.admin.forms.fields import free_key, read_payload
@@ -14,6 +15,7 @@ from experiments.models import Experiment
 from experiments.results import display, health
 from experiments.results.latest import current_results
 from experiments.shapes import MAX_NOTE_LENGTH
+from experiments.wording import name_control
 
 
 class ActionForm(forms.Form):
@@ -42,7 +44,10 @@ class ArmChoiceForm(ActionForm):
             if arm.lift is not None
         }
         choices = [
-            (arm.key, f"{arm}{notes.get(arm.key, '') if arm.index else ' (the control)'}")
+            (
+                arm.key,
+                f"{arm}{notes.get(arm.key, '')}" if arm.index else capfirst(name_control(str(arm))),
+            )
             for arm in self.experiment.arms.all()
             if not arm.retired_at
             and (arm.pk != self.experiment.chosen_arm_id or self.experiment.rule)

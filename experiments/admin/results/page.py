@@ -47,6 +47,7 @@ def show_results(request: HttpRequest, pk: int, update: int | None = None) -> Ht
         tab="results",
         past=past,
         arms=arms,
+        harmful=[arm for arm in arms if arm.retired_by_id],
         arms_changed=not past and retired != [arm.retired for arm in results.arms],
         weights=headline.splits_traffic,
         updates=update_status.describe_updates(experiment, now),

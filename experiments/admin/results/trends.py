@@ -22,7 +22,7 @@ def trends(experiment: Experiment, arms: Sequence[Arm], until: datetime) -> dict
     if len(updates) < 2:
         return {}
     weights = _thinned(experiment.periods.filter(started_at__lte=until), "started_at", "weights")
-    weights.append((until, weights[-1][1]))
+    weights = _as_served(experiment, weights, until)
     shares = {"percent": True, "min": 0, "max": 1}
     return {
         "weights": _spec(experiment, arms, weights, before_added=0)
@@ -34,6 +34,19 @@ def trends(experiment: Experiment, arms: Sequence[Arm], until: datetime) -> dict
         "means": _spec(experiment, arms, [(at, means) for at, _, means in updates])
         | {"percent": is_rate(experiment.metric), "yTitle": "Average so far"},
     }
+
+
+def _as_served(experiment: Experiment, weights: list[Point], until: datetime) -> list[Point]:
+    """In a pause, and since enrolment closed, new units get the control whatever the weights."""
+    gaps = [*experiment.pauses.values_list("started_at", "ended_at"), (experiment.closed_at, None)]
+    edges = {edge for gap in gaps for edge in gap if edge and edge < until}
+
+    def served(moment: datetime) -> Sequence[float | None]:
+        if any(began and began <= moment and not (end and end <= moment) for began, end in gaps):
+            return [1.0]
+        return next((shares for at, shares in reversed(weights) if at <= moment), weights[0][1])
+
+    return [(at, served(at)) for at in sorted({until, *edges, *(at for at, _ in weights)})]
 
 
 def _thinned(rows: QuerySet[Any], time: str, *fields: str) -> list[Any]:

@@ -94,7 +94,7 @@
       title: title(spec.yTitle),
       grid: { color: (mark) => (spec.signed && mark.tick?.value === 0 ? color : line) },
       border: { display: false },
-      ticks: { color, maxTicksLimit: 6, includeBounds: !spec.signed, callback: (value) => tick(value) },
+      ticks: { color, maxTicksLimit: spec.signed ? 9 : 6, includeBounds: !spec.signed, callback: (value) => tick(value) },
     };
     const range = ({ low, high }, at) => (low ? ` (${figure(low[at])} to ${figure(high[at])})` : "");
     const amongLargest = (item, _, items) =>
