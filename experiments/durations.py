@@ -1,4 +1,4 @@
-"""Raw rows keep time in microseconds."""
+"""Raw rows keep time in microseconds, and experiments in days."""
 
 SECOND_US = 1_000_000
 MINUTE_US = 60 * SECOND_US
@@ -6,3 +6,15 @@ HOUR_US = 60 * MINUTE_US
 DAY_US = 24 * HOUR_US
 # No time is less precise than a date, on the day when the clocks go back.
 COARSEST_US = DAY_US + 2 * HOUR_US
+
+SHORT_DAYS = 2
+
+
+def is_short(max_days: float) -> bool:
+    """Whether a test lives for hours, as a headline's does, and is spoken of in them."""
+    return max_days <= SHORT_DAYS
+
+
+def own_day(max_days: float) -> float:
+    """What a day is to other tests, in days. To a six-hour test it is a quarter of an hour."""
+    return max_days / 24 if is_short(max_days) else 1

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from experiments.durations import is_short
+
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
@@ -10,6 +12,17 @@ def plural(count: int, noun: str) -> str:
 
 def whole_days(days: float) -> str:
     return plural(math.ceil(days), "day")
+
+
+def time_span(days: float, max_days: float) -> str:
+    """Rounded up, in the units that suit a test of that length."""
+    minutes = math.ceil(round(days * 24 * 60, 3))
+    if not is_short(max_days) or minutes > 72 * 60:
+        return whole_days(days)
+    if minutes < 120 and minutes != 60:
+        return plural(minutes, "minute")
+    hours = math.ceil(minutes / 30) / 2
+    return f"{hours:g} hour{'' if hours == 1 else 's'}"
 
 
 def quoted(text: object) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 
 from experiments.audit import Kind, record_activity
 from experiments.database.turns import taking_turns
 from experiments.jobs import runs
-from experiments.models import Assignment, Conflict, Experiment, Observation, Run
+from experiments.models import Assignment, Conflict, Experiment, LinkedId, Observation, Run
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.models.imports import UndoEntry
 from experiments.models.sources import Source
@@ -38,11 +38,31 @@ def expire(days: int, now: datetime) -> None:
     floor_us = min([to_microseconds(cutoff), *(needs_from_us(*row, now) for row in kept)])
     floor = from_microseconds(floor_us)
     Source.objects.filter(complete_from__lt=floor).update(complete_from=floor)
-    old, last = Observation.with_removed.filter(occurred_us__lt=floor_us).order_by("pk"), 0
-    while ids := _delete_some(old.filter(pk__gt=last)):
-        last = ids[-1]
+    _delete_observations(Observation.with_removed.filter(occurred_us__lt=floor_us))
+    if floor < cutoff:
+        _delete_observations(_of_outsiders([pk for pk, _ in kept], cutoff))
     while _delete_some(UndoEntry.objects.filter(time_us__lt=floor_us)):
         pass
+
+
+def _of_outsiders(experiment_ids: list[int], cutoff: datetime) -> QuerySet[Observation]:
+    """A long experiment holds the old rows of its own people, and not everyone's.
+
+    A source's rows stay, since it vouches for having given all of them back to a time.
+    """
+    units = Assignment.objects.filter(experiment__in=experiment_ids)
+    enrolled = Exists(units.filter(unit=OuterRef("unit")))
+    same_person = LinkedId.objects.filter(enrolled, person=OuterRef("person"))
+    linked = Exists(LinkedId.objects.filter(Exists(same_person), unit=OuterRef("unit")))
+    pulled = Exists(Source.objects.filter(record=OuterRef("imported_by")))
+    old = Observation.with_removed.filter(occurred_us__lt=to_microseconds(cutoff))
+    return old.filter(~enrolled, ~linked, ~pulled)
+
+
+def _delete_observations(rows: QuerySet[Observation]) -> None:
+    last = 0
+    while ids := _delete_some(rows.filter(pk__gt=last).order_by("pk")):
+        last = ids[-1]
 
 
 def _expire_assignments(experiment: Experiment, days: int, now: datetime) -> None:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from experiments.access.keys import digest
 from experiments.database import change_signal, writer
 from experiments.models import ApiKey, Experiment, Period
+from experiments.models.fields import to_microseconds
 from manyarm_rules.contexts import context_picker
 from manyarm_rules.evaluator import Attributes, Evaluator, Picker
 from manyarm_rules.spec import Spec
@@ -33,6 +34,14 @@ class Served(Evaluator):
             split = allocate(self.salt, self.period, experiment.members, spec["weights"])
             self.pick_in_pool = split.get
         self._earlier_pickers: dict[int, Callable[[str, Attributes | None], int]] = {}
+        self._ends_us: dict[int, int] = {}
+
+    def period_ended_us(self, period: int) -> int:
+        """For an earlier period. It may query, so it belongs on the writer's thread."""
+        if period not in self._ends_us:
+            following = Period.objects.get(experiment=self.id, number=period + 1)
+            self._ends_us[period] = to_microseconds(following.started_at)
+        return self._ends_us[period]
 
     def pick_in_period(self, period: int, attributes: Attributes | None, unit: str) -> int | None:
         """The unit's arm by the weights of an earlier period, from 1 up to the current one.

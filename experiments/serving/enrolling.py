@@ -6,14 +6,16 @@ from typing import Any
 
 from msgspec import Struct
 
+from experiments.durations import HOUR_US
 from manyarm_rules.evaluator import Choice
 
 from . import assignment_store as store
 from .assignment_store import AssignmentRow, Key
 from .cache import Served, ServingCache
 
-# How many periods old a preview may be. Beyond it, weights could be picked from history.
-PREVIEW_PERIODS = 48
+# A preview holds for this many periods or this long, whichever is more. Without a limit, weights
+# could be picked from history.
+PREVIEW_PERIODS, PREVIEW_US = 48, 48 * HOUR_US
 
 Outcome = int | Choice  # A stored assignment, to `unpack`, or what a newcomer is served.
 
@@ -112,13 +114,19 @@ def _choose(ask: Ask, person: str) -> Choice:
     unit = ask.key[1] if pick else person  # A pool's members are named one by one.
     if not previewed or previewed == period:
         return served.newcomer(unit, ask.attributes, ask.enrol, pick)
-    if not pick and max(1, period - PREVIEW_PERIODS) <= previewed < period:
+    if not pick and 1 <= previewed < period and _is_recent(ask, previewed):
         ask.period = previewed
         pick = partial(served.pick_in_period, previewed, ask.attributes)
         return served.newcomer(unit, ask.attributes, ask.enrol, pick)
     # Today's weights could enrol the unit in another arm than the one that it has been shown.
     choice = served.newcomer(unit, ask.attributes, ask.enrol, pick)
     return (served.arms[0], "stale_preview") if choice[1] == "assigned" else choice
+
+
+def _is_recent(ask: Ask, period: int) -> bool:
+    served = ask.served
+    is_among_last = period >= served.period - PREVIEW_PERIODS
+    return is_among_last or ask.now_us - served.period_ended_us(period) <= PREVIEW_US
 
 
 def _row(ask: Ask, choice: Choice) -> AssignmentRow:

@@ -5,7 +5,7 @@ from experiments.models import Assignment, Observation, Run
 from experiments.results.latest import current_results
 from experiments.tasks import JOBS
 from tests.factories import ACTOR, make_draft, make_running
-from tests.metrics.rows import at, enrol, figures, fill, observe, update, us
+from tests.metrics.rows import at, enrol, figures, fill, link, observe, update, us
 
 DAY = 24
 
@@ -54,6 +54,19 @@ def test_a_live_experiment_keeps_its_outcomes_and_its_units_history(db):
     expiry.expire(30, at(200 * DAY))
     assert Observation.objects.count() == 30 + 5 + 3
     assert figures(update(experiment, 200 * DAY)) == [(200, 10), (200, 20)]
+
+
+def test_an_experiment_that_never_ends_holds_only_its_own_peoples_rows(db):
+    experiment = make_running()
+    control, _ = fill(experiment, [10, 20])
+    link(control[-1], "signed in")
+    link("stranger", "known stranger")
+    observe(["signed in", "stranger", "known stranger", "outsider"], 2)
+    observe(["newcomer"], 180 * DAY)
+    expiry.expire(30, at(200 * DAY))
+    others = Observation.objects.exclude(unit__startswith="h1a").order_by("unit")
+    assert [row.unit for row in others] == ["newcomer", "signed in"]
+    assert figures(update(experiment, 200 * DAY)) == [(200, 11), (200, 20)]
 
 
 def test_exposures_imported_from_before_the_start_keep_their_history_too(db):

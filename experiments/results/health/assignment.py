@@ -22,7 +22,9 @@ def sample_ratio(checkup: Checkup) -> Iterator[HealthProblem]:
         return
     when = ""
     if mismatch.period is not None:
-        when = f" in the period that began on {periods[mismatch.period].started_at:%Y-%m-%d} (UTC)"
+        began = periods[mismatch.period].started_at
+        time = "" if experiment.cadence == experiment.Cadence.NIGHTLY else f" at {began:%H:%M}"
+        when = f" in the period that began on {began:%Y-%m-%d}{time} (UTC)"
     if mismatch.units < mismatch.expected:
         side = "short"
         cause = "that arm fails, redirects or is blocked before its exposure is recorded"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from experiments.durations import own_day
 from experiments.metrics.events import parts_of
 from experiments.metrics.measurements import Measurement
 from experiments.models import Event
@@ -19,7 +20,7 @@ def silent(checkup: Checkup) -> Iterator[HealthProblem]:
 
     The problem turns serious when a treatment is about to ship, so the test runs freely till then.
     """
-    if checkup.days < 1 and not checkup.would_ship:
+    if checkup.days < own_day(checkup.experiment.max_days) and not checkup.would_ship:
         return
     causes = {one.metric: cause for one in checkup.guarded if (cause := _why_silent(one))}
     if not causes:

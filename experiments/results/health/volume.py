@@ -6,17 +6,22 @@ from statistics import median
 
 from django.db.models import Exists, OuterRef
 
+from experiments.durations import is_short, own_day
 from experiments.models import Experiment
 from experiments.models.imports import Import
 from experiments.stats.results import HealthProblem
+from experiments.wording import time_span
 
 from .checkup import Checkup
 from .inheritance import Reading, inheritance_of
 
+# For a short test, these days are its own: see `own_day`.
 QUIET_DAYS = 2
 # Spans are a day long, give or take a late run, so the hour of day does not matter.
 SPAN_DAYS = 0.9
 EARLIER_DAYS, FEWEST_SPANS = 28, 3
+# A short test's audience fades by itself, so it is held to its last few spans alone.
+SHORT_SPANS = 4
 # A fall is to under this share of what was expected, where that was at least this many.
 FALL, LEAST_EXPECTED = 0.25, 30
 
@@ -26,13 +31,21 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
     reading = Reading(checkup.days, primary.units, primary.responders, experiment.traffic)
     if experiment.status != Experiment.Status.RUNNING:
         return
-    if not reading.units and reading.days >= QUIET_DAYS:
-        fact = f"No unit has been enrolled in {reading.days:.0f} days."
+    longest = experiment.max_days
+    day = own_day(longest)
+    if not reading.units and reading.days >= QUIET_DAYS * day:
+        fact = (
+            f"No unit has been enrolled in {time_span(round(reading.days / day) * day, longest)}."
+        )
         yield _no_traffic(experiment, fact, reading.days)
     spans = _spans(experiment, reading)
     if len(spans) <= FEWEST_SPANS:
         return
     latest, *earlier = spans
+    if is_short(longest):
+        lately = f"the last {time_span(latest.days, longest)}"
+        yield from _observation_fall(checkup, spans[: 1 + SHORT_SPANS], lately)
+        return
 
     # The quietest of the last seven days is the yardstick, so weekends and a launch spike pass.
     quietest = min(span.units / span.days / max(span.traffic, 1e-9) for span in earlier[:7])
@@ -52,9 +65,15 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
             serious=False,
             extent={"times fewer": expected / max(latest.units, 1)},
         )
+    yield from _observation_fall(checkup, spans, "the last day")
 
-    if checkup.arrival.is_late(experiment.metric):  # which another check tells of
+
+def _observation_fall(
+    checkup: Checkup, spans: list[Reading], lately: str
+) -> Iterator[HealthProblem]:
+    if checkup.arrival.is_late(checkup.experiment.metric):  # which another check tells of
         return
+    latest, *earlier = spans
     # Outcomes may lag their units by days, so more traffic is no reason to expect more at once.
     expected = min(
         median(span.responders / span.days for span in earlier) * latest.days,
@@ -66,7 +85,7 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
         yield HealthProblem(
             check="observation_fall",
             title="Observations have fallen suddenly",
-            text=f"{max(latest.responders, 0):,} units gained an outcome in the last day, where "
+            text=f"{max(latest.responders, 0):,} units gained an outcome in {lately}, where "
             f"about {expected:,.0f} usually do. Most likely a release broke the tracking of the "
             "event, or a batch of observations is late.",
             serious=True,
@@ -90,7 +109,7 @@ def _spans(experiment: Experiment, reading: Reading) -> list[Reading]:
     """What each of the last running days added, the latest first."""
     readings = [reading]
     for earlier in recent_readings(experiment, reading.days):
-        if readings[-1].days - earlier.days >= SPAN_DAYS:
+        if readings[-1].days - earlier.days >= SPAN_DAYS * own_day(experiment.max_days):
             readings.append(earlier)
     return [
         Reading(

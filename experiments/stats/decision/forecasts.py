@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from experiments.durations import own_day
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import FIELDS, Cells, Floats
 from experiments.stats.estimation.estimates import Estimate
@@ -20,15 +21,16 @@ def days_remaining(latest: Review, effects: Floats, units_a_day: float) -> float
     """
     plan, look, fit = latest.plan, latest.look, latest.look.fit
     left = max(plan.max_days - float(look.days), 0)
-    if latest.waiting or left <= 1:
+    step = own_day(plan.max_days)
+    if latest.waiting or left <= step:
         return left
     if latest.progress >= 1:
         return min(float(latest.days_to_wait), left)
     means = fit.level + effects - np.average(effects, weights=fit.count)
     cells, times, weights, before = look.cells, look.changes.times, latest.weights, 0.0
     rng = np.random.default_rng(0)
-    for ahead in np.unique(np.ceil(np.geomspace(1, left, HORIZONS))):
-        lengths = np.ones(int(ahead - before))
+    for ahead in step * np.unique(np.ceil(np.geomspace(1, left / step, HORIZONS))):
+        lengths = np.full(round((ahead - before) / step), step, dtype=float)
         coming = np.outer(lengths, units_a_day * weights)
         count = np.concatenate([np.zeros((times.periods, cells.arms)), coming])
         cells = _with_expected(cells, count, means, fit)

@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from experiments.durations import own_day
 from experiments.errors import BadSetting
 from experiments.stats.aggregates.arrays import divide, normalise, only, pick
 from experiments.stats.aggregates.cells import Cells, Flags, Floats, Indices
@@ -23,7 +24,6 @@ from .guardrails import Guard, judge
 from .plans import Plan
 
 FEWEST_UNITS = 5
-FAIR_START_DAYS = 1
 # The control's least share while the leader's guardrails are open.
 GUARDED_CONTROL_SHARE = 0.2
 
@@ -200,7 +200,7 @@ def safeguard(
 
     outcomes_due = fit.count * divide(fit.informative, fit.count.sum(-1))[..., None]
     ages = look.arm_days
-    unproven = (ages < FAIR_START_DAYS) | (outcomes_due < INFORMATIVE_OUTCOMES)
+    unproven = (ages < own_day(plan.max_days)) | (outcomes_due < INFORMATIVE_OUTCOMES)
     new = ((ages < look.days[..., None]) & unproven) | (fit.count == 0)
     weights = with_floor(weights, active, plan.parameter("floor"))
     return protect(plan, weights, active, new, GUARDED_CONTROL_SHARE * unsettled)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from experiments.stats.results import ArmResult, OptionResult, Verdict
-from experiments.wording import whole_days
+from experiments.wording import time_span
 
 from .plans import Plan
 from .reviews import Review
@@ -45,7 +45,9 @@ def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: s
         chance = describe_chance(arm)
         advice = f"{name_of(arm)} leads, with {chance} of being best, but no lift is claimed"
     return Verdict(
-        "inconclusive", arm.key, f"No clear result in {whole_days(plan.max_days)}: {advice}."
+        "inconclusive",
+        arm.key,
+        f"No clear result in {time_span(plan.max_days, plan.max_days)}: {advice}.",
     )
 
 
@@ -64,9 +66,8 @@ def _collecting(review: Review, arms: Sequence[ArmResult]) -> str:
         f"Collecting: {name_of(likeliest)} leads, with {describe_chance(likeliest)} of being best"
     )
     if review.progress >= 1:
-        return (
-            f"{standing}, but the test must run another {whole_days(float(review.days_to_wait))}."
-        )
+        wait = time_span(float(review.days_to_wait), review.plan.max_days)
+        return f"{standing}, but the test must run another {wait}."
     return f"{standing}, which does not settle it yet."
 
 

@@ -59,7 +59,7 @@ class Playout:
     verdict: NDArray[np.str_]
     arm: Indices  # the arm served after the verdict, or -1
     days: Floats  # to the verdict, or all the traffic's days
-    daily_cost: Floats  # (runs, days)
+    daily_cost: Floats  # (runs, days), or (runs, steps) for short traffic
     shortfall: Floats  # (runs, arms): what a unit loses on each arm
     weights: Floats  # (runs, arms), the last in force
     active: Flags  # (runs, arms)
@@ -90,7 +90,8 @@ def play(
     `first_weights(weights, active, added)` sets the weights at launch and when arms are added.
     An update comes after `every` of the traffic's steps.
     """
-    arms, days, each_day = traffic.arms, int(traffic.days), int(traffic.steps_a_day)
+    arms, days, each_day = traffic.arms, traffic.days, int(traffic.steps_a_day)
+    summed = 1 if traffic.is_short else each_day
     sign = 1 if higher_is_better else -1
     samplers = [Sampler(stream, runs, rng) for stream in (traffic, *guard_traffic)]
     gain = samplers[0].truth * sign
@@ -98,7 +99,7 @@ def play(
         verdict=np.full(runs, "collecting", dtype="U12"),
         arm=np.full(runs, -1),
         days=np.full(runs, float(days)),
-        daily_cost=np.zeros((runs, days)),
+        daily_cost=np.zeros((runs, traffic.steps // summed)),
         shortfall=gain.max(-1, keepdims=True) - gain,
         weights=np.zeros((runs, arms)),
         active=np.ones((runs, arms), dtype=bool),
@@ -116,7 +117,7 @@ def play(
             )
         worth = traffic.means_at(step) * sign
         losses = (result.weights * (worth.max(-1, keepdims=True) - worth)).sum(-1)
-        result.daily_cost[:, step // each_day] += losses * traffic.units[step]
+        result.daily_cost[:, step // summed] += losses * traffic.units[step]
         if not going.size:
             continue
         period, elapsed = step // every, step + 1

@@ -39,7 +39,7 @@ class Simulation:
     median_days: float  # to a verdict; a run without one counts as all the traffic's days
     cost: float
     cost_error: float  # the standard error of `cost`
-    cost_by_day: tuple[float, ...]  # cumulative
+    cost_by_day: tuple[float, ...]  # cumulative; by step, for short traffic
     wrong_choice: float  # the chance of ending on an arm a practical difference or more behind
     verdicts: Mapping[str, float]
 

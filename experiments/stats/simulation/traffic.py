@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from experiments.durations import is_short
 from experiments.errors import BadSetting
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.parameters import check_number
@@ -44,7 +45,7 @@ class Traffic:
 
     means: Sequence[float] | Floats
     units_a_day: float
-    days: int = 56
+    days: float = 56  # whole ones, but for a short test
     kind: str = "conversion"
     sd: float | None = None
     order_sigma: float = 1.0
@@ -65,7 +66,8 @@ class Traffic:
         if self.kind not in KINDS:
             raise BadSetting("kind", f"must be one of {', '.join(KINDS)}, not {self.kind!r}.")
         check_number("units_a_day", self.units_a_day, maximum=1e10, above=0)
-        check_number("days", self.days, 1, MAX_DAYS, whole=True)
+        check_number("steps_a_day", self.steps_a_day, 1, 24 * 60, whole=True)
+        check_number("days", self.days, 1 / self.steps_a_day, MAX_DAYS, whole=not self.is_short)
         check_number("delay", self.delay, 0, MAX_DAYS, whole=True)
         check_number("order_sigma", self.order_sigma, 0, 3)
         check_number("order_effect", self.order_effect, 0, 1)
@@ -74,7 +76,6 @@ class Traffic:
         check_number("growth", self.growth, 0.01, 100)
         check_number("half_life", self.half_life, 0.01, MAX_DAYS)
         check_number("launch_weekday", self.launch_weekday, 0, 6, whole=True)
-        check_number("steps_a_day", self.steps_a_day, 1, 24, whole=True)
         if self.kind != "conversion":
             if self.sd is None:
                 raise BadSetting(
@@ -125,7 +126,12 @@ class Traffic:
 
     @property
     def steps(self) -> int:
-        return int(self.days * self.steps_a_day)
+        return math.ceil(round(self.days * self.steps_a_day, 6))
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it is played, and its cost is told, in parts of a day."""
+        return self.steps_a_day > 24 or (self.steps_a_day > 1 and is_short(self.days))
 
     @property
     def launched(self) -> datetime:
