@@ -1,6 +1,6 @@
 """Routes for what an experiment has found, and how it got there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -15,7 +15,7 @@ from experiments.edits import check_storable
 from experiments.models import Experiment
 from experiments.results import health
 from experiments.results.headlines import Headline, experiment_state, headline_for
-from experiments.results.latest import current_results, while_none_enter
+from experiments.results.latest import current_results
 from experiments.shapes import Input, Name, Note, given
 from experiments.stats.results import Results
 
@@ -25,9 +25,10 @@ from .listing import by_key, page, paged
 
 @dataclass(frozen=True, kw_only=True)
 class LatestResults(Results):
-    """`verdict` is what the latest update found. `headline` is what is true now."""
+    """`verdict` and `weight` are the latest update's. `headline` and `weights_now` are current."""
 
     headline: Headline
+    weights_now: dict[str, float] | None
 
 
 class Update(msgspec.Struct):
@@ -59,6 +60,15 @@ def _as(shape: type) -> Any:
     return lambda row: msgspec.convert(row, shape, from_attributes=True)
 
 
+def _weights_now(experiment: Experiment) -> dict[str, float] | None:
+    """Each arm's share of new units at this moment, or None before the start and after the end."""
+    if experiment.status not in Experiment.LIVE or experiment.period is None:
+        return None
+    if experiment.status != Experiment.Status.RUNNING:
+        return {arm.key: float(arm.index == 0) for arm in experiment.arms.all()}
+    return {arm.key: experiment.period.weights[arm.index] for arm in experiment.arms.all()}
+
+
 class ResultsView(KeyedView):
     @extend_schema(operation_id="get_results", responses=LatestResults)
     def get(self, request: Request, key: str) -> HttpResponse:
@@ -67,8 +77,10 @@ class ResultsView(KeyedView):
         results = current_results(experiment)
         headline = headline_for(experiment_state(experiment, results))
         if experiment.status in (Experiment.Status.PAUSED, Experiment.Status.CLOSED):
-            results = while_none_enter(results)
-        return reply(LatestResults(**vars(results), headline=headline))
+            results = replace(results, days_remaining=None)  # no traffic to forecast from
+        return reply(
+            LatestResults(**vars(results), headline=headline, weights_now=_weights_now(experiment))
+        )
 
 
 class UpdatesView(KeyedView):

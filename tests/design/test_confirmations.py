@@ -171,4 +171,4 @@ def test_the_api_gives_no_forecast_or_split_while_no_unit_enters(db, client, ste
     results = client.get("/api/v1/experiments/checkout/results", headers=key).json()
 
     assert results["days_remaining"] is None
-    assert [arm["weight"] for arm in results["arms"]] == [1, 0]
+    assert results["weights_now"] == {"control": 1, "green": 0}
