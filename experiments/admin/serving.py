@@ -1,5 +1,6 @@
 """Which arm a unit got and why, and the ids that are linked to it."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlencode
@@ -49,7 +50,7 @@ class LookupForm(forms.Form):
         label="Attributes (optional)",
         required=False,
         widget=forms.TextInput({"placeholder": '{"country": "DE"}'}),
-        help_text="To try the targeting, for a unit that is not enrolled.",
+        help_text="To try the targeting, a personalised experiment or its rule.",
     )
 
     def clean_unit(self) -> str:
@@ -163,8 +164,15 @@ def _answer(
     arms: Sequence[Arm] = list(experiment.arms.all())
     arm, why = arms[0], "This is a placeholder and no id, so your application shows its default."
     if not is_placeholder(unit):
+        if attributes is None and assignment and experiment.rule:
+            attributes = assignment.attributes  # a rule reads them, and these are the last known
         reply = explain(experiment.key, unit, attributes)
         arm, why = next((arm for arm in arms if arm.key == reply.arm), arm), REASONS[reply.reason]
+        if (reply.reason == "preview" and experiment.personalise_by) or (
+            reply.reason == "concluded" and experiment.rule
+        ):
+            shown = json.dumps(attributes or {}, ensure_ascii=False)[:300]
+            why += f" That depends on its attributes, taken here as {shown}."
     return {
         "experiment": experiment,
         "arm": arm,

@@ -13,9 +13,10 @@ from django.db import models
 
 from experiments.edits import check_storable, find_named
 from experiments.errors import BadSetting
-from experiments.limits import MAX_ARMS, MAX_COMBINATIONS
+from experiments.limits import MAX_ARMS, MAX_COMBINATIONS, MAX_PERSONALISED_ARMS
 from experiments.models import Arm, ExclusionGroup, Experiment, Guardrail, Metric, Tag, Tester
 from experiments.models.conditions import respell_conditions
+from experiments.stats import METHODS
 
 from .fields import FIELDS
 
@@ -24,6 +25,7 @@ PLAIN_FIELDS = [
     for column in Experiment._meta.fields
     if column.name in FIELDS and not column.is_relation
 ] + ["factors"]
+IMPERSONAL_METHODS = ("thompson", "ucb", "epsilon_greedy", "epsilon_decay")
 ARM_DEFAULTS = {"name": "", "payload": None, "share": 1.0}
 
 
@@ -111,10 +113,26 @@ def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
         _write_guardrails(experiment, values["guardrails"])
     if "testers" in values:
         _write_testers(experiment, values["testers"])
+    arms = list(experiment.arms.all())
+    if experiment.personalise_by and (reason := _why_not_personalised(experiment, len(arms))):
+        raise ValidationError({"personalise_by": reason})
     try:
-        experiment.plan(list(experiment.arms.all()))
+        experiment.plan(arms)
     except BadSetting as error:
         raise InvalidPlan(error) from None
+
+
+def _why_not_personalised(experiment: Experiment, arms: int) -> str | None:
+    if experiment.is_pool:
+        return "A pool's members are dealt out in set shares, so it cannot be personalised."
+    if arms > MAX_PERSONALISED_ARMS:
+        return f"A personalised experiment has at most {MAX_PERSONALISED_ARMS} arms, not {arms}."
+    if experiment.method in IMPERSONAL_METHODS:
+        return (
+            f"{METHODS[experiment.method].label} gives every unit the same weights. To "
+            "personalise, set the method to earn, prove or fixed."
+        )
+    return None
 
 
 def _clean(row: models.Model, items: str, index: int) -> None:

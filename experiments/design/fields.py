@@ -93,6 +93,7 @@ OPEN_UNTIL_CONCLUDED = Lock()
 FIXED_KEY = Lock("Applications ask for the experiment by this key.")
 FIXED_METRIC = Lock("Picking the metric after seeing data would find a winner by chance.")
 FIXED_RULE = Lock("Changing the rule after seeing data would void the verdict's error rates.")
+FIXED_ATTRIBUTES = Lock("Picking attributes after seeing data would find one to matter by chance.")
 FIXED_GROUP = Lock("Units would move between the group's experiments.")
 FIXED_POOL = Lock("Periods with different members could not be compared.")
 
@@ -105,6 +106,7 @@ FIELDS = {
     "factors": Field(Factors, Lock(why_spoiled=why_factors_spoiled)),
     "method": Field(Literal[tuple(METHODS)], FIXED_RULE),
     "parameters": Field(dict[str, float | None], FIXED_RULE),
+    "personalise_by": Field(list[str], FIXED_ATTRIBUTES),
     "hypothesis": Field(str, ALWAYS_OPEN),
     "description": Field(str, ALWAYS_OPEN),
     "learnings": Field(str, ALWAYS_OPEN),

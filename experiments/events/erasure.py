@@ -41,7 +41,7 @@ class Erasure:
 
 
 def survey(unit: str) -> Erasure:
-    """Changes nothing. Targeting is only reported: an edit to it could let everyone in."""
+    """Changes nothing. Targeting and rules are only reported: an edit could let everyone in."""
     try:
         ids = linked_ids(clean_id(unit, "An id"))
     except ValueError as error:
@@ -50,6 +50,7 @@ def survey(unit: str) -> Erasure:
     testers = Tester.objects.filter(unit__in=ids)
     pools = mentioning(Experiment, "members", ids)
     targeted = mentioning(Experiment, "targeting", ids)
+    ruled = mentioning(Experiment, "rule", ids)
     keys = {
         *assignments.values_list("experiment__key", flat=True),
         *testers.values_list("experiment__key", flat=True),
@@ -63,9 +64,12 @@ def survey(unit: str) -> Erasure:
         uploads=len(uploads_holding(ids)),
         experiments=sorted(keys),
         still_in_targeting=sorted(
-            experiment.key
-            for experiment in targeted
-            if ids.intersection(_targeted_values(experiment.targeting))
+            {
+                experiment.key
+                for experiment in (*targeted, *ruled)
+                for group in (experiment.targeting, *(line["when"] for line in experiment.rule))
+                if ids.intersection(_targeted_values(group))
+            }
         ),
     )
 

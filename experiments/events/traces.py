@@ -81,7 +81,7 @@ def _erase_from_edits(ids: set[str]) -> None:
                 tester["unit"] = ERASED if tester["unit"] in ids else tester["unit"]
         return changes | {
             name: _map_texts(changes[name], lambda text: ERASED if text in ids else text)
-            for name in changes.keys() & {"members", "targeting"}
+            for name in changes.keys() & {"members", "targeting", "rule"}
         }
 
     for edit in list(mentioning(Activity, "changes", ids)):

@@ -2,17 +2,35 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from experiments.metrics import tallies
+from experiments.metrics.context_measurements import ContextMeasurement, cells_by_context
 from experiments.metrics.kinds import is_rate
 from experiments.metrics.measurements import Measurement
 from experiments.models import Arm, Experiment, Guardrail, Metric, Period
 from experiments.models.fields import from_microseconds
-from experiments.stats import Guard, Plan, Review, compare, estimate, review, sample_size, summarise
+from experiments.stats import (
+    Cells,
+    Guard,
+    Plan,
+    Review,
+    compare,
+    estimate,
+    personalise,
+    review,
+    sample_size,
+    summarise,
+)
+from experiments.stats.aggregates.cells import Floats
+from experiments.stats.aggregates.outcomes import Outcomes
 from experiments.stats.aggregates.segments import Split
 from experiments.stats.results import (
     GuardrailResult,
@@ -21,11 +39,15 @@ from experiments.stats.results import (
     SecondaryResult,
     SegmentResult,
 )
+from manyarm_rules.spec import RuleLine
 
 from . import health
 from .arrival import Arrival
 from .gains import gain_from_moving, has_moved
 from .harmed_segments import mark_harm, with_harm_named
+from .personalising.harm import mark_harm_of_rule
+from .personalising.periods import codings_at, is_due_to_move
+from .personalising.reviews import ContextReview, codes_for_statistics
 from .times import History
 
 # With this many outcomes, the variance that sets a sample size is known to about a tenth.
@@ -47,6 +69,7 @@ class Analysis:
     problems: tuple[HealthProblem, ...]
     history: History
     review: Review
+    contexts: ContextReview | None = None  # where it is personalised
 
     @property
     def held(self) -> str:
@@ -57,7 +80,14 @@ class Analysis:
     def harms_segment(self, index: int) -> bool:
         return any(self.arms[index].key in segment.harmed for segment in self.segments)
 
-    def results(self, weights: list[float], retiring: list[Arm]) -> Results:
+    @property
+    def rule(self) -> list[RuleLine]:
+        """The lines of the rule that the verdict says to ship, if it says so."""
+        return self.contexts.lines if self.contexts and self.contexts.ships_rule else []
+
+    def results(
+        self, weights: list[float], retiring: list[Arm], by_context: Floats | None = None
+    ) -> Results:
         """The results as they stand once `weights` are in force and those arms are retired."""
         primary = self.primary
         results = summarise(
@@ -83,6 +113,9 @@ class Analysis:
             segments=self.segments,
             health=self.problems,
         )
+        if self.contexts:
+            by_context = self.contexts.served[-1] if by_context is None else by_context
+            results = self.contexts.added_to(results, by_context, is_held=bool(self.held))
         return with_harm_named(results)
 
     def _secondary_result(self, measured: Measurement) -> SecondaryResult:
@@ -126,15 +159,23 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     testers = list(experiment.testers.values_list("unit", flat=True))
     rulings = list(experiment.rulings.all())
     splits = tallies.sample_splits(experiment, now)
+    codings = codings_at(experiment, now)
+    measurement = partial(ContextMeasurement, codings=codings) if codings else Measurement
     measured: dict[Metric, Measurement] = {}
 
     def measure(metric: Metric, splits: tuple[Split, ...] = ()) -> Measurement:
         if metric not in measured:
             spec = tallies.specify_tally(
-                experiment, metric, arms, testers, splits, pauses_until_us=marks.now_us
+                experiment,
+                metric,
+                arms,
+                testers,
+                splits,
+                pauses_until_us=marks.now_us,
+                codings=codings,
             )
             tally = tallies.tally(spec, replace(marks, complete_us=arrival.complete_us(metric)))
-            measured[metric] = Measurement(
+            measured[metric] = measurement(
                 metric, arms, len(periods), tally.by_fold(firsts), rulings
             )
         return measured[metric]
@@ -153,25 +194,24 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     plan = _with_sample_size(experiment.plan(arms), experiment, primary)
     seed = int.from_bytes(hashlib.sha256(f"{experiment.key} {marks.now_us}".encode()).digest()[:6])
     history = History(experiment, arms, periods, list(experiment.pauses.all()), known_until)
-    reviewed = review(
-        plan,
-        primary.closed.cells,
-        experiment.days_running(known_until),
-        np.random.default_rng(seed),
-        early=primary.early.cells,
-        active=[arm.retired_at is None for arm in arms],
-        arm_days=history.arm_days,
-        times=history.times(primary),
-        guards=[
-            Guard(
-                one.closed.cells,
-                guardrail.tolerance,
-                one.metric.higher_is_better,
-                history.times(one),
-            )
-            for guardrail, one in guardrails
-        ],
-    )
+    known_days, rng = experiment.days_running(known_until), np.random.default_rng(seed)
+    contexts = None
+    if isinstance(primary, ContextMeasurement):
+        found = personalise(
+            plan,
+            cells_by_context(primary.closed),
+            codes_for_statistics(codings),
+            known_days,
+            rng,
+            ordered=[index for index, coding in enumerate(codings) if coding["cuts"]],
+            **_to_review(primary, guardrails, history, cells_by_context),
+        )
+        contexts = ContextReview(found, primary, periods, is_due_to_move(experiment, now))
+        reviewed = contexts.overall
+    else:
+        options = _to_review(primary, guardrails, history, attrgetter("cells"))
+        reviewed = review(plan, primary.closed.cells, known_days, rng, **options)
+    ships_rule = bool(contexts and contexts.ships_rule)
     checkup = health.Checkup(
         experiment,
         primary,
@@ -180,10 +220,15 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         guarded,
         secondary,
         marks,
-        would_ship=bool(reviewed.arm > 0),
+        would_ship=bool(reviewed.arm > 0) or ships_rule,
+        weights_by_context=contexts.served if contexts else None,
         arrival=arrival,
     )
     segments = primary.by_segment(splits, plan.practical_difference)
+    if contexts and ships_rule:
+        segments = mark_harm_of_rule(experiment, segments, splits, contexts)
+    else:
+        segments = mark_harm(experiment, segments, primary, reviewed)
     return Analysis(
         experiment=experiment,
         arms=arms,
@@ -194,11 +239,36 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         primary=primary,
         guardrails=guardrails,
         secondary=secondary,
-        segments=mark_harm(experiment, segments, primary, reviewed),
+        segments=segments,
         problems=health.examine(checkup),
         history=history,
         review=reviewed,
+        contexts=contexts,
     )
+
+
+def _to_review(
+    primary: Measurement,
+    guardrails: list[tuple[Guardrail, Measurement]],
+    history: History,
+    cells_of: Callable[[Outcomes], Cells],
+) -> dict[str, Any]:
+    """What `review` and `personalise` both take."""
+    return {
+        "early": cells_of(primary.early),
+        "active": [arm.retired_at is None for arm in primary.arms],
+        "arm_days": history.arm_days,
+        "times": history.times(primary),
+        "guards": [
+            Guard(
+                cells_of(one.closed),
+                guardrail.tolerance,
+                one.metric.higher_is_better,
+                history.times(one),
+            )
+            for guardrail, one in guardrails
+        ],
+    }
 
 
 def _stand_for_folds(periods: list[Period], primary: Measurement) -> None:

@@ -27,14 +27,21 @@ def gain_from_moving(
     """The gain over the split that the test began with, given each period's `units`.
 
     It reads the weights, never the arms' counts: which arm chance gave a few more units is no
-    gain or loss of the method's. An added arm would have had an even share.
+    gain or loss of the method's.
     """
+    moved = -unmoved_weights(periods, arms)
+    for row, period in zip(moved, periods, strict=True):
+        row[: len(period.weights)] += period.weights
+    return float(units @ np.round(moved, 9) @ effects) or 0.0  # never minus zero
+
+
+def unmoved_weights(periods: Sequence[Period], arms: Sequence[Arm]) -> Floats:
+    """Each period's, had the first split been kept. An added arm would have had an even share."""
     first = np.full(len(arms), 1 / len(periods[0].weights))
     first[: len(periods[0].weights)] = periods[0].weights
-    moved_units = np.zeros(len(arms))
-    for period, count in zip(periods, units, strict=True):
+    unmoved = np.zeros((len(periods), len(arms)))
+    for row, period in zip(unmoved, periods, strict=True):
         size = len(period.weights)
         present = [not (arm.retired_at and arm.retired_at <= period.started_at) for arm in arms]
-        unmoved = normalise((first * present)[:size])
-        moved_units[:size] += count * np.round(period.weights - unmoved, 9)
-    return float(moved_units @ effects) or 0.0  # never minus zero
+        row[:size] = normalise((first * present)[:size])
+    return unmoved

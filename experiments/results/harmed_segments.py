@@ -49,12 +49,15 @@ def mark_harm(
 
 def with_harm_named(results: Results, *, with_values: bool = True) -> Results:
     """Without values, the sentence names the attribute alone, as it must for outsiders."""
-    verdict = results.verdict
+    verdict, found = results.verdict, results.personalisation
+    shipped = (
+        {group.arm for group in found.groups} if found and verdict.kind == "rule" else {verdict.arm}
+    )
     harmed = [
         (segment, row)
         for segment in results.segments
         for row in segment.arms
-        if row.key == verdict.arm and row.key in segment.harmed
+        if row.key in shipped and row.key in segment.harmed
     ]
     if not harmed:
         return results
@@ -63,20 +66,25 @@ def with_harm_named(results: Results, *, with_values: bool = True) -> Results:
     if more := len(harmed) - len(places):
         places.append(f"in {plural(more, 'more segment')}")
 
-    arm = next(arm for arm in results.arms if arm.key == verdict.arm)
-    standing = "leads"
-    if verdict.kind == "winner":
-        higher_is_better = results.metric is None or results.metric.higher_is_better
-        standing = f"beats the control by {describe_lift(arm, higher_is_better)}"
-    text = (
-        f"Your decision: {name_of(arm)} {standing} overall, but does harm {', and '.join(places)}."
-    )
+    text = f"Your decision: {_standing(results)} overall, but does harm {', and '.join(places)}."
     return replace(results, verdict=replace(verdict, text=text), harms_segment=True)
+
+
+def _standing(results: Results) -> str:
+    if results.verdict.kind == "rule":
+        return "the rule gains"
+    arm = next(arm for arm in results.arms if arm.key == results.verdict.arm)
+    if results.verdict.kind != "winner":
+        return f"{name_of(arm)} leads"
+    higher_is_better = results.metric is None or results.metric.higher_is_better
+    return f"{name_of(arm)} beats the control by {describe_lift(arm, higher_is_better)}"
 
 
 def _place(segment: SegmentResult, row: ArmComparison, results: Results, with_value: bool) -> str:
     where = f"in one segment by {segment.attribute}"
     if with_value:
         where = f"where {segment.attribute} is {quoted(segment.value)}"
+    if results.verdict.kind == "rule":  # the segment's lift also counts units that the rule spares
+        return f"with {row.name} {where}"
     lift, interval = display.lift(row, results.metric), display.lift_interval(row, results.metric)
     return f"{where}: {lift} ({interval})"

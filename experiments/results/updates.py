@@ -12,10 +12,13 @@ from experiments.design import lifecycle
 from experiments.errors import Refused, Stale
 from experiments.metrics.kinds import is_rate
 from experiments.models import Arm, Experiment, Guardrail, Snapshot
+from experiments.serving.context_weights import pack_weights
 from experiments.stats import rebalance
+from experiments.stats.aggregates.cells import Floats
 from experiments.stats.decision.reviews import GUARDED_CONTROL_SHARE
 from experiments.stats.methods.common.weights import protect
 from experiments.stats.results import Results, Verdict
+from manyarm_rules.contexts import ContextWeights
 
 from .analysis import Analysis, analyse
 from .upkeep import keeping, news
@@ -79,13 +82,14 @@ def _needs_snapshot(analysis: Analysis, now: datetime) -> bool:
 def _move_weights(analysis: Analysis, now: datetime) -> None:
     before, old = analysis.experiment, _old_weights(analysis)
     new, _ = _next_weights(analysis, old, [], None)
-    if new == old and not _reshuffles(before):
+    contexts = _changed_contexts(analysis, _next_by_context(analysis, [], None))
+    if new == old and not (contexts or _reshuffles(before)):
         if not news.note_check(before, analysis.marks, now, looks=1):
             raise Stale(CHANGED)
         return
     with lifecycle.locked(before.pk) as experiment:
         _require_unchanged(experiment, before)
-        lifecycle.open_period(experiment, new, now)
+        _open_period(experiment, new, contexts, now)
         experiment.unkept_updates += 1
         news.note_update(experiment, analysis.marks, now, is_shown=False)
 
@@ -130,7 +134,10 @@ def _apply(analysis: Analysis, now: datetime, actor: str) -> Snapshot:
     before, old = analysis.experiment, _old_weights(analysis)
     retiring, chosen = _arms_to_retire(analysis), _arm_to_ship(analysis)
     new, reason = _next_weights(analysis, old, retiring, chosen)
-    snapshot = _snapshot(analysis, analysis.results(new, retiring), old, reason, chosen, now)
+    by_context = _next_by_context(analysis, retiring, chosen)
+    contexts = _changed_contexts(analysis, by_context)
+    results = analysis.results(new, retiring, by_context)
+    snapshot = _snapshot(analysis, results, old, reason, chosen, now)
     decides = bool(retiring or chosen or before.concluded_at)
     snapshot.routine = not decides and keeping.is_routine(snapshot, before.snapshot)
 
@@ -141,10 +148,10 @@ def _apply(analysis: Analysis, now: datetime, actor: str) -> Snapshot:
         for arm in retiring:
             lifecycle.retire_arm(experiment, arm, _harm(analysis, arm), NIGHTLY_JOB, now)
             snapshot.retired_arms.add(arm)
-        if new != old or (_reshuffles(experiment) and not chosen):
-            lifecycle.open_period(experiment, new, now)
+        if new != old or contexts or (_reshuffles(experiment) and not chosen):
+            _open_period(experiment, new, contexts, now)
         if chosen:
-            lifecycle.conclude(experiment, chosen, NIGHTLY_JOB, now)
+            lifecycle.conclude(experiment, chosen, NIGHTLY_JOB, now, analysis.rule)
             snapshot.shipped_arms.add(chosen)
         if experiment.status == Status.CONCLUDED:
             experiment.tallies.all().delete()
@@ -159,7 +166,11 @@ def _arms_to_retire(analysis: Analysis) -> list[Arm]:
 
 
 def _arm_to_ship(analysis: Analysis) -> Arm | None:
+    """Where the verdict is a rule, this is its arm for everyone else."""
     experiment, index = analysis.experiment, int(analysis.review.arm)
+    if analysis.contexts and analysis.rule:
+        is_harmful = any(segment.harmed for segment in analysis.segments)
+        index = -1 if is_harmful else analysis.contexts.found.rule.fallback
     may_stop = experiment.status in (Status.RUNNING, Status.CLOSED) and not experiment.ask_first
     if not may_stop or index < 0 or analysis.held or analysis.harms_segment(index):
         return None
@@ -178,27 +189,73 @@ def _next_weights(
     if chosen or status != Status.RUNNING:
         new = rebalance(analysis.plan, old, review.active).tolist() if retiring else old
         if chosen:
-            return new, f"Everyone now gets {chosen}."
+            return (
+                new,
+                "The rule is now served." if analysis.rule else f"Everyone now gets {chosen}.",
+            )
         return new, "No new units are enrolled, so the weights do not follow the results."
-    weights = review.weights
-    guarded = analysis.plan.adaptive and analysis.harms_segment(int(review.leader))
-    if guarded:  # or the weights alone would all but ship it
-        none_new = np.zeros_like(review.active)
-        weights = protect(analysis.plan, weights, review.active, none_new, GUARDED_CONTROL_SHARE)
+    contexts = analysis.contexts
+    if contexts and not (contexts.may_move or retiring):
+        return old, "The weights stay for now, so that each group has enough units to compare."
+    weights, within_group = _guarded(analysis, review.weights), None
+    if contexts:
+        by_context = _guarded(analysis, contexts.found.weights)
+        weights, within_group = contexts.mean_of(by_context), contexts.describe_move(by_context)
     change = weights - old
     if np.abs(change).max() < 1e-9:
         if not analysis.plan.adaptive:
             return old, "The split is fixed."
         return old, "The weights stay as they were."
     most = analysis.arms[int(change.argmax())]
-    reason = _describe_rise(most, old[most.index], weights[most.index])
+    reason = within_group or _describe_rise(most, old[most.index], weights[most.index])
     if retiring:
         reason += f", with {' and '.join(map(str, retiring))} retired"
     elif review.waiting:
         reason += ", to settle the guardrails"
-    elif guarded and most.index == 0:
+    elif _is_guarded(analysis) and most.index == 0:
         reason += ", as the leader harms a segment"
     return weights.tolist(), f"{reason}."
+
+
+def _is_guarded(analysis: Analysis) -> bool:
+    if analysis.rule:
+        return analysis.plan.adaptive and any(segment.harmed for segment in analysis.segments)
+    return analysis.plan.adaptive and analysis.harms_segment(int(analysis.review.leader))
+
+
+def _guarded(analysis: Analysis, weights: Floats) -> Floats:
+    """While the leader harms a segment the control keeps a share, or weights would ship it."""
+    if not _is_guarded(analysis):
+        return weights
+    active = np.broadcast_to(analysis.review.active, weights.shape)
+    return protect(analysis.plan, weights, active, np.zeros_like(active), GUARDED_CONTROL_SHARE)
+
+
+def _next_by_context(analysis: Analysis, retiring: list[Arm], chosen: Arm | None) -> Floats | None:
+    """Each context's weights from here on. None unless it is personalised and they may move."""
+    contexts = analysis.contexts
+    if contexts is None or analysis.held:
+        return None
+    if analysis.experiment.status == Status.RUNNING and not chosen:
+        return _guarded(analysis, contexts.found.weights) if contexts.may_move or retiring else None
+    served = contexts.served[-1]
+    active = np.broadcast_to(analysis.review.active, served.shape)
+    return rebalance(analysis.plan, served, active) if retiring else None
+
+
+def _changed_contexts(analysis: Analysis, by_context: Floats | None) -> ContextWeights | None:
+    period = analysis.experiment.period
+    if analysis.contexts is None or by_context is None or period is None:
+        return None
+    packed = pack_weights(analysis.contexts.primary.codings, by_context)
+    return None if packed == period.contexts else packed
+
+
+def _open_period(
+    experiment: Experiment, weights: list[float], changed: ContextWeights | None, now: datetime
+) -> None:
+    contexts = changed or (experiment.period.contexts if experiment.period else None)
+    lifecycle.open_period(experiment, weights, now, contexts)
 
 
 def _describe_rise(arm: Arm, old: float, new: float) -> str:

@@ -1,13 +1,21 @@
 """A personalised period's weights, between their stored form and a table of contexts by arms."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from experiments.limits import MAX_CONTEXTS
 from experiments.stats.aggregates.cells import Floats
-from manyarm_rules.contexts import Coding, ContextWeights, context_finder, count_codes
+from manyarm_rules.contexts import (
+    Coding,
+    ContextWeights,
+    context_finder,
+    count_codes,
+    count_contexts,
+)
 
 # Enough to keep the smallest floor, and few enough that like contexts share a row.
 DIGITS = 6
@@ -33,6 +41,32 @@ def unpack_weights(stored: ContextWeights, arms: int) -> Floats:
     """Shaped (contexts, arms), with zeros for an arm that was not yet there."""
     weights = np.array(stored["weights"], float)
     return np.pad(weights, ((0, 0), (0, arms - weights.shape[1])))[stored["rows"]]
+
+
+def is_servable(stored: ContextWeights, names: object, arms: int) -> bool:
+    """For weights that come from outside, in a bundle."""
+    codings, weights, rows = stored["attributes"], stored["weights"], stored["rows"]
+    return (
+        [coding["name"] for coding in codings] == names
+        and all(map(_is_sound, codings))
+        and len(rows) == count_contexts(codings) <= MAX_CONTEXTS
+        and all(0 <= row < len(weights) for row in rows)
+        and all(len(row) == arms and min(row) >= 0 and 0 < max(row) <= 1 for row in weights)
+    )
+
+
+def _is_sound(coding: Coding) -> bool:
+    values, cuts = coding["values"], coding["cuts"]
+    are_distinct = len(set(values) - {""}) == len(values) and cuts == sorted(set(cuts))
+    return are_distinct and not (values and cuts)
+
+
+def weights_finder(stored: ContextWeights) -> Callable[[str | None], list[float]]:
+    """A function from a unit's attributes, as stored JSON, to the weights that it was given."""
+    weights, rows, find = stored["weights"], stored["rows"], context_finder(stored["attributes"])
+    if len(weights) == 1:
+        return lambda attributes: weights[0]
+    return lambda attributes: weights[rows[find(msgspec.json.decode(attributes or "{}") or {})]]
 
 
 def earlier_contexts(codings: Sequence[Coding], earlier: Sequence[Coding]) -> list[int]:

@@ -12,6 +12,7 @@ from msgspec.structs import astuple, replace
 
 from experiments.audit import Kind, record_activity
 from experiments.design import definitions, editing, lifecycle
+from experiments.design.rules import clean_rule
 from experiments.limits import MAX_BODY_BYTES
 from experiments.metrics.editing import LABELS, MEASUREMENT, PARTS, create_metric, describe_metric
 from experiments.metrics.events import measured_metrics
@@ -20,7 +21,10 @@ from experiments.models.conditions import respell_filters, spell_out_empty_group
 from experiments.models.fields import validate_json
 from experiments.results import health
 from experiments.results.rulings import store_ruling
+from experiments.serving.context_weights import is_servable
 from experiments.wording import quoted
+from manyarm_rules.contexts import ContextWeights
+from manyarm_rules.spec import RuleLine
 
 from .reading.errors import FileError
 from .reading.options import Reading
@@ -44,6 +48,7 @@ class PeriodState(Struct):
     weights: list[Annotated[float, Meta(ge=0, le=1)]]
     imported: bool = False
     fold: int | None = None
+    contexts: ContextWeights | None = None
 
 
 class RulingState(Struct):
@@ -87,6 +92,7 @@ class Manifest(Struct):
     chosen_arm: str | None
     arms: list[ArmState]
     periods: list[PeriodState]
+    rule: list[RuleLine] = []
     rulings: list[RulingState] = []
     pauses: list[PauseState] = []
     dismissals: list[DismissalState] = []
@@ -104,6 +110,7 @@ def write_manifest(experiment: Experiment) -> bytes:
         metrics=[describe_metric(metric) for metric in metrics],
         state=_copy(experiment, State),
         chosen_arm=experiment.chosen_arm.key if experiment.chosen_arm else None,
+        rule=experiment.rule,
         arms=[_copy(arm, ArmState) for arm in experiment.arms.all()],
         periods=[_copy(period, PeriodState) for period in experiment.periods.all()],
         rulings=[
@@ -135,6 +142,7 @@ def read_manifest(path: Path) -> Manifest:
             manifest.pauses = [PauseState(manifest.state.paused_at, None)]
         _check_pauses(manifest)
         _check_folds(manifest.periods)
+        _check_contexts(manifest)
         validate_json(msgspec.json.decode(msgspec.json.encode(manifest.earlier_updates)))
     except ValidationError as error:
         raise FileError(f"{MANIFEST} cannot be used: {' '.join(error.messages)}") from None
@@ -150,6 +158,16 @@ def _check_folds(periods: list[PeriodState]) -> None:
             first = number
         elif not first or period.fold != first:
             raise ValueError(f"period {number} is folded into one that it does not follow")
+
+
+def _check_contexts(manifest: Manifest) -> None:
+    names = manifest.definition.get("personalise_by") or []
+    if manifest.rule and not manifest.chosen_arm:
+        raise ValueError("it has a rule, but no arm for everyone else")
+    for number, period in enumerate(manifest.periods, 1):
+        if period.contexts and not is_servable(period.contexts, names, len(period.weights)):
+            raise ValueError(f"the contexts of period {number} do not fit its attributes and arms")
+        validate_json(period.contexts)
 
 
 def _check_pauses(manifest: Manifest) -> None:
@@ -194,6 +212,8 @@ def begin_bundle(manifest: Manifest, actor: str, now: datetime) -> Experiment:
             raise ValidationError("Its two lists of arms differ.")
         for ruling in manifest.rulings:
             store_ruling(experiment, *astuple(ruling))
+        if manifest.rule:
+            clean_rule(experiment, manifest.rule)
     except ValidationError as error:
         raise FileError(f"{MANIFEST} cannot be used: {' '.join(error.messages)}") from None
     except (KeyError, TypeError, AttributeError) as error:
@@ -231,6 +251,7 @@ def finish_bundle(experiment_id: int, manifest: Manifest) -> None:
         )
         experiment.period = experiment.periods.last()
         experiment.chosen_arm = experiment.arms.filter(key=manifest.chosen_arm).first()
+        experiment.rule = manifest.rule
         experiment.archived_at, experiment.unfinished = None, False
 
 

@@ -16,8 +16,9 @@ from experiments.metrics.tallies.queries import unit_outcomes
 from experiments.models import Assignment, Experiment, LinkedId, Observation
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.results.latest import current_results
+from experiments.serving.context_weights import weights_finder
 from experiments.stats.aggregates.moments import Window
-from experiments.stats.results import ArmComparison, Results
+from experiments.stats.results import ArmComparison, GroupResult, Results
 
 from . import bundles
 from .writing import csv_chunks, zip_chunks
@@ -81,6 +82,18 @@ def _arm_cells(arm: ArmComparison) -> tuple[object, ...]:
     )
 
 
+def _group_cells(group: GroupResult) -> list[object]:
+    low, high = group.relative_lift_interval or (None, None)
+    known = {
+        "arm": group.arm,
+        "relative_lift": group.relative_lift,
+        "relative_lift_low": low,
+        "relative_lift_high": high,
+        "chance_best": group.chance_best,
+    }
+    return [known.get(column) for column in _ARM_COLUMNS]
+
+
 def _results(experiment: Experiment, marks: tallies.Marks) -> Rows:
     results, metric = current_results(experiment), experiment.metric.key
     yield ("role", "metric", "segment", *_ARM_COLUMNS, "verdict", "verdict_arm", "verdict_text")
@@ -96,6 +109,8 @@ def _results(experiment: Experiment, marks: tallies.Marks) -> Rows:
     ]
     for *labels, arms in others:
         yield from ((*labels, *_arm_cells(arm), None, None, None) for arm in arms)
+    for group in results.personalisation.groups if results.personalisation else ():
+        yield ("group", metric, group.label, *_group_cells(group), None, None, None)
 
 
 def _history(experiment: Experiment, marks: tallies.Marks) -> Rows:
@@ -117,14 +132,15 @@ def _enrolled(experiment: Experiment, marks: tallies.Marks) -> QuerySet[Assignme
 def _assignments(experiment: Experiment, marks: tallies.Marks) -> Rows:
     yield ("unit", "arm", "exposed_at", "period", "period_weight", "attributes", "precision_us")
     arms = list(experiment.arms.values_list("key", flat=True))
-    weights = dict(experiment.periods.values_list("number", "weights"))
+    finders = {one.number: weights_finder(one.context_weights) for one in experiment.periods.all()}
     rows = _enrolled(experiment, marks).order_by("unit", "round")
     values = rows.values_list(
         "unit", "arm", "exposed_us", "period", Cast("attributes", TextField()), "precision_us"
     )
-    for unit, arm, exposed_us, period, *details in values.iterator(ROWS_AT_ONCE):
-        weight = weights[period][arm] if arm < len(weights.get(period, ())) else 0.0
-        yield (unit, arms[arm], _time(exposed_us), period, weight, *details)
+    for unit, arm, exposed_us, period, attributes, precision_us in values.iterator(ROWS_AT_ONCE):
+        weights = finders[period](attributes) if period in finders else []
+        weight = weights[arm] if arm < len(weights) else 0.0
+        yield (unit, arms[arm], _time(exposed_us), period, weight, attributes, precision_us)
 
 
 def _linked(experiment: Experiment, marks: tallies.Marks) -> QuerySet[LinkedId]:

@@ -7,7 +7,7 @@ from django.http import QueryDict
 
 from experiments.admin.forms.fields import Conditions, Items, Key, Number, Text
 from experiments.admin.forms.widgets import Checkboxes, Select
-from experiments.limits import MAX_EVENT_LENGTH, MAX_SEGMENT_ATTRIBUTES
+from experiments.limits import MAX_EVENT_LENGTH, MAX_PERSONALISED_ATTRIBUTES, MAX_SEGMENT_ATTRIBUTES
 from experiments.metrics.kinds import event_kinds
 from experiments.models import ExclusionGroup, Experiment, Metric
 from experiments.models.fields import validate_positive
@@ -70,6 +70,13 @@ class Questions(forms.Form):
     change = Number("Smallest change worth having", validators=[validate_positive])
     change_unit = forms.ChoiceField(label="Measured in", choices=UNITS)
     method = forms.ChoiceField(choices=[(name, method.label) for name, method in METHODS.items()])
+
+    personalise_by = Items(
+        "Personalise by",
+        f"Up to {MAX_PERSONALISED_ATTRIBUTES} attributes that your application sends with each "
+        "assignment: text, flags or numbers. The data decide which of them matter.",
+        hint="device, country",
+    )
 
     secondary_metrics = forms.MultipleChoiceField(
         label="Secondary metrics",

@@ -19,7 +19,8 @@ def snippets(experiment: Experiment, url: str, key: str, with_ids: bool = True) 
     arms = [arm.key for arm in experiment.arms.all()]
     unit = experiment.members[0] if experiment.is_pool and with_ids else "user-42"
     attributes = _given(
-        dict.fromkeys(experiment.segment_by, ANY_TEXT) | example_meeting(experiment.targeting)
+        dict.fromkeys([*experiment.personalise_by, *experiment.segment_by], ANY_TEXT)
+        | example_meeting(experiment.targeting)
     )
     observations = [_observation(part, unit) for part in parts_of(experiment.metric)]
     names = ", ".join(map(json.dumps, arms[:4])) + (", ..." if len(arms) > 4 else "")

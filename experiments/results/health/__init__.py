@@ -7,7 +7,17 @@ from experiments.metrics.events import parts_of
 from experiments.models import Experiment
 from experiments.stats.results import HealthProblem
 
-from . import assignment, filters, guardrails, observations, persons, sources, values, volume
+from . import (
+    assignment,
+    contexts,
+    filters,
+    guardrails,
+    observations,
+    persons,
+    sources,
+    values,
+    volume,
+)
 from .checkup import Checkup
 from .dismissals import carry_over, dismiss, latest_problems, with_dismissals
 from .guardrails import unconfirmed
@@ -27,6 +37,8 @@ __all__ = [
 CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
     assignment.sample_ratio,
     assignment.imported_split,
+    contexts.context_ratio,
+    contexts.idle_attributes,
     persons.several_enrolments,
     persons.two_experiments,
     observations.missing,

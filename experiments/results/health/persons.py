@@ -15,10 +15,11 @@ from django.db import connection
 from experiments.models import Assignment, Experiment, LinkedId
 from experiments.models.fields import to_microseconds
 from experiments.models.links import FOREVER
+from experiments.serving.context_weights import weights_finder
 from experiments.stats.estimation.sample_ratio import find_mismatch
 from experiments.stats.results import HealthProblem
 
-from .checkup import Checkup, weights_of
+from .checkup import Checkup
 from .inheritance import count_conflicts, count_updates
 
 # A few people always turn up in two arms, by using two devices before they sign in.
@@ -30,8 +31,8 @@ CROWD = 100
 
 _ASSIGNMENTS, _IDS = Assignment._meta.db_table, LinkedId._meta.db_table
 _ENROLLED_TWICE = f"""
-    SELECT person, period, arm FROM (
-        SELECT l.person, a.period, a.arm, a.exposed_us, a.id,
+    SELECT person, period, arm, CAST(attributes AS text) FROM (
+        SELECT l.person, a.period, a.arm, {{attributes}} AS attributes, a.exposed_us, a.id,
             COUNT(*) OVER (PARTITION BY l.person) AS enrolments
         FROM {_ASSIGNMENTS} a CROSS JOIN {_IDS} l
         WHERE a.experiment_id = %s AND l.unit = a.unit AND l.until = {FOREVER}
@@ -48,6 +49,7 @@ class Enrolment(NamedTuple):
     person: str
     period: int
     arm: int
+    attributes: str | None  # as JSON, where they bear on the weights
 
 
 Persons = list[list[Enrolment]]  # Each one's enrolments, the earliest first.
@@ -95,7 +97,8 @@ def _enrolled_twice(experiment: Experiment) -> Persons:
     if experiment.is_pool or not LinkedId.objects.exists():
         return []
     with connection.cursor() as cursor:
-        cursor.execute(_ENROLLED_TWICE, [experiment.pk])
+        attributes = "a.attributes" if experiment.personalise_by else "NULL"
+        cursor.execute(_ENROLLED_TWICE.format(attributes=attributes), [experiment.pk])
         rows = map(Enrolment._make, cursor.fetchall())
     return [list(own) for _, own in groupby(rows, attrgetter("person"))]
 
@@ -138,17 +141,20 @@ def _uneven_sign_in(checkup: Checkup, persons: Persons) -> Iterator[HealthProble
     """
     if not persons:
         return
-    # Linked ids need not come evenly through a fold, so each is held to its own period's weights.
-    weights = weights_of(checkup.experiment.periods.all(), len(checkup.primary.arms))
+    # Linked ids need not come evenly through a fold, or from each context, so each is held to the
+    # weights that it was given.
+    finders = [weights_finder(one.context_weights) for one in checkup.experiment.periods.all()]
     looks = count_updates(checkup.experiment) + 1
     firsts = [own[0] for own in persons]
     laters = [one for own in persons for one in own[1:]]
     for enrolments in (firsts, laters):
-        counts = np.zeros_like(weights)
-        for _, period, arm in enrolments:
+        counts, due = np.zeros((2, len(finders), len(checkup.primary.arms)))
+        for _, period, arm, attributes in enrolments:
             if period <= len(counts) and arm < counts.shape[1]:  # or it is newer than this update
                 counts[period - 1, arm] += 1
-        if mismatch := find_mismatch(counts, weights, looks):
+                weights = finders[period - 1](attributes)[: due.shape[1]]
+                due[period - 1, : len(weights)] += weights
+        if mismatch := find_mismatch(counts, due, looks):
             units = max(checkup.primary.counts[:, mismatch.arm].sum(), 1)
             share = abs(mismatch.units - mismatch.expected) / units
             yield HealthProblem(

@@ -54,6 +54,12 @@ class Personalised:
         return self.findings.gain
 
     @property
+    def effects(self) -> Floats:
+        """What each arm adds to a unit of each context, beside the others. More is better."""
+        model = self.findings.model
+        return model.averaged.mean * model.blocks.levels.relative[:, None]
+
+    @property
     def pooled(self) -> Cells:
         """The (periods, arms) cells that `overall` read."""
         return self.overall.look.cells

@@ -31,6 +31,12 @@ from .loader import Loader, check_past
 
 MAX_PERIODS = 100_000
 
+SAME_WEIGHT = 0.01
+PERSONALISED = (
+    "Units of one arm and period have different weights here, as in a personalised experiment. "
+    "Without its contexts the arms could not be compared fairly. Import its bundle instead."
+)
+
 
 class FileRow(msgspec.Struct, gc=False):
     """Rows wait on disk as plain tuples in this order, which pickle faster."""
@@ -69,6 +75,7 @@ class AssignmentLoader(Loader):
         self.named: dict[int, int] = {}
         self.days: dict[int, int] = {}
         self.weights: dict[tuple[int, int], float] = {}
+        self.is_personalised = False  # one arm had several weights within one period
 
     def prepare(self, record: Record) -> tuple[str, int, tuple]:
         if (arm := self._find(record.label)) is None:
@@ -85,7 +92,10 @@ class AssignmentLoader(Loader):
                 raise ValueError(
                     f"the period must be from 1 to {self.periods:,}, and its weight from 0 to 1."
                 )
-            self.weights[period, arm] = record.value or 0.0
+            weight = record.value or 0.0
+            if weight and abs(weight - (self.weights.get((period, arm)) or weight)) > SAME_WEIGHT:
+                self.is_personalised = True
+            self.weights[period, arm] = weight
         firsts, span = (self.named, period) if period else (self.days, exposed_us // DAY_US)
         if exposed_us <= firsts.get(span, exposed_us):
             firsts[span] = exposed_us
@@ -173,6 +183,8 @@ def make_ready(job: Import, loader: AssignmentLoader, now: datetime) -> None:
         if keys[: len(loader.arms)] != list(loader.arms):
             raise Refused("The experiment's arms changed while the file was being checked.")
         if not history.has_units(experiment):
+            if loader.is_personalised:
+                raise Refused(PERSONALISED)
             planned = history.planned_weights(experiment)
             periods = _named_periods(loader, planned) or [
                 PeriodState(from_microseconds(start_us), planned, imported=True)

@@ -5,6 +5,7 @@ divide the numbers into; a cut begins a band. Anything else, missing or not, has
 A context's number has these codes as its digits, with the last attribute's changing fastest.
 """
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
@@ -29,6 +30,10 @@ class ContextWeights(TypedDict):
 
 def count_codes(coding: Coding) -> int:
     return 1 + (len(coding["cuts"]) + 1 if coding["cuts"] else len(coding["values"]))
+
+
+def count_contexts(codings: Sequence[Coding]) -> int:
+    return math.prod(map(count_codes, codings))
 
 
 def context_finder(codings: Sequence[Coding]) -> Callable[[Mapping[str, Any]], int]:

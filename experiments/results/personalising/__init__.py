@@ -1,0 +1,1 @@
+"""The parts of an update that only a personalised experiment has."""

@@ -1,0 +1,98 @@
+"""What was found about contexts, as conditions that can be served and as sentences."""
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from django.utils.text import capfirst
+
+from experiments.results import display
+from experiments.stats.results import AttributeResult, Personalisation, RuleGain
+from experiments.wording import in_words, printable
+from manyarm_rules.contexts import Coding
+
+# From this chance on, an attribute is not said to be of no matter.
+LIKELY = 0.75
+
+
+def conditions_for(
+    codings: Sequence[Coding], codes: Mapping[int, Sequence[int]]
+) -> dict[str, Any] | None:
+    """`codes` gives some attributes' values, or an unbroken run of their bands, counted from 0."""
+    conditions = []
+    for index, chosen in sorted(codes.items()):
+        coding, tests = codings[index], {}
+        if cuts := coding["cuts"]:
+            if min(chosen) > 0:
+                tests["gte"] = cuts[min(chosen) - 1]
+            if max(chosen) < len(cuts):
+                tests["lt"] = cuts[max(chosen)]
+        values = sorted(coding["values"][code] for code in chosen) if not cuts else []
+        name = coding["name"]
+        conditions += [{"attribute": name, "operator": op, "value": n} for op, n in tests.items()]
+        if values:
+            conditions.append({"attribute": name, "operator": "in", "value": values})
+        elif not tests:
+            conditions.append({"attribute": name, "operator": "is_set"})
+    return {"match": "all", "conditions": conditions} if conditions else None
+
+
+def name_codes(coding: Coding) -> tuple[str, ...]:
+    """The values or the bands that are told apart, in the order of their codes."""
+    if not coding["cuts"]:
+        return tuple(coding["values"])
+    cuts = [json.dumps(cut) for cut in coding["cuts"]]
+    between = (f"{low} to under {high}" for low, high in pairwise(cuts))
+    return (f"under {cuts[0]}", *between, f"{cuts[-1]} or more")
+
+
+def say_what_matters(attributes: Sequence[AttributeResult], *, is_final: bool) -> str:
+    """Such as: Device matters; country does not."""
+    shown, likely, others = [], [], []
+    for one in attributes:
+        if len(one.names) == 1 and one.told_apart:
+            kind = shown if one.matters else likely if one.chance >= LIKELY else others
+            kind.append(printable(one.names[0]))
+    if not (shown or likely or others):
+        return "No attribute divides the units yet, so all get the same weights."
+    if not (shown or likely):
+        names = in_words(others, "or")
+        if is_final:
+            return f"No difference by {names} was found, so one arm suits everyone."
+        return f"No difference by {names} has been shown so far."
+    parts = []
+    if shown:
+        parts.append(f"{in_words(shown)} matter{'s' * (len(shown) == 1)}")
+    if likely:
+        parts.append(
+            f"{in_words(likely)} may matter, but that is not shown{' yet' * (not is_final)}"
+        )
+    if others:
+        does_not = f"{in_words(others)} do{'es' * (len(others) == 1)} not"
+        parts.append(does_not if is_final else f"so far, {does_not}")
+    pairs = [
+        " How {} matters depends on {}.".format(*map(printable, one.names))
+        for one in attributes
+        if len(one.names) == 2 and one.matters
+    ]
+    return f"{capfirst('; '.join(parts))}.{''.join(pairs)}"
+
+
+def advise_rule(found: Personalisation, single_arm: str) -> str:
+    assert found.gain is not None
+    return (
+        f"Ship a rule: {found.rule}. It beats the best single arm, {single_arm}, "
+        f"by {describe_gain(found.gain)}."
+    )
+
+
+def describe_gain(gain: RuleGain) -> str:
+    if gain.relative_lift is not None and gain.relative_lift_interval:
+        figures = gain.relative_lift, *gain.relative_lift_interval
+        # Enough decimals that the low end does not read as zero.
+        decimals = next((d for d in (1, 2, 3) if round(100 * figures[1], d)), 1)
+        size, low, high = (display.percent(figure, decimals) for figure in figures)
+    else:
+        size, low, high = map(display.number, (gain.lift, *gain.lift_interval))
+    return f"{size} ({low} to {high})"
