@@ -45,12 +45,6 @@ def current_results(experiment: Experiment) -> Results:
     )
 
 
-def while_none_enter(results: Results) -> Results:
-    """Paused or closed: every new unit gets the control, and a forecast has no traffic to go on."""
-    arms = tuple(replace(arm, weight=float(index == 0)) for index, arm in enumerate(results.arms))
-    return replace(results, arms=arms, days_remaining=None)
-
-
 def _with_current_weights(results: Results, experiment: Experiment) -> Results:
     """A minutely test's weights move between its snapshots."""
     assert experiment.period is not None
