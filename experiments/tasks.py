@@ -13,6 +13,7 @@ from experiments.reports.jobs import JOBS as REPORT_JOBS
 from experiments.results import cadence
 from experiments.results.updates import update_experiment
 from experiments.transfer.imports import JOBS as IMPORT_JOBS
+from experiments.transfer.sources import jobs as sources
 
 
 def _update(run: Run, now: datetime) -> None:
@@ -29,12 +30,16 @@ def _update(run: Run, now: datetime) -> None:
         return
     if cadence.awaits_import(experiment.pk, now):
         raise runs.NotYet
+    sources.pull_before_update(experiment, run.due_at, now)
     demo.catch_up(experiment, now)
     update_experiment(run.subject, now, actor=run.actor or NIGHTLY_JOB, lightly=lightly)
 
 
 UPDATE_JOB = runs.Job(runs.UPDATE, _update, due=cadence.due_updates)
-JOBS = {job.name: job for job in (UPDATE_JOB, *REPORT_JOBS, *IMPORT_JOBS, *RETENTION_JOBS)}
+JOBS = {
+    job.name: job
+    for job in (UPDATE_JOB, *REPORT_JOBS, *IMPORT_JOBS, *sources.JOBS, *RETENTION_JOBS)
+}
 
 
 @broker.app.task

@@ -124,6 +124,8 @@ def change_metric(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         started = editing.experiments_using(metric).exclude(status=Experiment.Status.DRAFT)
         measured_by = started.first()
     form = MetricForm(posted(request), metric, bool(measured_by))
+    if pk is None and not form.is_bound:  # a source's page links here with one of its events
+        form.initial["event"] = request.GET.get("event", "")
     if form.is_valid():
         with errors_shown_on(form):
             actor, now = actor_and_time(request)

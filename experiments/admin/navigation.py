@@ -29,6 +29,7 @@ SECTIONS = {
         Link("Deliveries", "outbox", "admin:experiments_delivery_changelist"),
     ],
     "Manage": [
+        Link("Sources", "database", "admin:experiments_source_changelist"),
         Link("Imports", "download", "admin:experiments_import_changelist"),
         Link("Exclusion groups", "call_split", "admin:experiments_exclusiongroup_changelist"),
         Link("Tags", "label", "admin:experiments_tag_changelist"),

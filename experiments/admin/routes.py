@@ -18,6 +18,7 @@ from django.views.generic import RedirectView
 from experiments.models import Activity, ApiKey, ExclusionGroup, Experiment, Metric, Tag
 from experiments.models.imports import Import
 from experiments.models.reports import Channel, Delivery, Schedule, ShareLink
+from experiments.models.sources import Source
 
 from . import audit, events, metrics, serving
 from .access import keys, people
@@ -27,6 +28,7 @@ from .forms.submissions import at_most_once
 from .pages import RAW_ROWS, VIEW, open_experiment, require
 from .reports import channels, deliveries, schedules, sharing
 from .results import home, page, timeline, update_status, values
+from .sources import pages as sources
 from .transfer import exports, finished_tests, imports
 from .transfer.uploads import within_limit
 
@@ -155,6 +157,14 @@ ROUTES: dict[type[Model], list[Route]] = {
         Route("analyze/", finished_tests.choose_file, "analyze_file", "add"),
         Route("analyze/<int:pk>/", finished_tests.show_analysis, "analyze_upload", "add"),
         Route("export/<int:pk>/<slug:kind>/", exports.download_export, "experiment_export", VIEW),
+    ],
+    Source: [
+        Route("", sources.list_sources, "experiments_source_changelist", "view"),
+        Route("add/", sources.edit_source, "experiments_source_add", "add"),
+        Route("<int:pk>/", sources.show_source, "source", "view"),
+        Route("<int:pk>/pull/", sources.pull_source, "source_pull", "view"),
+        Route("<int:pk>/change/", sources.edit_source, "experiments_source_change", "change"),
+        Route("<int:pk>/delete/", sources.delete_source, "experiments_source_delete", "delete"),
     ],
     ApiKey: [
         Route("", keys.list_keys, "experiments_apikey_changelist", "view"),

@@ -9,7 +9,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from experiments.design import lifecycle
 
-from . import metrics, results, rulings, transfer
+from . import metrics, results, rulings, sources, transfer
 from .base import Error, reply
 from .design import experiments, groups
 from .events import erasure, observations, segment_protocol
@@ -85,6 +85,10 @@ urlpatterns = [
     path("api/v1/imports", transfer.ImportsView.as_view()),
     path("api/v1/imports/<int:number>", transfer.ImportView.as_view()),
     path("api/v1/imports/<int:number>/undo", transfer.UndoView.as_view()),
+    path("api/v1/sources", sources.SourcesView.as_view()),
+    path("api/v1/sources/<slug:key>", sources.SourceView.as_view()),
+    path("api/v1/sources/<slug:key>/test", sources.TrialView.as_view()),
+    path("api/v1/sources/<slug:key>/pulls", sources.PullsView.as_view()),
     path("api/v1/erasures", erasure.ErasuresView.as_view()),
     path("api/v1/schedules", schedules.SchedulesView.as_view()),
     path("api/v1/schedules/<int:id>", schedules.ScheduleView.as_view()),

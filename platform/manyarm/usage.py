@@ -9,6 +9,7 @@ COMMANDS = {
     },
     "Data": {
         "import_file": "Import observations, assignments, links or an exported experiment",
+        "pull": "Pull rows from your SQL sources now",
         "undo_import": "Remove what an import added",
         "export": "Write an experiment's results, its rows or all of it to a file",
         "erase": "Erase a unit's data",

@@ -15,6 +15,7 @@ from experiments.access import roles
 from experiments.models import ApiKey, ExclusionGroup, LinkedId, Tag
 from experiments.models.imports import Import, Upload
 from experiments.models.reports import Channel, Delivery, Message, Schedule, ShareLink
+from experiments.models.sources import Source
 from tests.factories import make_key, make_running
 from tests.metrics.rows import fill, update
 
@@ -27,7 +28,7 @@ KEYED = """
     client  v1/{batch,import,import/}
     server  api/v1/{config,exposures,links/undo}  metrics
     admin   api/v1/{metrics,experiments,imports,schedules,channels,deliveries}{,/*}
-    admin   api/v1/imports/*/undo
+    admin   api/v1/imports/*/undo  api/v1/sources{,/*,/*/test,/*/pulls}
     admin   api/v1/{groups,groups/*,erasures}
     admin   api/v1/experiments/*/{start,pause,resume,close,rollback,archive,restore,stop,arms}
     admin   api/v1/experiments/*/{retire,results,updates,history,dismiss,export/*,shares,shares/*}
@@ -57,6 +58,8 @@ PAGES = """
     manager manager  ~/import/{upload/*,*/undo,analyze,analyze/*}/  ~/apikey/{,add/}
     manager manager  ~/{channel/*/test,channel/*/secret,delivery/*/retry,sharelink/*/revoke}/
     manager manager  ~/schedule/*/{send,pause,resume}/
+    manager manager  ~/source/{,*/,*/pull/}
+    administrator administrator  ~/source/{add,*/change,*/delete}/
     administrator administrator  ~/apikey/*/{change,revoke}/  admin/erase/
     administrator administrator  admin/auth/user/{,add/,*/change/,*/password/}
 """
@@ -132,6 +135,9 @@ def addresses(db):
             experiment=experiment, created_at=now, expires_at=now
         ),
         "import": Import.objects.create(kind="links", created_at=now, updated_at=now),
+        "source": Source.objects.create(
+            key="checkout", record=Import.objects.create(created_at=now, updated_at=now)
+        ),
         "unlink": LinkedId.objects.create(unit="visitor", person="visitor"),
         "upload": Upload.objects.create(name="file", created_at=now),
     }

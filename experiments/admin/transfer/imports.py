@@ -54,7 +54,11 @@ def list_imports(request: HttpRequest) -> HttpResponse:
             return redirect(_columns_url(receive(request).pk, form.cleaned_data))
         except FileError as fault:
             error = str(fault)
-    jobs = Import.objects.select_related("experiment").defer("faults", "notes", "options")
+    jobs = (
+        Import.objects.filter(source=None)
+        .select_related("experiment")
+        .defer("faults", "notes", "options")
+    )
     page = page_of(request, jobs, 25)
     return render_page(
         request, "transfer/imports.html", "Imports", form=form, error=error, page=page, **LIMIT

@@ -7,6 +7,9 @@ from django.utils import timezone
 from experiments.audit import COMMAND_LINE
 from experiments.models import Experiment
 from experiments.results.updates import update_experiment
+from experiments.transfer.sources.jobs import sources_for
+
+from .pull import pull_and_tell
 
 
 class Command(BaseCommand):
@@ -23,6 +26,10 @@ class Command(BaseCommand):
             raise CommandError(f"There is no experiment with the key {key!r}.")
         if not experiments:
             self.stdout.write("No experiment is running.")
+        now = timezone.now()
+        needed = [source for one in experiments for source in sources_for(one, now)]
+        # A source that fails holds no update back. Its windows stay open, and the results say so.
+        pull_and_tell(self, list(dict.fromkeys(needed)))
         failed = []
         for experiment in experiments:
             try:

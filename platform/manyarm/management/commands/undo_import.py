@@ -37,6 +37,6 @@ class Command(BaseCommand):
         lines = [
             f"{job.pk}: {job} ({job.kind}, {job.state}, {job.created_at:%Y-%m-%d %H:%M} UTC, "
             f"rows written: {job.written_rows:,})"
-            for job in Import.objects.filter(dry_run=False)[:LISTED]
+            for job in Import.objects.filter(dry_run=False, source=None)[:LISTED]
         ]
         self.stdout.write("\n".join(lines) or "Nothing has been imported.")
