@@ -21,7 +21,14 @@ from . import (
 from .checkup import Checkup
 from .dismissals import carry_over, dismiss, latest_problems, with_dismissals
 from .guardrails import unconfirmed
-from .inheritance import Inheritance, count_conflicts, count_updates, harms_shown, inheritance_of
+from .inheritance import (
+    Inheritance,
+    count_conflicts,
+    count_updates,
+    harms_shown,
+    inheritance_of,
+    reopened_day,
+)
 
 __all__ = [
     "Checkup",
@@ -69,6 +76,7 @@ def bequeath(experiment: Experiment) -> Inheritance:
         # A text may quote ids, which an erasure would not find there.
         problems=tuple(replace(problem, text="") for problem in latest_problems(experiment)),
         conflicts=count_conflicts(experiment),
+        reopened_day=reopened_day(experiment),
         harms=harms_shown(experiment),
         complete_us=_complete_us(experiment),
     )

@@ -30,6 +30,7 @@ class Inheritance(Struct):
     problems: tuple[HealthProblem, ...] = ()  # of the latest update, without their texts
     conflicts: Count = 0  # units seen in two arms, which no row here tells of
     harms: list[Harm] = []
+    reopened_day: float = 0
     complete_us: dict[str, Count] = {}  # by event, how far a source had given its rows at the end
 
 
@@ -45,6 +46,11 @@ def count_updates(experiment: Experiment) -> int:
 def count_conflicts(experiment: Experiment) -> int:
     own = Conflict.objects.filter(experiment=experiment).count()
     return own + inheritance_of(experiment).conflicts
+
+
+def reopened_day(experiment: Experiment) -> float:
+    """Its age when it last began to let new units in, here or elsewhere. Zero is the launch."""
+    return experiment.reopened_day or inheritance_of(experiment).reopened_day
 
 
 def harms_shown(experiment: Experiment) -> list[Harm]:

@@ -7,13 +7,14 @@ from statistics import median
 from django.db.models import Exists, OuterRef
 
 from experiments.durations import is_short, own_day
+from experiments.metrics.events import parts_of
 from experiments.models import Experiment
 from experiments.models.imports import Import
 from experiments.stats.results import HealthProblem
 from experiments.wording import time_span
 
 from .checkup import Checkup
-from .inheritance import Reading, inheritance_of
+from .inheritance import Reading, inheritance_of, reopened_day
 
 # For a short test, these days are its own: see `own_day`.
 QUIET_DAYS = 2
@@ -33,15 +34,16 @@ def falls(checkup: Checkup) -> Iterator[HealthProblem]:
         return
     longest = experiment.max_days
     day = own_day(longest)
-    if not reading.units and reading.days >= QUIET_DAYS * day:
-        fact = (
-            f"No unit has been enrolled in {time_span(round(reading.days / day) * day, longest)}."
-        )
-        yield _no_traffic(experiment, fact, reading.days)
+    days_open = reading.days - reopened_day(experiment)
+    if not reading.units and days_open >= QUIET_DAYS * day:
+        fact = f"No unit has been enrolled in {time_span(round(days_open / day) * day, longest)}."
+        yield _no_traffic(experiment, fact, days_open)
     spans = _spans(experiment, reading)
     if len(spans) <= FEWEST_SPANS:
         return
     latest, *earlier = spans
+    if latest.days > days_open + 1e-9:  # enrolment was closed for some of it
+        return
     if is_short(longest):
         lately = f"the last {time_span(latest.days, longest)}"
         yield from _observation_fall(checkup, spans[: 1 + SHORT_SPANS], lately)
@@ -74,6 +76,10 @@ def _observation_fall(
     if checkup.arrival.is_late(checkup.experiment.metric):  # which another check tells of
         return
     latest, *earlier = spans
+    reopened = reopened_day(checkup.experiment)
+    delay_days = parts_of(checkup.experiment.metric)[0].delay_hours / 24
+    if reopened and checkup.days - latest.days + 1e-9 < reopened + delay_days:
+        return  # the windows that are opening are those of the days when no unit entered
     # Outcomes may lag their units by days, so more traffic is no reason to expect more at once.
     expected = min(
         median(span.responders / span.days for span in earlier) * latest.days,
