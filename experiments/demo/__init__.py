@@ -56,7 +56,7 @@ def catch_up(experiment: Experiment, now: datetime) -> None:
         AssignRequest(story.key, f"{SIMULATED_PREFIX}{story.key}:{batch}:{n}", ATTRIBUTES[n % 3])
         for n in range(count)
     ]
-    index = {slugify(name): place for place, name in enumerate(story.arms)}
+    index = dict(experiment.arms.values_list("key", "index"))
     day = experiment.days_running(now - span)
     items = [
         {"unit": request.unit, "event": event, "value": TYPICAL_ORDER * rng.lognormal(0, 0.5)}
@@ -96,8 +96,9 @@ def _tell(story: Story, now: datetime) -> None:
         "metric": next(iter(story.rates)),
         "practical_difference": story.practical_difference,
         "daily_units": story.units_a_day,
-        "arms": [{"key": slugify(name), "name": name, "payload": name} for name in story.arms],
     }
+    if story.arms:
+        values["arms"] = [{"key": slugify(one), "name": one, "payload": one} for one in story.arms]
     experiment = create_experiment(values | story.options, ACTOR, began)
     # A fixed salt, so that every installation's demo tells the same story.
     Experiment.objects.filter(pk=experiment.pk).update(simulated=True, salt=story.key)

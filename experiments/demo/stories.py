@@ -22,6 +22,7 @@ METRICS: tuple[dict[str, Any], ...] = (
 class Story:
     """`rates` gives, for each event, the chance that a unit in each arm sends it.
 
+    A story whose options have factors lists no arms, and has a rate for each combination.
     At launch the treatments' chances are higher by the share `novelty`, which then wears off.
     """
 
@@ -96,6 +97,29 @@ STORIES = (
         units_a_day=900,
         days=6,
         options={"tags": ["growth"]},
+    ),
+    Story(
+        "demo-newsletter",
+        "Newsletter invitation",
+        "The wording and the moment both matter: too soon annoys, and too late misses people.",
+        (),
+        {
+            "demo-signup": tuple(
+                wording * moment
+                for wording in (0.20, 0.27)
+                for moment in (1, 1.3, 1.5, 1.55, 1.4, 1.15, 0.85)
+            )
+        },
+        practical_difference=0.02,
+        units_a_day=1000,
+        days=8,
+        options={
+            "factors": {
+                "wording": ["Join our newsletter", "Get 10% off"],
+                "seconds": [0, 10, 20, 30, 40, 50, 60],
+            },
+            "tags": ["growth"],
+        },
     ),
     Story(
         "demo-plan-order",

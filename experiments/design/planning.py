@@ -4,6 +4,7 @@ import hashlib
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
 from django.core.cache import cache
 
 from experiments.metrics.kinds import is_rate
@@ -18,6 +19,8 @@ from experiments.stats import (
     sample_size,
     simulate,
 )
+from experiments.stats.aggregates.parts import worth_in_options
+from experiments.stats.simulation.option_gains import option_gains
 from experiments.stats.simulation.traffic import WEEKEND
 
 USUAL_POWER = 0.8
@@ -38,7 +41,8 @@ class Supposed:
     """How one arm differs from the rest: by `lift` practical differences, for good.
 
     On its first day its mean is higher by the share `novelty`, which halves every `half_life`
-    days. At weekends it is higher than on other days by the share `weekend`.
+    days. At weekends it is higher than on other days by the share `weekend`. With factors, the
+    lift is that of each factor's best option, and the rest holds for the best combination.
     """
 
     lift: float = 1
@@ -64,6 +68,7 @@ class Outlook:
     is_even: bool
     power: float
     stops_short: bool  # a set number of units ends it before it has enough
+    option_days: float | None = None  # with factors, to compare the options of each
 
 
 def rate_sd(rate: float, practical_difference: float) -> float:
@@ -97,7 +102,16 @@ def outlook(experiment: Experiment, figures: Figures) -> Outlook:
         is_even=math.isclose(share, 1 / len(arms)),
         power=power,
         stops_short=stops_short,
+        option_days=_units_for_options(plan, figures.sd, power) / entering or None,
     )
+
+
+def _units_for_options(plan: Plan, sd: float, power: float) -> int:
+    """Every unit counts for one option of every factor, so the largest factor sets the pace."""
+    if plan.shared_parts is None:
+        return 0
+    options = max(map(worth_in_options, plan.shared_parts.options))
+    return options * sample_size(plan.practical_difference, sd, options, plan.alpha, power)
 
 
 def _least_share(plan: Plan, arms: int) -> float:
@@ -110,27 +124,28 @@ def _least_share(plan: Plan, arms: int) -> float:
 def compare_methods(
     experiment: Experiment, figures: Figures, supposed: Supposed
 ) -> tuple[Simulation, ...]:
-    """Every method, if the last arm is as `supposed` and the others are alike."""
+    """Every method, if the last arm, or each factor's best option, is as `supposed`."""
     arms = list(experiment.arms.all())
     own = experiment.plan(arms)
     gain = supposed.lift * own.practical_difference * (1 if own.higher_is_better else -1)
+    gains = option_gains(own.shared_parts) if own.shared_parts else np.eye(len(arms))[-1]
+    means, changing = figures.baseline + gain * gains, np.maximum(gains, 0) / gains.max()
     shape = "normal"
     if is_rate(experiment.metric):
         shape = "conversion"
-        if not 0 <= figures.baseline + gain <= 1:
+        if means.min() < 0 or means.max() > 1:
             raise ValueError("A change of that size would take the rate outside 0 to 100%.")
-    elif 0 < min(figures.baseline, figures.baseline + gain) < figures.sd:
+    elif 0 < means.min() < figures.sd:
         shape = "revenue"  # a spread above the mean comes from many zeros and a long tail
-    others = len(arms) - 1
     traffic = Traffic(
-        means=(*[figures.baseline] * others, figures.baseline + gain),
+        means=means.tolist(),
         units_a_day=figures.daily_units * experiment.entering_share,
         days=min(math.ceil(own.max_days), 365),
         kind=shape,
         sd=None if is_rate(experiment.metric) else figures.sd,
-        novelty=(*[0] * others, supposed.novelty),
+        novelty=(supposed.novelty * changing).tolist(),
         half_life=supposed.half_life,
-        weekday_effects=(*[[0] * 7] * others, [supposed.weekend * day for day in WEEKEND]),
+        weekday_effects=np.outer(supposed.weekend * changing, WEEKEND).tolist(),
         launch_weekday=supposed.launch_weekday,
     )
     plans = [

@@ -9,6 +9,7 @@ from django.utils.text import Truncator
 from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.results import display
+from experiments.results.factors import factor_lines
 from experiments.stats.results import ArmResult
 from experiments.wording import plural
 
@@ -38,7 +39,7 @@ class Card:
     description: str
     facts: str
     rows: list[Row]
-    lift_changes: list[str]
+    findings: list[str]  # how lifts change with time, and what the factors do
     notes: list[str]
     problems: list[str]
 
@@ -72,7 +73,7 @@ def card_for(entry: Entry, time_zone: str) -> Card:
         description=Truncator(entry.description.strip()).chars(MAX_DESCRIPTION),
         facts=" · ".join(facts),
         rows=[_row(entry, index, arm, widest) for index, arm in arms.items()],
-        lift_changes=[change.text for change in results.changes],
+        findings=[*(change.text for change in results.changes), *factor_lines(results)],
         notes=notes,
         problems=problems,
     )

@@ -71,7 +71,7 @@ def as_text(content: Content, unsubscribe_url: str = "") -> str:
         blocks.append(
             [
                 *(entry.name, card.facts, *card.description.splitlines()),
-                *(entry.headline.sentence, *card.lift_changes),
+                *(entry.headline.sentence, *card.findings),
                 *(f"- {cards.row_line(row)}" for row in card.rows),
                 *(*card.problems, *card.notes, entry.url),
             ]

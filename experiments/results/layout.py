@@ -8,6 +8,7 @@ from typing import Any
 from experiments.metrics.kinds import is_rate
 from experiments.stats.results import (
     ArmComparison,
+    FactorResult,
     GuardrailResult,
     MetricSummary,
     Results,
@@ -15,6 +16,7 @@ from experiments.stats.results import (
 )
 
 from . import display
+from .factors import curve_chart, options_as_arms
 from .headlines import Headline
 from .lift_chart import lift_chart
 from .plain_figures import plain_lift, plain_total
@@ -68,7 +70,8 @@ def lay_out(results: Results, headline: Headline, all_arms: bool = False) -> dic
     if len(order) > MANY_ARMS:
         order[1:] = sorted(order[1:], key=lambda index: _standing(results, index))
     shown = order if all_arms or len(order) <= MANY_ARMS else order[: LEADERS + 1]
-    axis = Axis.fitting(results.arms, results.metric)
+    listed = order[: MANY_ARMS + 1] if results.factors and not all_arms else order
+    axis = Axis.fitting((results.arms[index] for index in listed), results.metric)
     return {
         "results": results,
         "headline": headline,
@@ -79,7 +82,8 @@ def lay_out(results: Results, headline: Headline, all_arms: bool = False) -> dic
         "saved": _amount(results.saved, results.metric),
         "cost": _amount(results.cost, results.metric),
         "axis": axis,
-        "rows": _rows(results.arms, order, axis),
+        "rows": _rows(results.arms, listed, axis),
+        "factors": [_factor(factor, results.metric) for factor in results.factors],
         "lift_chart": lift_chart(results),
         "guardrails": [_guardrail(one, order, shown) for one in results.guardrails],
         "secondary": [_table(one, shown) for one in results.secondary],
@@ -134,6 +138,19 @@ def _is_relative(arm: ArmComparison, axis: Axis) -> bool:
 def _table(result: SecondaryResult, shown: Sequence[int]) -> dict[str, Any]:
     axis = Axis.fitting((result.arms[index] for index in shown), result.metric)
     return {"result": result, "axis": axis, "rows": _rows(result.arms, shown, axis)}
+
+
+def _factor(factor: FactorResult, metric: MetricSummary | None) -> dict[str, Any]:
+    options, order = options_as_arms(factor), list(range(len(factor.options)))
+    if factor.is_curve:
+        order.sort(key=lambda index: float(factor.options[index].option))
+    axis = Axis.fitting(options, metric)
+    return {
+        "factor": factor,
+        "axis": axis,
+        "rows": _rows(options, order, axis),
+        "curve": curve_chart(factor, metric) if factor.is_curve else None,
+    }
 
 
 def _guardrail(

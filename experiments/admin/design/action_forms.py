@@ -1,6 +1,8 @@
 """What an action asks before it is confirmed. Each form calls one service."""
 
 from datetime import datetime
+from functools import cached_property
+from hashlib import sha512
 from typing import Any
 
 from django import forms
@@ -10,12 +12,15 @@ from django.utils.text import capfirst
 from experiments.admin.forms.editing import EditingForm
 from experiments.admin.forms.fields import free_key, read_payload
 from experiments.design import editing, lifecycle
+from experiments.design.factors import options_in_use
+from experiments.design.retired_options import retire_option
 from experiments.errors import Stale
 from experiments.models import Experiment
 from experiments.results import display, health
 from experiments.results.latest import current_results
 from experiments.shapes import MAX_NOTE_LENGTH
-from experiments.wording import name_control
+from experiments.stats.aggregates.parts import Option, option_label
+from experiments.wording import name_control, quoted
 
 
 class ActionForm(forms.Form):
@@ -43,16 +48,21 @@ class ArmChoiceForm(ActionForm):
             for arm in results.arms
             if arm.lift is not None
         }
+        arms = list(self.experiment.arms.all())
+        if self.experiment.factors:
+            chances = {arm.key: arm.chance_best for arm in results.arms}
+            arms[1:] = sorted(arms[1:], key=lambda arm: -chances.get(arm.key, 0))
         choices = [
             (
                 arm.key,
                 f"{arm}{notes.get(arm.key, '')}" if arm.index else capfirst(name_control(str(arm))),
             )
-            for arm in self.experiment.arms.all()
+            for arm in arms
             if not arm.retired_at
             and (arm.pk != self.experiment.chosen_arm_id or self.experiment.rule)
             and (arm.index or self.offers_control)
         ]
+        choices = [*self.further_choices(), *choices]
         few = len(choices) <= 8
         self.fields["arm"] = forms.ChoiceField(
             choices=choices if few else [("", "Pick an arm"), *choices],
@@ -61,6 +71,9 @@ class ArmChoiceForm(ActionForm):
                 "invalid_choice": "That arm is not in the running, or is served already."
             },
         )
+
+    def further_choices(self) -> list[tuple[str, str]]:
+        return []
 
 
 class ShipForm(ArmChoiceForm):
@@ -78,9 +91,32 @@ class RetireForm(ArmChoiceForm):
     reason = forms.CharField(label="Why (optional)", required=False, max_length=MAX_NOTE_LENGTH)
     offers_control = False
 
+    @cached_property
+    def options(self) -> dict[str, tuple[str, Option]]:
+        """The factors' options that can be retired, by a value too long to be an arm's key."""
+        if not (factors := self.experiment.factors):
+            return {}
+        live = [arm.payload for arm in self.experiment.arms.all() if not arm.retired_at]
+        return {
+            sha512(repr((factor, option)).encode()).hexdigest(): (factor, option)
+            for factor, (_, *others) in options_in_use(factors, live).items()
+            for option in others
+            if len(factors) > 1
+        }
+
+    def further_choices(self) -> list[tuple[str, str]]:
+        return [
+            (value, f"Every combination with {factor} {quoted(option_label(option))}")
+            for value, (factor, option) in self.options.items()
+        ]
+
     def save(self, user: User, now: datetime) -> None:
-        arm, reason = self.cleaned_data["arm"], self.cleaned_data["reason"]
-        lifecycle.retire(self.experiment.pk, arm, reason, user.get_username(), now)
+        choice = self.cleaned_data["arm"]
+        why = (self.cleaned_data["reason"], user.get_username(), now)
+        if choice in self.options:
+            retire_option(self.experiment.pk, *self.options[choice], *why)
+        else:
+            lifecycle.retire(self.experiment.pk, choice, *why)
 
 
 class AddArmForm(ActionForm):

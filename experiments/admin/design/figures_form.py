@@ -76,6 +76,8 @@ class FiguresForm(forms.Form):
             self.fields["change_unit"] = forms.ChoiceField(
                 label="Measured in", choices=units, required=False
             )
+        if experiment.factors:
+            self.fields["lift"].label = "Suppose each factor's best option gains"
         if experiment.status != Experiment.Status.DRAFT:
             del self.fields["change"], self.fields["change_unit"]
 

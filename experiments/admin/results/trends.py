@@ -12,6 +12,8 @@ from experiments.results.display import arm_colour
 from experiments.results.time_axis import time_axis
 
 MOST_POINTS = 90
+MOST_COMBINATIONS = 8
+OTHERS_COLOUR = "#b9c0cc"
 Point = tuple[datetime, Sequence[float | None]]
 
 
@@ -24,8 +26,13 @@ def trends(experiment: Experiment, arms: Sequence[Arm], until: datetime) -> dict
     weights = _thinned(experiment.periods.filter(started_at__lte=until), "started_at", "weights")
     weights = _as_served(experiment, weights, until)
     shares = {"percent": True, "min": 0, "max": 1}
+    if only_leaders := experiment.factors and len(arms) > MOST_COMBINATIONS:
+        _, chances, _ = updates[-1]
+        leaders = sorted(range(1, len(chances)), key=lambda index: -chances[index])
+        arms = [arms[index] for index in (0, *sorted(leaders[: MOST_COMBINATIONS - 2]))]
+    traffic = _spec(experiment, arms, weights, before_added=0)
     return {
-        "weights": _spec(experiment, arms, weights, before_added=0)
+        "weights": (_with_the_rest(traffic) if only_leaders else traffic)
         | shares
         | {"type": "area", "stepped": True, "yTitle": "Share of new units"},
         "chance": _spec(experiment, arms, [(at, chances) for at, chances, _ in updates])
@@ -34,6 +41,13 @@ def trends(experiment: Experiment, arms: Sequence[Arm], until: datetime) -> dict
         "means": _spec(experiment, arms, [(at, means) for at, _, means in updates])
         | {"percent": is_rate(experiment.metric), "yTitle": "Average so far"},
     }
+
+
+def _with_the_rest(traffic: dict[str, Any]) -> dict[str, Any]:
+    shares = zip(*(series["data"] for series in traffic["series"]), strict=True)
+    data = [round(max(1 - sum(shown), 0), 4) for shown in shares]
+    rest = {"label": "All other combinations", "colour": OTHERS_COLOUR, "data": data}
+    return traffic | {"series": [*traffic["series"], rest]}
 
 
 def _as_served(experiment: Experiment, weights: list[Point], until: datetime) -> list[Point]:

@@ -64,7 +64,7 @@ def compose(content: Content, url: str, delivery_id: str) -> dict[str, Any]:
 
 def _card(entry: Entry, time_zone: str) -> Iterator[Block]:
     card = cards.card_for(entry, time_zone)
-    lines = [entry.headline.sentence, *card.lift_changes]
+    lines = [entry.headline.sentence, *card.findings]
     for row in card.rows:
         filled = math.ceil(abs(row.bar) * BAR)
         sign = "▼" if row.bar < 0 else "▲" if row.bar else "●"

@@ -41,6 +41,11 @@ def is_curve(options: Sequence[object]) -> bool:
     return len(options) >= FEWEST_ON_A_CURVE and all(numbers)
 
 
+def worth_in_options(options: Sequence[object]) -> int:
+    """How many unrelated options are as much to learn. A curve has a level, a slope and a bend."""
+    return FEWEST_ON_A_CURVE if is_curve(options) else len(options)
+
+
 @dataclass(frozen=True)
 class Parts:
     """Patterns are shaped (arms, patterns). Independent coefficients of one size, summed over an

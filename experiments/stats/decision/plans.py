@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from experiments.errors import BadSetting
+from experiments.stats.aggregates.parts import worth_in_options
 from experiments.stats.methods import METHODS, Method
 from experiments.stats.methods.common.settings import Settings
 from experiments.stats.parameters import MAGNITUDES, check_number
@@ -62,5 +63,5 @@ class Plan(Settings):
         default = self.rules.parameters[name].default or 0.0
         if name == "floor" and (parts := self.shared_parts):
             # Each option keeps it. For each of 200 arms, it would take 40% of the traffic.
-            return default * max(map(len, parts.options)) / parts.arms
+            return default * max(map(worth_in_options, parts.options)) / parts.arms
         return default

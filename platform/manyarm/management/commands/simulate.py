@@ -1,7 +1,9 @@
 import json
+import math
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,9 @@ from tqdm import tqdm
 from experiments.errors import BadSetting
 from experiments.stats import METHODS, Plan, Simulation, Traffic, simulate
 from experiments.stats.aggregates.cells import Floats
+from experiments.stats.aggregates.parts import Option, Parts
 from experiments.stats.parameters import check_number
+from experiments.stats.simulation.option_gains import option_gains
 from experiments.stats.simulation.traffic import KINDS, MAX_ARMS, WEEKEND
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -22,7 +26,11 @@ TRAFFIC_OPTIONS = (
     "half_life",
 )
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-OPTIONS = {"means": "--baseline and --effects", "weekday_effects": "--weekend and --weekdays"}
+OPTIONS = {
+    "means": "--baseline and --effects",
+    "parts": "--factors",
+    "weekday_effects": "--weekend and --weekdays",
+}
 
 
 def number(text: str) -> float:
@@ -40,6 +48,24 @@ def effect_list(text: str) -> list[str]:
 
 def share_list(text: str) -> list[float]:
     return list(map(number, effect_list(text)))
+
+
+def factor_list(text: str) -> list[tuple[Option, ...]]:
+    """The options of each combination, with the last factor changing fastest."""
+    factors: list[Sequence[Option]] = []
+    try:
+        for factor in text.split(","):
+            if ":" in factor:
+                low, high, step = map(float, factor.split(":"))
+                count = min(math.floor((high - low) / step + 1e-9), MAX_ARMS) + 1
+                factors.append([low + step * index for index in range(count)])
+            else:
+                factors.append([f"option {n + 1}" for n in range(min(int(factor), MAX_ARMS + 1))])
+    except (ValueError, ArithmeticError):
+        raise ArgumentTypeError(f"{text!r} is not a list such as 4,3,0:30:5") from None
+    if min(map(len, factors)) < 2 or math.prod(map(len, factors)) > MAX_ARMS:
+        raise ArgumentTypeError(f"give each 2 or more options, and at most {MAX_ARMS} combinations")
+    return list(product(*factors))
 
 
 def weekday(text: str) -> int:
@@ -64,6 +90,12 @@ class Command(BaseCommand):
         add = parser.add_argument
         add("--baseline", type=number, default=0.05, help="the control's mean (0.05)")
         add("--arms", type=int, help="with no --effects: this many (4), rising evenly to +2 PS")
+        add(
+            "--factors",
+            type=factor_list,
+            help="in place of --arms, each factor's count of options or a number's range: "
+            "4,3,0:30:5. With no --effects, each one's best option adds 2 PS",
+        )
         add(
             "--effects",
             type=effect_list,
@@ -149,9 +181,15 @@ def read_test(options: dict[str, Any]) -> tuple[Traffic, list[Plan]]:
     difference = options["practical_difference"]
     difference = abs(baseline) / 10 if difference is None else difference
     check_number("practical_difference", difference, above=0)
-    if effects is None:
+    best, parts = difference * (-2 if options["lower_is_better"] else 2), options["factors"]
+    if parts and arms is not None:
+        raise BadSetting("factors", "takes the place of --arms. Give one of them.")
+    arms = len(parts) if parts else arms
+    if effects is None and parts:
+        lifts = best * option_gains(Parts.of(parts))
+    elif effects is None:
         check_number("arms", 4 if arms is None else arms, 2, MAX_ARMS)
-        lifts = np.linspace(0, difference * (-2 if options["lower_is_better"] else 2), arms or 4)
+        lifts = np.linspace(0, best, arms or 4)
     elif arms in (None, len(effects) + 1):
         relative = [abs(baseline) if effect.endswith("%") else 1 for effect in effects]
         lifts = np.array([0, *np.multiply(list(map(number, effects)), relative)])
@@ -180,6 +218,7 @@ def read_test(options: dict[str, Any]) -> tuple[Traffic, list[Plan]]:
             max_days=traffic.days,
             higher_is_better=not options["lower_is_better"],
             parameters={name: value for name, value in options["set"] if name in parameters},
+            parts=parts,
         )
         for method, parameters in methods.items()
     ]
@@ -222,8 +261,9 @@ def table(traffic: Traffic, results: Sequence[Simulation]) -> str:
     means = ", ".join(f"{mean:.4g}" for mean in traffic.truth[0, :8]) + ", ..." * (traffic.arms > 8)
     updates = f", updated every {first.update_days} days" * (first.update_days > 1)
     decimals = 0 if max(result.cost for result in results) >= 100 else 2
+    noun = "combinations" if first.plan.parts else "arms"
     lines = [
-        f"{traffic.arms} arms ({means}){describe_changes(traffic)}.",
+        f"{traffic.arms} {noun} ({means}){describe_changes(traffic)}.",
         f"{traffic.units_a_day:,.10g} units a day for {traffic.days} days.",
         f"Practical difference {first.plan.practical_difference:g}; {first.runs:,} runs{updates}.",
         "",
