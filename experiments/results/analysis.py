@@ -32,6 +32,7 @@ from experiments.stats import (
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.aggregates.outcomes import Outcomes
 from experiments.stats.aggregates.segments import Split
+from experiments.stats.decision.factor_effects import with_factors
 from experiments.stats.results import (
     GuardrailResult,
     HealthProblem,
@@ -116,6 +117,8 @@ class Analysis:
         if self.contexts:
             by_context = self.contexts.served[-1] if by_context is None else by_context
             results = self.contexts.added_to(results, by_context, is_held=bool(self.held))
+        if factors := self.experiment.factors:
+            results = with_factors(results, self.review, list(factors))
         return with_harm_named(results)
 
     def _secondary_result(self, measured: Measurement) -> SecondaryResult:

@@ -15,6 +15,7 @@ from experiments.metrics.events import measured_metrics
 from experiments.metrics.tallies.queries import unit_outcomes
 from experiments.models import Assignment, Experiment, LinkedId, Observation
 from experiments.models.fields import from_microseconds, to_microseconds
+from experiments.results.factors import options_as_arms
 from experiments.results.latest import current_results
 from experiments.serving.context_weights import weights_finder
 from experiments.stats.aggregates.moments import Window
@@ -106,6 +107,7 @@ def _results(experiment: Experiment, marks: tallies.Marks) -> Rows:
             ("segment", metric, f"{one.attribute}={one.value}", one.arms)
             for one in results.segments
         ),
+        *(("option", metric, one.name, options_as_arms(one)) for one in results.factors),
     ]
     for *labels, arms in others:
         yield from ((*labels, *_arm_cells(arm), None, None, None) for arm in arms)

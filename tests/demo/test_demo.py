@@ -23,10 +23,13 @@ def test_the_demo_shows_each_stage_keeps_running_and_goes_in_one_action(db, run_
         "demo-spin-to-win": ("concluded", "plain-form"),
         "demo-signup-prompt": ("running", None),
         "demo-headline": ("running", None),
+        "demo-newsletter": ("running", None),
         "demo-plan-order": ("draft", None),
     }
     (change,) = simulated.get(key="demo-spin-to-win").snapshot.results.changes
     assert change.kind == "fading"
+    best = simulated.get(key="demo-newsletter").snapshot.results.best_combination.options
+    assert (best["wording"], best["seconds"] in (20, 30)) == ("Get 10% off", True)
 
     enrolled = Assignment.objects.count()
     with time_machine.travel(LAUNCH + timedelta(days=1)):

@@ -128,7 +128,11 @@ def test_an_option_added_later_gets_new_arms_at_the_end_and_a_fair_start(api):
 
 @pytest.mark.parametrize(
     "factors",
-    [None, FACTORS | {"more": [1, 2]}, *(FACTORS | {"discount": one} for one in ([0, 10], [10, 0, 20]))],
+    [
+        None,
+        FACTORS | {"more": [1, 2]},
+        *(FACTORS | {"discount": one} for one in ([0, 10], [10, 0, 20])),
+    ],
 )
 def test_a_started_experiment_loses_no_option_and_gains_no_factor(db, factors):
     with pytest.raises(Refused, match="change to the factors"):

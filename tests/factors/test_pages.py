@@ -117,7 +117,10 @@ def test_the_api_the_page_a_report_and_an_export_tell_the_same_story(api, manage
         assert "headline: Try it; discount: 10" in text
     rows = csv_rows(exported(experiment, "results").decode("utf-8-sig"))
     (option,) = (one for one in rows if (one["role"], one["arm"]) == ("option", "Try it"))
-    assert (option["segment"], float(option["lift"])) == ("headline", headline["options"][1]["lift"])
+    assert (option["segment"], float(option["lift"])) == (
+        "headline",
+        headline["options"][1]["lift"],
+    )
 
 
 def test_a_bundle_brings_the_factors_and_their_results(db, move):  # noqa: F811

@@ -14,7 +14,6 @@ from experiments.stats.decision.factor_effects import with_factors
 from experiments.stats.estimation.arm_by_arm import integrate_arm_by_arm
 from experiments.stats.simulation.option_gains import option_gains
 from experiments.stats.simulation.simulations import is_wrong
-
 from tests.stats.made_up import at_rates, conversions, look, observed
 
 SQUARE = list(product("abc", "xyz"))

@@ -17,6 +17,8 @@ KEY_PLACEHOLDER = "YOUR_CLIENT_KEY"
 
 def snippets(experiment: Experiment, url: str, key: str, with_ids: bool = True) -> dict[str, str]:
     arms = [arm.key for arm in experiment.arms.all()]
+    # A client that cannot reach the server has no payload, and must still show something.
+    today = {name: options[0] for name, options in (experiment.factors or {}).items()}
     unit = experiment.members[0] if experiment.is_pool and with_ids else "user-42"
     attributes = _given(
         dict.fromkeys([*experiment.personalise_by, *experiment.segment_by], ANY_TEXT)
@@ -26,8 +28,8 @@ def snippets(experiment: Experiment, url: str, key: str, with_ids: bool = True) 
     names = ", ".join(map(json.dumps, arms[:4])) + (", ..." if len(arms) > 4 else "")
     assign = {"experiment": experiment.key, "unit": unit, "attributes": attributes or None}
     return {
-        "Python": _python(url, key, assign, arms[0], names, observations),
-        "JavaScript": _javascript(url, key, assign, arms[0], names, observations),
+        "Python": _python(url, key, assign, arms[0], names, observations, today),
+        "JavaScript": _javascript(url, key, assign, arms[0], names, observations, today),
         "HTTP": "\n\n".join(
             [
                 "# Where the arms differ:\n" + _curl(f"{url}/api/v1/assign", key, _given(assign)),
@@ -39,7 +41,13 @@ def snippets(experiment: Experiment, url: str, key: str, with_ids: bool = True) 
 
 
 def _python(
-    url: str, key: str, assign: dict[str, Any], control: str, names: str, events: list[Any]
+    url: str,
+    key: str,
+    assign: dict[str, Any],
+    control: str,
+    names: str,
+    events: list[Any],
+    today: dict[str, Any],
 ) -> str:
     def call(name: str, *arguments: Any, **named: Any) -> str:
         given = [_python_literal(value) for value in arguments if value is not None]
@@ -62,7 +70,9 @@ def _python(
             f"manyarm = {call('Client', url, key)}\n",
             f"# Where the arms differ. It gives one of {names}.",
             f"assignment = {call('manyarm.assign', *assign.values(), default=control)}",
-            "arm, payload = assignment.arm, assignment.payload\n",
+            f"options = assignment.payload or {_python_literal(today)}\n"
+            if today
+            else "arm, payload = assignment.arm, assignment.payload\n",
             "# When it happens, with the same id:",
             *tracks,
         ]
@@ -70,7 +80,13 @@ def _python(
 
 
 def _javascript(
-    url: str, key: str, assign: dict[str, Any], control: str, names: str, events: list[Any]
+    url: str,
+    key: str,
+    assign: dict[str, Any],
+    control: str,
+    names: str,
+    events: list[Any],
+    today: dict[str, Any],
 ) -> str:
     def call(name: str, *arguments: Any, **named: Any) -> str:
         options = ", ".join(f"{name}: {_literal(value)}" for name, value in _given(named).items())
@@ -85,13 +101,14 @@ def _javascript(
         )
         for one in events
     ]
+    options = f"\nconst options = payload ?? {_literal(today)};" if today else ""
     asks = call("manyarm.assign", experiment, unit, attributes=attributes, default=control)
     return "\n".join(
         [
             'import { Client } from "manyarm-sdk";\n',
             f"const manyarm = {call('new Client', url=url, key=key)}\n",
             f"// Where the arms differ. It gives one of {names}.",
-            f"const {{ arm, payload }} = await {asks}\n",
+            f"const {{ arm, payload }} = await {asks}{options}\n",
             "// When it happens, with the same id:",
             *tracks,
         ]
