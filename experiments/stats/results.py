@@ -207,6 +207,7 @@ class OptionResult:
 
     option: Option
     units: int
+    total: float
     chance_best: float  # that the best arm has it
     weight: float
     retired: bool = False

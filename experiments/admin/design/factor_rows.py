@@ -200,7 +200,7 @@ def _as_range(options: Sequence[Option]) -> dict[str, Any]:
     if not is_curve(options):
         return {}
     today, *rest = map(float, options)
-    for low, second, *_ in (sorted([today, *rest]), sorted(rest)):
+    for low, second, *_ in filter(is_curve, (sorted([today, *rest]), sorted(rest))):
         step, high = float(Decimal(str(second)) - Decimal(str(low))), max(today, *rest)
         is_few = (high - low) / step < MAX_COMBINATIONS
         if is_few and _stepped(low, high, step, today) == list(options):

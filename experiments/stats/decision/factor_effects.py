@@ -64,6 +64,7 @@ class _Effects:
             row = OptionResult(
                 option=option,
                 units=sum(arm.units for arm in own),
+                total=sum(arm.total for arm in own),
                 chance_best=min(sum(arm.chance_best for arm in own), 1),
                 weight=sum(arm.weight for arm in own),
                 retired=all(arm.retired for arm in own),
