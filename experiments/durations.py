@@ -7,6 +7,7 @@ DAY_US = 24 * HOUR_US
 # No time is less precise than a date, on the day when the clocks go back.
 COARSEST_US = DAY_US + 2 * HOUR_US
 
+MINUTES = {"minute": 1, "hour": 60, "day": 24 * 60, "week": 7 * 24 * 60}
 SHORT_DAYS = 2
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from experiments.durations import is_short
+from experiments.durations import MINUTES, is_short
 
 
 def plural(count: int, noun: str) -> str:
@@ -23,6 +23,16 @@ def time_span(days: float, max_days: float) -> str:
         return plural(minutes, "minute")
     hours = math.ceil(minutes / 30) / 2
     return f"{hours:g} hour{'' if hours == 1 else 's'}"
+
+
+def amount_of_time(amount: float, unit: str) -> str:
+    """A setting, exactly. One that is no whole number is told in hours or minutes, if that is."""
+    for smaller in ("hour", "minute") if amount % 1 else ():
+        count = round(amount * MINUTES[unit] / MINUTES[smaller])
+        if count * MINUTES[smaller] / MINUTES[unit] == amount:
+            amount, unit = count, smaller
+            break
+    return f"{amount:.12g} {unit}{'' if amount == 1 else 's'}"
 
 
 def quoted(text: object) -> str:

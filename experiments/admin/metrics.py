@@ -15,11 +15,11 @@ from experiments.metrics.events import event_names
 from experiments.metrics.kinds import KINDS, event_kinds
 from experiments.models import Event, Experiment, Metric
 
+from .forms.durations import Duration
 from .forms.editing import EditingForm
 from .forms.fields import (
     Conditions,
     Key,
-    Number,
     Text,
     clean_conditions,
     fix,
@@ -53,11 +53,11 @@ class MetricForm(EditingForm):
         "or value for the event's own value.",
         subject="Property",
     )
-    window_hours = Number("Counts for", "A verdict waits for this time to pass.", unit="hours")
-    delay_hours = Number(
+    window_hours = Duration("Counts for", "A verdict waits for this time to pass.", stored="hour")
+    delay_hours = Duration(
         "Starting after",
-        "From when a unit first gets its arm. For day-7 retention, 168.",
-        unit="hours",
+        "From when a unit first gets its arm. For day-7 retention, 7 days.",
+        stored="hour",
     )
     numerator = forms.ChoiceField(label="Divide", widget=Select, required=False)
     denominator = forms.ChoiceField(label="By", widget=Select, required=False)

@@ -12,9 +12,11 @@ from django.db import transaction
 
 from experiments.audit import Kind, record_activity
 from experiments.database.change_signal import announce_change
+from experiments.durations import is_short
 from experiments.edits import changes_between, check_version, differs
 from experiments.errors import Refused
 from experiments.models import Experiment
+from experiments.stats import Plan
 from experiments.wording import plural
 
 from .definitions import ARM_DEFAULTS, describe_experiment, write_definition
@@ -32,7 +34,7 @@ def create_experiment(
     values: Mapping[str, Any], actor: str, now: datetime, *, as_it_was: bool = False
 ) -> Experiment:
     """`as_it_was` is for one that exists elsewhere, which keeps even settings of no effect."""
-    values = with_combinations(values, {}, started=False)
+    values = _short_defaults(values) | dict(with_combinations(values, {}, started=False))
     for name, advice in (("metric", ""), ("arms", " Or give factors in its place.")):
         if name not in values:
             raise ValidationError({name: f"This field is required.{advice}"})
@@ -48,6 +50,15 @@ def create_experiment(
         record_activity(experiment, Kind.CREATED, "Created the draft.", actor, now)
         announce_change()
     return experiment
+
+
+def _short_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A test of hours that names no least length gets the usual share of it, and quick updates."""
+    max_days = values.get("max_days", Plan.max_days)
+    if "min_days" in values or not is_short(max_days):
+        return {}
+    min_days = max_days * Plan.min_days / Plan.max_days
+    return {"min_days": min_days, "cadence": Experiment.Cadence.MINUTELY.value}
 
 
 def edit_experiment(

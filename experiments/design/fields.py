@@ -117,7 +117,7 @@ FIELDS = {
     "max_days": Field(Positive, Lock(why_spoiled=_why_last_day_spoiled), fold="timing"),
     "control_share": Field(Share, OPEN_UNTIL_CONCLUDED, fold="timing", percent=True),
     "required_units": Field(int | None, FIXED_RULE),
-    "cadence": Field(Literal["nightly", "hourly"], OPEN_UNTIL_CONCLUDED, fold="timing"),
+    "cadence": Field(Literal["nightly", "hourly", "minutely"], OPEN_UNTIL_CONCLUDED, fold="timing"),
     "ask_first": Field(bool, OPEN_UNTIL_CONCLUDED, fold="timing"),
     "guardrails": Field(
         list[GuardrailDefinition],

@@ -10,7 +10,7 @@ from experiments.design.lifecycle import describe_retirement, describe_shipping
 from experiments.jobs import runs
 from experiments.models import Experiment, Run, Snapshot
 from experiments.models.reports import Channel, Schedule
-from experiments.results.cadence import not_updated_since
+from experiments.results.cadence import is_quick, not_updated_since
 from experiments.results.health import with_dismissals
 from experiments.stats.results import Results
 
@@ -69,8 +69,12 @@ def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
         which = f"arm-{arm.index}"
         yield "arm_retired", which, "Arm retired by a guardrail", describe_retirement(arm)
 
+    # Short tests come by the hundred, so they speak up only when a person is needed.
+    quiet = is_quick(experiment)
     known = [old for old in with_dismissals(before) if not old.dismissed] if before else []
     for problem in results.health:
+        if quiet and not problem.serious:
+            continue
         if not problem.dismissed and not any(
             old.check == problem.check and old.serious >= problem.serious for old in known
         ):
@@ -81,6 +85,8 @@ def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
                 which += f":{count}"  # it has outgrown a dismissal, which is news at any hour
             yield "health_problem", which, "Health problem", f"{problem.title}. {problem.text}"
 
+    if quiet and not snapshot.needs_decision:
+        return
     verdict = results.verdict
     which = _which_verdict(results)
     if verdict.kind != "collecting" and not (before and _which_verdict(before.results) == which):

@@ -14,7 +14,7 @@ from experiments.metrics.kinds import KINDS
 from experiments.models import Activity, Experiment, Snapshot
 from experiments.models.reports import Schedule
 from experiments.results import display, gains
-from experiments.results.cadence import overdue_updates
+from experiments.results.cadence import QUICK, overdue_updates
 from experiments.results.headlines import VERDICT_LABELS, experiment_state, headline_for
 from experiments.results.latest import current_results
 from experiments.wording import plural
@@ -37,6 +37,7 @@ def digest_for(schedule: Schedule, now: datetime) -> Content:
     # What the last report said, since an update may have committed just after it was built.
     told = content_of(last).experiments if last else ()
     scope = schedule.tag.experiments.all() if schedule.tag else Experiment.objects.all()
+    quiet = Experiment.objects.none()
     if schedule.experiment:
         scope = shown = scope.filter(pk=schedule.experiment.pk)
     else:
@@ -44,6 +45,9 @@ def digest_for(schedule: Schedule, now: datetime) -> Content:
         shown = scope.filter(
             Q(status__in=Experiment.LIVE) | Q(concluded_at__gt=since) | Q(key__in=was_live)
         )
+        needs_a_person = Q(snapshot__needs_decision=True) | Q(snapshot__unhealthy=True)
+        quiet = shown.filter(QUICK).exclude(needs_a_person & Q(concluded_at=None))
+        shown = shown.exclude(pk__in=quiet.values("pk"))
     earlier = Snapshot.objects.filter(experiment=OuterRef("pk"), taken_at__lte=since).reverse()
     experiments = list(
         shown.select_related("snapshot", "metric", "period", "chosen_arm")
@@ -75,10 +79,11 @@ def digest_for(schedule: Schedule, now: datetime) -> Content:
             )
         )
     entries.sort(key=lambda e: (not e.to_decide, e.simulated, not e.chosen_arm, e.name.casefold()))
+    summary = entries[0].headline.sentence if schedule.experiment else _summary(entries, quiet)
     return Content(
         kind=REPORT,
         title=schedule.name,
-        summary=entries[0].headline.sentence if schedule.experiment else _summary(entries),
+        summary=summary,
         at=now,
         since=since,
         time_zone=schedule.time_zone,
@@ -154,7 +159,8 @@ def _shift(entry: Entry, before: Snapshot | None) -> str | None:
     return f"{arm.name} went from {old} to {new} of traffic."
 
 
-def _summary(entries: Sequence[Entry]) -> str:
+def _summary(entries: Sequence[Entry], quiet: QuerySet[Experiment]) -> str:
+    """Short tests that need no one are counted, and not listed."""
     deciding = sum(bool(entry.to_decide) for entry in entries)
     counts = {
         f"need{'s' * (deciding == 1)} a decision": deciding,
@@ -165,4 +171,8 @@ def _summary(entries: Sequence[Entry]) -> str:
     for words, count in counts.items():
         if count:
             parts.append(f"{count if parts else plural(count, 'experiment')} {words}")
-    return f"{', '.join(parts)}." if parts else "No experiment is under way."
+    sentences = [f"{', '.join(parts)}."] if parts else []
+    if ends := list(quiet.values_list("concluded_at", flat=True)):
+        running = ends.count(None)
+        sentences.append(f"Short tests: {len(ends) - running:,} finished, {running:,} under way.")
+    return " ".join(sentences) or "No experiment is under way."

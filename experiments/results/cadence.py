@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from experiments.durations import SHORT_DAYS, is_short
 from experiments.jobs.clock import latest_due, next_due
 from experiments.models import Experiment
 from experiments.models.imports import STALLED_AFTER, Import
@@ -13,6 +14,12 @@ from experiments.models.imports import STALLED_AFTER, Import
 Cadence = Experiment.Cadence
 MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
 GRACE, MINUTELY_GRACE = timedelta(minutes=30), timedelta(minutes=10)
+# Short tests that are updated each minute, as headlines are.
+QUICK = Q(cadence=Cadence.MINUTELY, max_days__lte=SHORT_DAYS)
+
+
+def is_quick(experiment: Experiment) -> bool:
+    return experiment.cadence == Cadence.MINUTELY and is_short(experiment.max_days)
 
 
 def _nightly() -> tuple[time, ZoneInfo]:
@@ -59,12 +66,9 @@ def due_updates(now: datetime) -> list[tuple[int, datetime]]:
 
 
 def _due_by_the_clock(now: datetime) -> list[tuple[int, datetime]]:
-    due = []
-    for cadence in (Cadence.NIGHTLY, Cadence.HOURLY):
-        due_at = last_update_due(cadence, now)
-        behind = _scheduled(not_updated_since(due_at), cadence, due_at, now)
-        due += [(pk, due_at) for pk in behind.values_list("pk", flat=True)]
-    return due
+    due = {one.value: last_update_due(one, now) for one in (Cadence.NIGHTLY, Cadence.HOURLY)}
+    nightly, hourly = (_scheduled(not_updated_since(at), one, at, now) for one, at in due.items())
+    return [(pk, due[cadence]) for pk, cadence in (nightly | hourly).values_list("pk", "cadence")]
 
 
 def _due_by_the_minute(now: datetime, among: QuerySet[Experiment]) -> list[tuple[int, datetime]]:

@@ -12,6 +12,7 @@ from experiments.metrics.events import event_names, newest_observations, parts_o
 from experiments.metrics.idle_filters import find_idle_filter
 from experiments.metrics.kinds import kind_of
 from experiments.models import Assignment, Event, Experiment, Observation
+from experiments.wording import amount_of_time
 
 from .matching import match_units
 
@@ -135,9 +136,10 @@ def _other_units(assignments: list[Assignment], observations: list[Observation])
 
 def _not_counted(experiment: Experiment, observations: list[Observation]) -> Silence:
     metric = parts_of(experiment.metric)[0]
-    opens = f"{metric.delay_hours:g} hours after" if metric.delay_hours else "when"
+    opens = f"{amount_of_time(metric.delay_hours, 'hour')} after" if metric.delay_hours else "when"
+    lasts = amount_of_time(metric.window_hours, "hour")
     text = (
-        f"“{metric.event}” counts for {metric.window_hours:g} hours, starting {opens} a unit first "
+        f"“{metric.event}” counts for {lasts}, starting {opens} a unit first "
         "gets its arm. These came outside that time: call assign before track."
     )
     if metric.filters:

@@ -9,6 +9,7 @@ from django import template
 from django.forms import BoundField
 from django.utils.html import format_html
 
+from experiments import durations, wording
 from experiments.access.roles import role_of
 from experiments.admin.design.actions import menu
 from experiments.metrics import kinds
@@ -23,6 +24,7 @@ register = template.Library()
 for _format in (
     *(display.arm_colour, display.number, display.percent, display.chance, display.share),
     *(display.metric_value, display.lift, display.lift_interval),
+    *(durations.is_short, wording.amount_of_time, wording.time_span),
     *(display.days, display.elapsed, kinds.kind_of, kinds.is_rate, kinds.is_ratio),
 ):
     register.filter(_format)

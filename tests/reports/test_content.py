@@ -100,7 +100,7 @@ def test_old_figures_are_called_old(db):
 def test_more_experiments_take_no_more_queries(db, django_assert_num_queries):
     for key in "abc":
         make_updated(key)
-    with django_assert_num_queries(6):
+    with django_assert_num_queries(7):
         current_digest(None, at(48))
 
 

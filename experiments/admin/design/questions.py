@@ -5,6 +5,7 @@ from django.contrib.auth.models import User
 from django.db.models import Q
 from django.http import QueryDict
 
+from experiments.admin.forms.durations import Duration
 from experiments.admin.forms.fields import Conditions, Items, Key, Number, Text
 from experiments.admin.forms.widgets import Checkboxes, Select
 from experiments.limits import MAX_EVENT_LENGTH, MAX_PERSONALISED_ATTRIBUTES, MAX_SEGMENT_ATTRIBUTES
@@ -49,10 +50,10 @@ class Questions(forms.Form):
         required=False,
     )
     direction = forms.ChoiceField(label="Direction", choices=DIRECTIONS, required=False)
-    window_hours = Number(
+    window_hours = Duration(
         "Counts within",
         "From when a unit first gets its arm.",
-        unit="hours",
+        stored="hour",
         required=False,
         max_value=MAX_WINDOW_HOURS,
         validators=[validate_positive],
@@ -115,8 +116,10 @@ class Questions(forms.Form):
         rows=2,
     )
 
-    min_days = Number("Run for at least", unit="days", min_value=0)
-    max_days = Number("And at most", unit="days", validators=[validate_positive])
+    min_days = Duration("Run for at least", stored="day", min_value=0)
+    max_days = Duration(
+        "And at most", "Such as 8 weeks, or 6 hours.", stored="day", validators=[validate_positive]
+    )
     control_share = Number(
         "Protected control share",
         "The control always keeps this much traffic.",

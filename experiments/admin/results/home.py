@@ -16,6 +16,7 @@ from experiments.admin.design.consequences import describe_lost_schedules
 from experiments.admin.lists import confirm, page_of
 from experiments.admin.pages import VIEW, actor_and_time, front_page
 from experiments.admin.searching import Excerpt, excerpt, holding, search_terms
+from experiments.durations import is_short
 from experiments.models import Experiment, Tag
 from experiments.models.reports import Schedule
 from experiments.results import cadence
@@ -31,8 +32,10 @@ SECTIONS = {
     "running": ("Running", ""),
     "draft": ("Drafts", ""),
     "concluded": ("Concluded", ""),
+    "short": ("Finished short tests", ""),
     "archived": ("Archived", ""),
 }
+PUT_AWAY = ("short", "archived")  # a search reaches into these; plain browsing does not
 # What a search reads but a row does not show, with the label of its excerpt.
 UNSEEN = {"learnings": "Learned", "hypothesis": "Hypothesis", "description": "Notes", "key": "Key"}
 
@@ -56,9 +59,8 @@ def home(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
     failed = set(update_status.failures().values_list("subject", flat=True))
     sections = _sort_into_sections(_matching(filters.cleaned_data), failed | set(overdue))
     counts = Counter(sections.values())
-    # A search reaches into the archive; plain browsing does not.
-    hidden = None if filters.cleaned_data.get("q") else "archived"
-    wanted = [show] if show else [name for name in SECTIONS if name != hidden]
+    hidden = () if filters.cleaned_data.get("q") else PUT_AWAY
+    wanted = [show] if show else [name for name in SECTIONS if name not in hidden]
     listed = [pk for name in wanted for pk, section in sections.items() if section == name]
     page = page_of(request, listed, PAGE_SIZE)
     experiments = _with_details().in_bulk(page.object_list)
@@ -72,7 +74,11 @@ def home(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
         .order_by("username")
         .values_list("username", flat=True),
         "tags": Tag.objects.exclude(experiments=None).values_list("name", flat=True),
-        "views": [(name, *SECTIONS[name], counts[name]) for name in SECTIONS],
+        "views": [
+            (name, *SECTIONS[name], counts[name])
+            for name in SECTIONS
+            if name != "short" or counts[name]
+        ],
         "overdue": overdue,
         "overdue_since": min(overdue.values(), default=None),
         "failed": failed,
@@ -85,6 +91,7 @@ def home(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
                 "excerpts": _excerpts(experiment, terms),
                 "url": front_page(experiment),
                 "days": experiment.days_running(now),
+                "is_short": is_short(experiment.max_days),
             }
             for pk in page.object_list
             if (experiment := experiments.get(pk))
@@ -134,11 +141,15 @@ def _excerpts(experiment: Experiment, terms: list[str]) -> dict[str, Excerpt]:
 
 def _sort_into_sections(experiments: QuerySet[Experiment], behind: set[int]) -> dict[int, str]:
     sections = {}
-    for pk, status, archived, decided, problems in experiments.values_list(
-        "pk", "status", "archived_at", "snapshot__needs_decision", "snapshot__problems"
+    # Short tests come by the hundred, so each section lists the others first.
+    rows = experiments.annotate(quick=cadence.QUICK).order_by("quick", "-created_at", "-id")
+    for pk, quick, status, archived, decided, problems in rows.values_list(
+        "pk", "quick", "status", "archived_at", "snapshot__needs_decision", "snapshot__problems"
     ):
         troubled = bool(problems) or pk in behind
         sections[pk] = section_for(status, bool(archived), bool(decided), troubled)
+        if sections[pk] == "concluded" and quick:
+            sections[pk] = "short"
     return sections
 
 

@@ -14,6 +14,7 @@ from experiments.api.listing import Filter, IsSet, by_key, page, paged
 from experiments.design import editing, lifecycle
 from experiments.design.definitions import describe_experiment
 from experiments.design.fields import FIELDS, ArmDefinition
+from experiments.design.launching import launch_experiment
 from experiments.design.retired_options import retire_option
 from experiments.edits import check_storable
 from experiments.models import Experiment
@@ -38,6 +39,10 @@ _OPTIONAL = [(name, field.api_type | UnsetType, UNSET) for name, field in FIELDS
 _REQUIRED = [(name, field.api_type) for name, field in FIELDS.items() if field.required]
 ExperimentFields: Any = defstruct("ExperimentFields", _OPTIONAL, bases=(Input,), kw_only=True)
 NewExperiment: Any = defstruct("NewExperiment", _REQUIRED, bases=(ExperimentFields,), kw_only=True)
+
+
+class ExperimentToCreate(NewExperiment, kw_only=True):  # type: ignore[call-arg]
+    start: bool = False
 
 
 class ExperimentChanges(ExperimentFields, kw_only=True):  # type: ignore[call-arg]
@@ -102,11 +107,19 @@ class ExperimentsView(KeyedView):
         return page(request, rows, _detail, FILTERS)
 
     @extend_schema(
-        operation_id="create_experiment", request=NewExperiment, responses={201: ExperimentDetail}
+        operation_id="create_experiment",
+        request=ExperimentToCreate,
+        responses={201: ExperimentDetail, 200: ExperimentDetail},
     )
     def post(self, request: Request) -> HttpResponse:
-        """Create a draft. The first arm, or each factor's first option, is the control."""
-        values = given(self.read(NewExperiment))
+        """Create a draft. The first arm, or each factor's first option, is the control.
+
+        With `start` it is started too, and a repeat of the call answers 200 and changes nothing.
+        """
+        values = given(self.read(ExperimentToCreate))
+        if values.pop("start", False):
+            experiment, is_new = launch_experiment(values, self.actor, timezone.now())
+            return reply(_detail(experiment), 201 if is_new else 200)
         return reply(_detail(editing.create_experiment(values, self.actor, timezone.now())), 201)
 
 
