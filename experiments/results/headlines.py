@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from django.db.models import F, QuerySet
-from django.db.models.fields.json import KT
+from django.db.models.fields.json import KeyTextTransform
 
 from experiments.design.rules import describe_rule
 from experiments.models import Experiment
@@ -156,7 +156,7 @@ def for_listing(experiments: QuerySet[Experiment]) -> QuerySet[Experiment]:
         .annotate(
             latest_verdict=F("snapshot__results_json__verdict"),
             harms_segment=F("snapshot__results_json__harms_segment"),
-            suggested_rule=KT("snapshot__results_json__personalisation__rule"),
+            suggested_rule=KeyTextTransform("rule", "snapshot__results_json__personalisation"),
         )
         .prefetch_related("arms")
     )
