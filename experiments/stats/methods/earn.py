@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from experiments.stats.aggregates.arrays import best, divide, only, pick
-from experiments.stats.aggregates.cells import Floats
+from experiments.stats.aggregates.cells import Flags, Floats
 from experiments.stats.estimation.changes import HALF_LIVES, NOVELTY
 from experiments.stats.estimation.evidence import evidence_not_behind
 from experiments.stats.estimation.levels import linked_posterior
@@ -29,6 +29,7 @@ CAUTIOUS_BAR = 0.65  # the share of a stop's log evidence that must stand with n
 PATIENCE = 3  # learning is worth the share of novelty that has gone, to this power
 LONGEST_WAIT = 1 / 14  # the most of the test's days that novelty is taken to need to halve
 SHARED_WORTH = 2  # with factors, what is learned of an arm also serves its relatives
+CLEARING_ERRORS = 3  # about the standard errors at which a rival is cleared
 
 # E[max(Z - z, 0)] for a standard normal Z, as a table, since NumPy has no error function.
 _Z = np.linspace(0, 8, 401)
@@ -116,11 +117,29 @@ def _to_finish(look: Look) -> Floats:
     evidence = _evidence(look)
     known = look.fit.variance * look.lasting.cautious.against(look.contest.leader)[1]
     missing = known * (AIM / np.maximum(evidence, WITHIN_REACH) - 1)
+    is_near = evidence >= WITHIN_REACH
+    if look.plan.parts is not None and (is_sure := _is_sure_of_leader(look)).any():
+        foreseen = np.maximum(_units_to_clear(look) - known, known * (AIM - 1))
+        missing = np.where(is_sure & ~is_near, foreseen, missing)
+        is_near |= is_sure
     share_days = (evidence < 1) * divide(missing, look.daily_units[..., None])
     most = FINISHING_SHARE / _rivals(look)
     in_time = share_days <= most * (look.plan.max_days - look.days)[..., None]
-    within_reach = (in_time & (evidence >= WITHIN_REACH)).all(-1, keepdims=True)
+    within_reach = (in_time & is_near).all(-1, keepdims=True)
     return within_reach * np.minimum(share_days / FINISHING_DAYS, most)
+
+
+def _is_sure_of_leader(look: Look) -> Flags:
+    """Whether all that a stop lacks is each rival's own evidence: (..., 1)."""
+    accepted = look.plan.parameter("loss_threshold") * look.plan.practical_difference
+    return pick(look.contest.expected_loss, look.contest.leader)[..., None] <= accepted
+
+
+def _units_to_clear(look: Look) -> Floats:
+    """For a rival that was starved on its relatives' word, and has too few units to go by."""
+    mean = look.lasting.belief.mean
+    margin = pick(mean, look.contest.leader)[..., None] - mean + look.plan.practical_difference
+    return look.fit.variance * divide(CLEARING_ERRORS, margin) ** 2
 
 
 def _evidence(look: Look) -> Floats:
