@@ -10,7 +10,7 @@ from tests.servers import ROOT
 NAMES = (
     *("assigning", "contention", "installation", "updates", "local_assignment"),
     *("pages", "reports", "files", "review_speed", "trust", "segment_harm"),
-    *("changing_effects", "experiment_cost", "error_rates"),
+    *("changing_effects", "experiment_cost", "error_rates", "factors"),
 )
 
 

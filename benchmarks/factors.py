@@ -66,6 +66,16 @@ def costs(worlds: Worlds, rng: np.random.Generator, runs: int, archive: Path | N
         )
 
 
+def same_floor(rng: np.random.Generator, runs: int, archive: Path | None) -> Rows:
+    """Part of the saving is the lower floor that combinations have. This leaves that out."""
+    yield ("world", "runs", "ratio, when unrelated arms have the same floor")
+    for world in tuning(rng, runs)[:4:3]:
+        count, shared = runs_for(world, runs), world.plan("earn", parts=world.parts)
+        unrelated = world.plan("earn", parameters={"floor": shared.parameter("floor")})
+        plays = (play_world(world, plan, count, rng) for plan in (shared, unrelated))
+        yield (world.name, str(count), ratio_with_error(*plays))
+
+
 def errors(rng: np.random.Generator, runs: int, archive: Path | None) -> Rows:
     figures = ("stops early", "stops behind", "ends behind", "false winner")
     yield ("world", *(f"`earn`: {figures[0]}", *figures[1:]), f"`prove`: {figures[1]}", figures[3])
@@ -85,4 +95,4 @@ def _errors(world: World, method: str, runs: int, rng: np.random.Generator) -> l
 
 if __name__ == "__main__":
     tables = {"tuning": partial(costs, tuning), "held-out": partial(costs, held_out)}
-    run(__doc__, tables | {"unkind": errors})
+    run(__doc__, tables | {"same-floor": same_floor, "unkind": errors})

@@ -108,10 +108,10 @@ def test_a_curve_is_smoother_than_its_points_and_brackets_its_peak():
     assert curve.best_range[0] <= 14 <= curve.best_range[1]
 
 
-def test_the_usual_floor_is_kept_for_each_option_and_a_stated_one_for_each_arm():
+def test_the_usual_floor_is_shared_and_a_stated_one_is_kept_for_each_arm():
     plan = Plan("earn", 0.005, parts=grid(5, 5, 4, 2))
 
-    assert plan.parameter("floor") * 200 / 5 == pytest.approx(0.002)
+    assert plan.parameter("floor") * 200 == pytest.approx(0.002)
     assert replace(plan, parameters={"floor": 0.001}).parameter("floor") == 0.001
 
 

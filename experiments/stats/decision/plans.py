@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from experiments.errors import BadSetting
-from experiments.stats.aggregates.parts import worth_in_options
 from experiments.stats.methods import METHODS, Method
 from experiments.stats.methods.common.settings import Settings
 from experiments.stats.parameters import MAGNITUDES, check_number
@@ -61,7 +60,7 @@ class Plan(Settings):
         if (value := self.parameters.get(name)) is not None:
             return value
         default = self.rules.parameters[name].default or 0.0
-        if name == "floor" and (parts := self.shared_parts):
-            # Each option keeps it. For each of 200 arms, it would take 40% of the traffic.
-            return default * max(map(worth_in_options, parts.options)) / parts.arms
+        if name == "floor" and self.parts is not None:
+            # Combinations share it. For each of 200, it would take 40% of the traffic.
+            return default / len(self.parts)
         return default

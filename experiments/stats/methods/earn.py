@@ -28,7 +28,7 @@ FINISHING_DAYS = 5  # evidence from one day alone could be that weekday's
 CAUTIOUS_BAR = 0.65  # the share of a stop's log evidence that must stand with no block off
 PATIENCE = 3  # learning is worth the share of novelty that has gone, to this power
 LONGEST_WAIT = 1 / 14  # the most of the test's days that novelty is taken to need to halve
-SHARED_WORTH = 2  # with factors, what is learned of an arm also serves its relatives
+SHARED_WORTH = 1.5  # with factors, what is learned of an arm also serves its relatives
 CLEARING_ERRORS = 3  # about the standard errors at which a rival is cleared
 
 # E[max(Z - z, 0)] for a standard normal Z, as a table, since NumPy has no error function.
