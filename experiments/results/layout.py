@@ -19,6 +19,7 @@ from . import display
 from .factors import curve_chart, options_as_arms
 from .headlines import Headline
 from .lift_chart import lift_chart
+from .personalising.card import personalisation_card
 from .plain_figures import plain_lift, plain_total
 
 # Past this many arms, the best come first and the lesser tables show only the leaders.
@@ -84,6 +85,7 @@ def lay_out(results: Results, headline: Headline, all_arms: bool = False) -> dic
         "axis": axis,
         "rows": _rows(results.arms, listed, axis),
         "factors": [_factor(factor, results.metric) for factor in results.factors],
+        "personalisation": personalisation_card(results),
         "lift_chart": lift_chart(results),
         "guardrails": [_guardrail(one, order, shown) for one in results.guardrails],
         "secondary": [_table(one, shown) for one in results.secondary],

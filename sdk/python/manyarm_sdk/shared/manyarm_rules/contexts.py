@@ -13,6 +13,8 @@ from typing import Any, TypedDict
 from .hashing import drawer, edges
 from .values import as_number, as_sent, as_text
 
+LARGEST_EXACT = 2**53  # Past it, a whole number is rounded as JavaScript rounds it.
+
 
 class Coding(TypedDict):
     """An attribute has values or cuts, never both. With neither, every unit has the code 0."""
@@ -43,7 +45,10 @@ def context_finder(codings: Sequence[Coding]) -> Callable[[Mapping[str, Any]], i
         if coding["cuts"]:
             banded.append((coding["name"], coding["cuts"], step))
         elif coding["values"]:
-            steps = {value: step * code for code, value in enumerate(coding["values"], 1)}
+            steps: dict[object, int] = {
+                value: step * code for code, value in enumerate(coding["values"], 1)
+            }
+            steps |= {flag: steps.get(as_text(flag), 0) for flag in (True, False)}
             listed.append((coding["name"], steps))
         step *= count_codes(coding)
 
@@ -51,10 +56,16 @@ def context_finder(codings: Sequence[Coding]) -> Callable[[Mapping[str, Any]], i
         context = 0
         for name, steps in listed:
             found = attributes.get(name)
-            context += steps.get(found if type(found) is str else as_text(as_sent(found)) or "", 0)
+            if type(found) is not str and type(found) is not bool:
+                found = as_text(as_sent(found))
+            if found in steps:
+                context += steps[found]
         for name, cuts, step in banded:
-            if (number := as_number(as_sent(attributes.get(name)))) is not None:
-                context += step * (1 + bisect_right(cuts, number))
+            found = attributes.get(name)
+            if type(found) is not int or abs(found) > LARGEST_EXACT:
+                found = as_number(as_sent(found))
+            if found is not None:
+                context += step * (1 + bisect_right(cuts, found))
         return context
 
     return find
