@@ -35,6 +35,20 @@ def test_no_other_sentence_claims_a_lift():
     assert "no lift is claimed" in results(close, "epsilon_greedy", 56, ps=1e-4).verdict.text
 
 
+@pytest.mark.parametrize(("rate", "clears_zero"), [(0.0512, False), (0.0516, True)])
+def test_a_best_bet_says_why_a_range_above_zero_is_no_proof(rate, clears_zero):
+    summary = results(at_rates([[200_000] * 2], [0.05, rate]))
+    assert summary.verdict.kind == "best_bet"
+    assert (summary.arms[1].lift_interval[0] > 0) == clears_zero
+    assert ("Its range clears zero, but" in summary.verdict.text) == clears_zero
+
+
+def test_a_lead_that_looks_sure_says_what_the_test_waits_for():
+    summary = results(at_rates([[200_000] * 2], [0.05, 0.0516]), "prove", ps=0.001)
+    assert summary.arms[1].chance_best > 0.95
+    assert summary.verdict.text.endswith("needs more evidence that the lead will last.")
+
+
 def test_a_name_that_is_a_phrase_is_quoted():
     plan = Plan("prove", 0.005)
     arms = [Observed(key="a", name="Old"), Observed(key="b", name="Get your evenings back")]

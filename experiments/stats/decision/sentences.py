@@ -9,6 +9,9 @@ from experiments.wording import time_span
 from .plans import Plan
 from .reviews import Review
 
+# From this chance of being best, a reader will ask what the test is waiting for.
+SEEMS_SETTLED = 0.95
+
 
 def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: str) -> Verdict:
     if held:
@@ -34,6 +37,8 @@ def state_verdict(plan: Plan, review: Review, arms: Sequence[ArmResult], held: s
             f"{name_of(arm)} is the best bet, with {describe_chance(arm)} of being best, "
             "but it is not proved to beat the control."
         )
+        if _range_shows_a_gain(arm, plan.higher_is_better):
+            text += " Its range clears zero, but proof asks more of a test that is looked at often."
         return Verdict("best_bet", arm.key, text)
     if review.verdict == "keep_control":
         reason = "no other arm has shown a gain worth switching for"
@@ -68,7 +73,14 @@ def _collecting(review: Review, arms: Sequence[ArmResult]) -> str:
     if review.progress >= 1:
         wait = time_span(float(review.days_to_wait), review.plan.max_days)
         return f"{standing}, but the test must run another {wait}."
+    if likeliest.chance_best >= SEEMS_SETTLED:
+        return f"{standing}, but a verdict needs more evidence that the lead will last."
     return f"{standing}, which does not settle it yet."
+
+
+def _range_shows_a_gain(arm: ArmResult, higher_is_better: bool) -> bool:
+    low, high = arm.lift_interval or (0, 0)
+    return low > 0 if higher_is_better else high < 0
 
 
 def describe_lift(arm: ArmResult, higher_is_better: bool) -> str:
