@@ -10,6 +10,7 @@ from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.results import display
 from experiments.results.factors import factor_lines
+from experiments.results.personalising.card import personalisation_lines
 from experiments.stats.results import ArmResult
 from experiments.wording import plural
 
@@ -73,7 +74,11 @@ def card_for(entry: Entry, time_zone: str) -> Card:
         description=Truncator(entry.description.strip()).chars(MAX_DESCRIPTION),
         facts=" · ".join(facts),
         rows=[_row(entry, index, arm, widest) for index, arm in arms.items()],
-        findings=[*(change.text for change in results.changes), *factor_lines(results)],
+        findings=[
+            *(change.text for change in results.changes),
+            *factor_lines(results),
+            *personalisation_lines(results),
+        ],
         notes=notes,
         problems=problems,
     )
