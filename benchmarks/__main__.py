@@ -11,6 +11,7 @@ NAMES = (
     *("assigning", "contention", "installation", "updates", "local_assignment"),
     *("pages", "reports", "files", "review_speed", "trust", "segment_harm"),
     *("changing_effects", "experiment_cost", "error_rates", "factors"),
+    *("headline_cost", "long_history", "minutely_load"),
 )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from django.core.cache import cache
 
+from experiments.durations import MINUTES, is_short
 from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.stats import (
@@ -24,6 +25,8 @@ from experiments.stats.simulation.option_gains import option_gains
 from experiments.stats.simulation.traffic import WEEKEND
 
 USUAL_POWER = 0.8
+UPDATES_A_DAY = {"nightly": 1, "hourly": 24, "minutely": 24 * 60}
+MOST_STEPS, STEP_MINUTES = 72, (1, 2, 5, 10, 20, 40)
 KEEP_SECONDS = 24 * 3600
 
 
@@ -121,6 +124,16 @@ def _least_share(plan: Plan, arms: int) -> float:
     return share
 
 
+def simulated_steps(experiment: Experiment) -> int:
+    """The updates a day that are played: one, but for a short test that is updated more often."""
+    if not is_short(experiment.max_days):
+        return 1
+    minutes = experiment.max_days * MINUTES["day"]
+    step = next(step for step in STEP_MINUTES if minutes <= MOST_STEPS * step)
+    steps = min(MINUTES["day"] // step, UPDATES_A_DAY[experiment.cadence])
+    return steps if experiment.max_days * steps >= 1 else 1
+
+
 def compare_methods(
     experiment: Experiment, figures: Figures, supposed: Supposed
 ) -> tuple[Simulation, ...]:
@@ -137,10 +150,12 @@ def compare_methods(
             raise ValueError("A change of that size would take the rate outside 0 to 100%.")
     elif 0 < means.min() < figures.sd:
         shape = "revenue"  # a spread above the mean comes from many zeros and a long tail
+    steps_a_day = simulated_steps(experiment)
     traffic = Traffic(
         means=means.tolist(),
         units_a_day=figures.daily_units * experiment.entering_share,
-        days=min(math.ceil(own.max_days), 365),
+        days=own.max_days if steps_a_day > 1 else min(math.ceil(own.max_days), 365),
+        steps_a_day=steps_a_day,
         kind=shape,
         sd=None if is_rate(experiment.metric) else figures.sd,
         novelty=(supposed.novelty * changing).tolist(),

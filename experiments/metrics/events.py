@@ -15,6 +15,11 @@ def parts_of(metric: Metric) -> list[Metric]:
     return [getattr(metric, name) for name in kind_of(metric).parts] or [metric]
 
 
+def hours_to_close(metric: Metric) -> float:
+    """From a unit's exposure until its window has closed."""
+    return max(part.delay_hours + part.window_hours for part in parts_of(metric))
+
+
 def measured_metrics(experiment: Experiment) -> list[Metric]:
     """The parts of ratios come before them."""
     guarded = (guardrail.metric for guardrail in experiment.guardrails.all())

@@ -44,6 +44,7 @@ from manyarm_rules.spec import RuleLine
 
 from . import health
 from .arrival import Arrival
+from .cadence import counts_so_far
 from .gains import gain_from_moving, has_moved
 from .harmed_segments import mark_harm, with_harm_named
 from .personalising.harm import mark_harm_of_rule
@@ -178,6 +179,8 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
                 codings=codings,
             )
             tally = tallies.tally(spec, replace(marks, complete_us=arrival.complete_us(metric)))
+            if metric == experiment.metric and counts_so_far(experiment):
+                tally = tally.as_closed([arm.index for arm in arms if arm.retired_at])
             measured[metric] = measurement(
                 metric, arms, len(periods), tally.by_fold(firsts), rulings
             )

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 
 from experiments.design import editing, lifecycle
 from experiments.models import Assignment, Run
@@ -10,9 +11,9 @@ from experiments.results.latest import current_results
 from experiments.results.updates import update_experiment
 from experiments.serving.assignments import AssignRequest, assign
 from experiments.wording import time_span
-from tests.factories import ACTOR, LAUNCH
+from tests.factories import ACTOR, LAUNCH, make_draft, make_metric
 from tests.metrics.rows import link, observe
-from tests.results.minutes import make_headline, minute, play, serve, tick
+from tests.results.minutes import SHORT, make_headline, minute, play, serve, tick
 
 pytestmark = pytest.mark.django_db
 
@@ -128,6 +129,26 @@ def test_broken_tracking_is_seen_within_the_hour_and_a_fading_audience_is_no_pro
     play(experiment, [105], [0] * 3, units=800)
     (problem,) = experiment.snapshot.results.health
     assert problem.text.startswith("0 units gained an outcome in the last 15 minutes")
+
+
+def test_a_window_that_outlasts_a_quick_test_does_not_keep_it_from_a_verdict():
+    make_metric("slow", event="click", window_hours=24)
+    experiment = make_headline(metric="slow", min_days=0.01)
+    play(experiment, [30], [0.1, 0.4, 0.1], units=1_500)
+    assert (experiment.snapshot.verdict, experiment.chosen_arm.key) == ("winner", "b")
+
+
+def test_the_planner_speaks_in_hours(manager):
+    short = SHORT | {"min_days": 0.03, "baseline": 0.03, "daily_units": 24 * 60_000}
+    draft = make_draft(**short)
+    plan = manager.get(reverse("admin:experiment_plan", args=[draft.pk])).content.decode()
+    assert "60,000 units entering an hour" in plan
+    assert "would need 3 hours" in plan
+    page = manager.get(reverse("admin:experiment_simulation", args=[draft.pk]))
+    assert "over 6 hours, with new weights every 5 minutes" in page.content.decode()
+    earn, *_, fixed = (row["simulation"] for row in page.context["rows"])
+    assert (page.context["chart"]["x"][-1], len(earn.cost_by_day)) == (6, 72)
+    assert earn.cost < fixed.cost < 360_000 * 0.002
 
 
 def test_a_preview_holds_for_two_days_however_many_periods_pass():

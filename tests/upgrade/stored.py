@@ -12,7 +12,7 @@ import sys
 import tempfile
 import zipfile
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import time_machine
@@ -168,7 +168,34 @@ def _correct(folder):
         return {"accepted": accepted, "stored": stored}
 
 
+def _go_on_by_the_minute(folder):
+    """A test of the release's runs on, while its new periods fold and its new snapshots thin."""
+    with started(UPGRADE) as site:
+        from experiments.models import Activity, Experiment, Period, Snapshot
+
+        def rows():
+            tables = (Snapshot, Period, Activity)
+            return {repr(row) for model in tables for row in model.objects.values_list()}
+
+        before, site.key = rows(), manyarm("create_key", "admin", "--scope", "admin")
+        changes = {"cadence": "minutely", "ask_first": True}
+        site.call("patch", "experiments/checkout", changes)
+        for step in range(25):  # each opens a period
+            site.call("patch", "experiments/checkout", {"control_share": 0.3 + step / 1000})
+        for minutes in (1, 2, 3, 3 * 24 * 60):
+            site.clock.move_to(UPGRADE + timedelta(minutes=minutes))
+            site.assign([{"experiment": "checkout", "unit": f"new-{minutes}"}])
+            manyarm("recompute", "checkout")
+        checkout = Experiment.objects.get(key="checkout")
+        return {
+            "lost or changed": len(before - rows()),
+            "thinned": checkout.unkept_updates > 0,
+            "folded": checkout.periods.exclude(fold=None).exists(),
+        }
+
+
 STEPS = {
+    "go on by the minute": _go_on_by_the_minute,
     "correct": _correct,
     "store": story.store,
     "restore": _restore,

@@ -49,3 +49,11 @@ def test_an_order_that_the_release_stored_is_corrected_but_not_by_a_client_key(d
             "accepted": {"purchase by client": 0, "purchase by admin": 1, "refund by admin": 1},
             "stored": [["purchase", 1, True], ["refund", 1, False]],
         }
+
+
+def test_folding_and_thinning_leave_what_the_release_stored():
+    folder = stored.DATA / "0.1.0" / "sqlite"
+    with stored.empty_place(ROOT, "sqlite") as place:
+        place.lay_out(folder)
+        outcome = place.run("go on by the minute", folder)
+    assert outcome == {"lost or changed": 0, "thinned": True, "folded": True}

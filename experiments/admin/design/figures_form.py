@@ -11,6 +11,7 @@ from django.utils.dates import WEEKDAYS
 from experiments.admin.forms.fields import Number, from_percent
 from experiments.design import planning
 from experiments.design.baselines import estimate_baseline
+from experiments.durations import is_short
 from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.models.fields import validate_positive
@@ -66,9 +67,12 @@ class FiguresForm(forms.Form):
     def __init__(self, data: QueryDict | None, experiment: Experiment) -> None:
         self.experiment, self.is_rate = experiment, is_rate(experiment.metric)
         self.source = ""
+        short = is_short(experiment.max_days)
+        self.each, self.spans_a_day = ("an hour", 24) if short else ("a day", 1)
         known = {} if data else self._known()
         self.asks = not data and None in known.values()
         super().__init__(None if self.asks else data or known, initial=known)
+        self.fields["daily_units"].label = f"Units {self.each}"
         if self.is_rate:
             del self.fields["sd"]
             self.fields["baseline"] = Number("Today's level", unit="%", min_value=0, max_value=100)
@@ -107,11 +111,12 @@ class FiguresForm(forms.Form):
 
     def figures(self) -> planning.Figures:
         values = self.cleaned_data
+        daily_units = values["daily_units"] * self.spans_a_day
         if not self.is_rate:
-            return planning.Figures(values["baseline"], values["sd"], values["daily_units"])
+            return planning.Figures(values["baseline"], values["sd"], daily_units)
         rate = from_percent(values["baseline"])
         sd = planning.rate_sd(rate, self.experiment.practical_difference)
-        return planning.Figures(rate, sd, values["daily_units"])
+        return planning.Figures(rate, sd, daily_units)
 
     def supposed(self) -> planning.Supposed:
         values = self.cleaned_data
@@ -144,7 +149,7 @@ class FiguresForm(forms.Form):
             "lift": 1,
         }
         if experiment.is_pool:
-            periods = 24 if experiment.cadence == Experiment.Cadence.HOURLY else 1
+            periods = planning.UPDATES_A_DAY[experiment.cadence]
             known["daily_units"] = periods * len(experiment.members)
         if not self.is_rate:
             known["sd"] = experiment.spread
@@ -156,6 +161,8 @@ class FiguresForm(forms.Form):
                 if known.get(name, 0) is None and value is not None:
                     known[name] = value if name == "daily_units" else float(f"{value:.3g}")
                     self.source = past.source
+        if known["daily_units"]:
+            known["daily_units"] = math.ceil(known["daily_units"] / self.spans_a_day)
         if self.is_rate and known["baseline"] is not None:
             known["baseline"] *= 100
         known["change"], known["change_unit"] = change_as_typed(

@@ -32,6 +32,7 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         else:
             relative = outlook.detectable / abs(figures.baseline) if figures.baseline else None
             context |= {"outlook": outlook, "detectable_share": relative}
+            context["entering"] = outlook.entering / form.spans_a_day
     return render(request, "design/plan.html", context)
 
 
@@ -47,7 +48,7 @@ def simulation(request: HttpRequest, pk: int) -> HttpResponse:
             context["problem"] = str(error)
         else:
             lost = "Conversions lost" if form.is_rate else f"{experiment.metric} lost"
-            context |= _comparison(found, lost)
+            context |= _comparison(found, lost, planning.simulated_steps(experiment))
             context["own"] = next(one for one in found if one.plan.method == experiment.method)
             context["supposed"] = form.supposed()
             context["gain"] = abs(form.cleaned_data["lift"]) * experiment.practical_difference
@@ -81,8 +82,9 @@ def _read(request: HttpRequest, pk: int) -> tuple[Experiment, FiguresForm]:
     return experiment, FiguresForm(request.GET or None, experiment)
 
 
-def _comparison(simulations: tuple[Simulation, ...], lost: str) -> dict[str, Any]:
-    days = len(simulations[0].cost_by_day)
+def _comparison(simulations: tuple[Simulation, ...], lost: str, steps_a_day: int) -> dict[str, Any]:
+    steps, is_short = len(simulations[0].cost_by_day), steps_a_day > 1
+    x = [round(step * 24 / steps_a_day, 3) if is_short else step for step in range(steps + 1)]
     # The last method, the fixed split, is the yardstick, and gets the control's grey.
     colours = [*map(arm_colour, range(1, len(simulations))), arm_colour(0)]
     rows = [
@@ -99,9 +101,15 @@ def _comparison(simulations: tuple[Simulation, ...], lost: str) -> dict[str, Any
     ]
     return {
         "rows": rows,
-        "days": days,
+        "days": steps / steps_a_day,
+        "step": is_short and 1 / steps_a_day,
         "runs": simulations[0].runs,
         "most_lost": max(one.cost for one in simulations) or 1,
         "lost": lost,
-        "chart": {"x": list(range(days + 1)), "series": series, "xTitle": "Day", "yTitle": lost},
+        "chart": {
+            "x": x,
+            "series": series,
+            "xTitle": "Hour" if is_short else "Day",
+            "yTitle": lost,
+        },
     }

@@ -10,6 +10,7 @@ from django.utils import timezone
 from experiments.admin.pages import find_experiment, front_page, render_page
 from experiments.models import Experiment
 from experiments.results import display
+from experiments.results.cadence import counts_so_far
 from experiments.results.gains import has_moved
 from experiments.results.headlines import experiment_state, headline_for, results_state
 from experiments.results.latest import current_results
@@ -52,6 +53,7 @@ def show_results(request: HttpRequest, pk: int, update: int | None = None) -> Ht
         weights=headline.splits_traffic,
         updates=update_status.describe_updates(experiment, now),
         trends=trends(experiment, arms[: len(results.arms)] if past else arms, until),
+        counts_so_far=counts_so_far(experiment),
         method=METHODS[experiment.method],
         practical_difference=display.metric_change(
             experiment.practical_difference, results.metric, signed=False

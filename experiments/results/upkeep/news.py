@@ -7,7 +7,7 @@ from django.db.models import Exists, F, OuterRef, Q
 from msgspec import Struct
 
 from experiments.durations import HOUR_US
-from experiments.metrics.events import measured_metrics, parts_of
+from experiments.metrics.events import hours_to_close, measured_metrics, parts_of
 from experiments.metrics.tallies import Marks, read_marks
 from experiments.models import Assignment, Experiment, LinkedId, Observation
 
@@ -76,8 +76,7 @@ def _time_has_told(experiment: Experiment, now: datetime) -> bool:
 
 
 def _had_open_windows(experiment: Experiment, marks: Marks) -> bool:
-    parts = [part for metric in measured_metrics(experiment) for part in parts_of(metric)]
-    span_us = round(max(part.delay_hours + part.window_hours for part in parts) * HOUR_US)
+    span_us = round(max(map(hours_to_close, measured_metrics(experiment))) * HOUR_US)
     since_us = marks.closing_us - span_us
     return Assignment.objects.filter(experiment=experiment, exposed_us__gt=since_us).exists()
 
