@@ -69,7 +69,7 @@ def pull(source, hours_later=0, watch=lambda pull: None):
 
 
 def counts(outcome):
-    assert outcome.error == ""
+    assert outcome.error == "", outcome.error
     return outcome.new_rows, outcome.changed_rows, outcome.removed_rows
 
 

@@ -117,14 +117,18 @@ def _literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _clickhouse(url: URL, terms: Terms) -> AbstractContextManager[Connection]:
-    return _connected(
-        url,
-        connect_timeout=CONNECT_SECONDS,
-        send_receive_timeout=terms.seconds + CONNECT_SECONDS,
-        max_execution_time=terms.seconds,
-        readonly=1,
-    )
+@contextmanager
+def _clickhouse(url: URL, terms: Terms) -> Iterator[Connection]:
+    """A user whose profile is read-only may not say so again, and at level 1 may set nothing."""
+    seconds = terms.seconds + CONNECT_SECONDS
+    with _connected(url, connect_timeout=CONNECT_SECONDS, send_receive_timeout=seconds) as opened:
+        level = opened.exec_driver_sql("SELECT toUInt8(getSetting('readonly'))").scalar()
+        driver: Any = opened.connection.driver_connection
+        if level != 1:
+            driver.client.set_client_setting("max_execution_time", terms.seconds)
+        if level == 0:
+            driver.client.set_client_setting("readonly", 1)
+        yield opened
 
 
 @contextmanager
@@ -134,7 +138,8 @@ def _bigquery(url: URL, terms: Terms) -> Iterator[Connection]:
         from google.cloud.bigquery import QueryJobConfig
 
         job = QueryJobConfig(job_timeout_ms=1000 * terms.seconds)
-        yield connection.execution_options(job_config=job)
+        # The dialect passes a job's settings on only where a statement may have parameters.
+        yield connection.execution_options(job_config=job, no_parameters=False)
 
 
 def _snowflake(url: URL, terms: Terms) -> AbstractContextManager[Connection]:
