@@ -37,7 +37,8 @@ def expire(days: int, now: datetime) -> None:
     # Of any event, since a metric can be added later.
     floor_us = min([to_microseconds(cutoff), *(needs_from_us(*row, now) for row in kept)])
     floor = from_microseconds(floor_us)
-    Source.objects.filter(complete_from__lt=floor).update(complete_from=floor)
+    trimmed = Source.objects.filter(kind=Source.Kind.OBSERVATIONS, complete_from__lt=floor)
+    trimmed.update(complete_from=floor)
     _delete_observations(Observation.with_removed.filter(occurred_us__lt=floor_us))
     if floor < cutoff:
         _delete_observations(_of_outsiders([pk for pk, _ in kept], cutoff))

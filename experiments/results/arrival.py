@@ -41,6 +41,8 @@ class Arrival:
     ) -> "Arrival":
         sources = [] if experiment.simulated else Source.objects.select_related("last_pull")
         own = [one for one in sources if one.experiment_id in (None, experiment.pk)]
+        if own and experiment.concluded_at:
+            own = _in_its_day(own, experiment, experiment.concluded_at)
         return cls(experiment, own, now, inherited_us)
 
     @cached_property
@@ -82,10 +84,26 @@ class Arrival:
         return needs_from_us(self.experiment.pk, self.experiment.started_at, self.now)
 
 
+def _in_its_day(sources: list[Source], experiment: Experiment, ended: datetime) -> list[Source]:
+    """A finished experiment, as from a bundle, never read a source that began after it."""
+    first = from_microseconds(needs_from_us(experiment.pk, experiment.started_at, ended))
+    return [
+        source
+        for source in sources
+        if source.record.created_at <= ended and (source.complete_from or first) <= first
+    ]
+
+
 def _feeds(source: Source, metric: Metric) -> bool:
-    """A missing link hides outcomes too. A query that has given nothing yet may give any event."""
+    """A missing link hides outcomes too.
+
+    A query that has given nothing yet may give an event that it names, or that nothing else gives.
+    """
     if source.kind != Source.Kind.OBSERVATIONS:
         return source.kind == Source.Kind.LINKS
     events = {part.event for part in parts_of(metric)}
-    may_give_any = not (source.events and source.complete_from)
-    return bool(events.intersection(source.events) or (may_give_any and unheard_of(events)))
+    if events.intersection(source.events):
+        return True
+    if source.events and source.complete_from:
+        return False
+    return any(f"'{event}'" in source.query for event in events) or bool(unheard_of(events))

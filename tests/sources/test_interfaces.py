@@ -9,6 +9,7 @@ from django.core.management import CommandError, call_command
 from experiments.admin.sources.starters import STARTERS
 from experiments.models import Activity, Assignment, Observation
 from experiments.models.sources import Source
+from experiments.transfer.sources import jobs
 from experiments.transfer.sources.trial import try_source
 from tests.factories import make_draft, make_metric, make_running
 from tests.sources.shops import NOW, ORDERS, Shop, make_source, pull, stored
@@ -178,3 +179,17 @@ def test_each_starting_query_reads_its_table(connect, tmp_path, name):
     experiment = make_draft().key if starter.kind == "assignments" else None
     trial = try_source(make_source(query, kind=starter.kind, experiment=experiment), NOW)
     assert (trial.error, trial.read_rows, trial.bad_rows) == (None, 1, 0)
+
+
+def test_a_worker_leaves_a_commands_pull_alone_and_a_command_awaits_a_later_one(shop, monkeypatch):
+    shop.add((1, "ann", 2, 10))
+    source = make_source()
+    assert pull(source, watch=lambda first: first.state == "running" and work()).state == "done"
+
+    def overtaken(source, now, watch):
+        return perform(source, now, lambda first: perform(source, now))
+
+    perform = jobs.pull
+    monkeypatch.setattr(jobs, "pull", overtaken)
+    shop.add((2, "bob", 1, 10))
+    assert "1 new" in run("pull")

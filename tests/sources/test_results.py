@@ -178,3 +178,16 @@ def test_a_bundle_of_a_stopped_experiment_closes_the_same_windows(shop, experime
     undo(Import.objects.get())
     copy = load(bundle, "bundle").experiment
     assert windows(copy) == (10, 12, HOURS)
+
+
+def test_a_source_that_has_never_worked_holds_the_event_that_it_names(shop, experiment):
+    record_observations([{"unit": "1-5", "event": "purchase"}], to_microseconds(LAUNCH))
+    assert pull(make_source(ORDERS.replace("orders", "nothing"))).error
+    assert windows(experiment)[0] == 0
+
+
+def test_a_finished_experiment_does_not_wait_for_a_later_source(shop, experiment):
+    lifecycle.roll_back(experiment.pk, ACTOR, NOW)
+    shop.add((1, "ann", -100 * 24, 1))
+    pull(make_source(), 100 * 24)
+    assert windows(experiment)[0] == HOURS - 1

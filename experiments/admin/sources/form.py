@@ -35,7 +35,7 @@ class SourceForm(EditingForm):
         "Query",
         "Observations have the columns unit, event and time, and may have value and id. "
         "Assignments have unit, arm and time. Links have anonymous and unit, and may have time. "
-        "Add no time limit: Manyarm does.",
+        "Manyarm adds the condition on time itself.",
         required=True,
         rows=9,
         attrs={"spellcheck": "false", "class": "ma-query"},

@@ -107,7 +107,7 @@ class Query:
     def _select(self, span: Span) -> str:
         since, until = span.dates
         text = self.source.query.replace("{{since}}", since).replace("{{until}}", until)
-        return f"SELECT * FROM (\n{text}\n) AS source_rows"  # it may end with a comment
+        return f"SELECT * FROM ({text}\n) AS source_rows"  # it may end with a comment
 
     def _connect(self) -> AbstractContextManager[Connection]:
         source = self.source

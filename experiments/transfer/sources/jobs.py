@@ -19,12 +19,16 @@ logger = logging.getLogger(__name__)
 
 
 def pull(
-    source: Source, now: datetime, watch: Callable[[Pull], None] = lambda pull: None
+    source: Source,
+    now: datetime,
+    watch: Callable[[Pull], None] = lambda pull: None,
+    *,
+    yields: bool = False,
 ) -> Pull | None:
-    """Pulls here and now. Returns None if a later pull, or an edit, overtook this one."""
+    """Pulls here and now. Returns None if it gave way to another pull, or to an edit."""
     from .pulling import perform_pull  # it loads Polars and SQLAlchemy
 
-    outcome = perform_pull(source.pk, now, watch)
+    outcome = perform_pull(source.pk, now, watch, yields=yields)
     if outcome and outcome.state == Pull.State.FAILED:
         # The database's own words may quote a row.
         logger.warning("A pull of the source %s failed. Its page has the cause.", source.key)
@@ -69,18 +73,15 @@ def pull_before_update(experiment: Experiment, due_at: datetime, now: datetime) 
     then closes windows only as far as it can, and says so."""
     is_minutely = experiment.cadence == Experiment.Cadence.MINUTELY
     for source in sources_for(experiment, now):
-        last = source.last_pull
-        if last and last.is_alive:
-            raise runs.NotYet
-        if _has_ended_since(last, due_at - LEAST_GAP if is_minutely else due_at):
+        if _has_ended_since(source.last_pull, due_at - LEAST_GAP if is_minutely else due_at):
             continue
         try:
-            if pull(source, now) is None:
-                raise runs.NotYet
-        except runs.NotYet:
-            raise
+            is_busy = pull(source, now, yields=True) is None
         except Exception as error:
             logger.error("A pull of %s failed: %s", source.key, failures.describe_failure(error))
+        else:
+            if is_busy:
+                raise runs.NotYet
 
 
 def _has_ended_since(last: Pull | None, moment: datetime) -> bool:
@@ -92,9 +93,8 @@ def _work(run: Run, now: datetime) -> None:
     if source is None or _has_ended_since(source.last_pull, run.due_at):
         return
     # On a second attempt, the pull that seems to be running is the first attempt's.
-    if source.last_pull and source.last_pull.is_alive and run.attempts == 1:
+    if pull(source, now, yields=run.attempts == 1) is None:
         raise runs.NotYet
-    pull(source, now)
 
 
 def _due(now: datetime) -> list[tuple[int, datetime]]:

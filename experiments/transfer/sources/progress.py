@@ -35,10 +35,12 @@ class Progress:
 
     @classmethod
     @transaction.atomic
-    def begin(cls, source_id: int, now: datetime, watch: Callable[[Pull], None]) -> Self:
-        """Any pull that is under way, or has died, gives way to this one."""
+    def begin(
+        cls, source_id: int, now: datetime, watch: Callable[[Pull], None], *, yields: bool
+    ) -> Self:
+        """Unless this one `yields`, it overtakes any that seems to be running, and may be dead."""
         source = Source.objects.select_for_update(no_key=True).filter(pk=source_id).first()
-        if source is None:
+        if source is None or (yields and source.last_pull and source.last_pull.is_alive):
             raise Overtaken
         was_whole = source.last_pull is not None and source.last_pull.state == Pull.State.DONE
         source.pulls.filter(state=Pull.State.RUNNING).update(state=Pull.State.CUT_SHORT)

@@ -43,10 +43,12 @@ MIRRORS = {
 }
 
 
-def perform_pull(source_id: int, now: datetime, watch: Callable[[Pull], None]) -> Pull | None:
+def perform_pull(
+    source_id: int, now: datetime, watch: Callable[[Pull], None], *, yields: bool
+) -> Pull | None:
     """Its outcome is in the record that it returns. That is None if it was overtaken."""
     with suppress(Overtaken):
-        progress = Progress.begin(source_id, now, watch)
+        progress = Progress.begin(source_id, now, watch, yields=yields)
         try:
             with TemporaryDirectory(prefix="manyarm-") as folder:
                 _Puller(progress, Path(folder)).pull()

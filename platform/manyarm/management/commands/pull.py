@@ -49,9 +49,10 @@ def pull_and_tell(command: BaseCommand, sources: list[Source]) -> list[str]:
 
     failed = []
     for source in jobs.in_order(sources):
-        pull = jobs.pull(source, timezone.now(), show_progress)
+        pull = jobs.pull(source, timezone.now(), show_progress) or _await_successor(source)
         if pull is None:
-            command.stdout.write(f"{source}: a later pull, or an edit, has taken over.")
+            failed.append(source.key)
+            command.stderr.write(f"{source}: it was changed meanwhile, or the pull was cut short.")
             continue
         for cause in pull.faults:
             command.stderr.write(f"{source}: left out because {cause}")
@@ -61,3 +62,13 @@ def pull_and_tell(command: BaseCommand, sources: list[Source]) -> list[str]:
         else:
             command.stdout.write(f"{source}: {describe_pull(pull)}")
     return failed
+
+
+def _await_successor(source: Source) -> Pull | None:
+    """Whoever asked for a pull counts on the rows being there, even if a later pull took over."""
+    while current := Source.objects.filter(pk=source.pk).exclude(last_pull=None).first():
+        pull = current.last_pull
+        if pull and not pull.is_alive:
+            return None if pull.state == Pull.State.RUNNING else pull
+        time.sleep(0.5)
+    return None
