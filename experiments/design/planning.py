@@ -2,7 +2,10 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
+from typing import TypeVar
 
 import numpy as np
 from django.core.cache import cache
@@ -21,13 +24,18 @@ from experiments.stats import (
     simulate,
 )
 from experiments.stats.aggregates.parts import worth_in_options
+from experiments.stats.simulation.audiences import Audience
 from experiments.stats.simulation.option_gains import option_gains
+from experiments.stats.simulation.personalising import Outcome, compare_personalising
 from experiments.stats.simulation.traffic import WEEKEND
 
 USUAL_POWER = 0.8
 UPDATES_A_DAY = {"nightly": 1, "hourly": 24, "minutely": 24 * 60}
 MOST_STEPS, STEP_MINUTES = 72, (1, 2, 5, 10, 20, 40)
 KEEP_SECONDS = 24 * 3600
+PERSONALISED_RUNS = 8
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -134,14 +142,12 @@ def simulated_steps(experiment: Experiment) -> int:
     return steps if experiment.max_days * steps >= 1 else 1
 
 
-def compare_methods(
-    experiment: Experiment, figures: Figures, supposed: Supposed
-) -> tuple[Simulation, ...]:
-    """Every method, if the last arm, or each factor's best option, is as `supposed`."""
-    arms = list(experiment.arms.all())
-    own = experiment.plan(arms)
+def _traffic(experiment: Experiment, own: Plan, figures: Figures, supposed: Supposed) -> Traffic:
+    """If the last arm, or each factor's best option, is as `supposed`."""
     gain = supposed.lift * own.practical_difference * (1 if own.higher_is_better else -1)
-    gains = option_gains(own.shared_parts) if own.shared_parts else np.eye(len(arms))[-1]
+    gains = (
+        option_gains(own.shared_parts) if own.shared_parts else np.eye(experiment.arms.count())[-1]
+    )
     means, changing = figures.baseline + gain * gains, np.maximum(gains, 0) / gains.max()
     shape = "normal"
     if is_rate(experiment.metric):
@@ -151,7 +157,7 @@ def compare_methods(
     elif 0 < means.min() < figures.sd:
         shape = "revenue"  # a spread above the mean comes from many zeros and a long tail
     steps_a_day = simulated_steps(experiment)
-    traffic = Traffic(
+    return Traffic(
         means=means.tolist(),
         units_a_day=figures.daily_units * experiment.entering_share,
         days=own.max_days if steps_a_day > 1 else min(math.ceil(own.max_days), 365),
@@ -163,15 +169,51 @@ def compare_methods(
         weekday_effects=np.outer(supposed.weekend * changing, WEEKEND).tolist(),
         launch_weekday=supposed.launch_weekday,
     )
+
+
+def compare_methods(
+    experiment: Experiment, figures: Figures, supposed: Supposed
+) -> tuple[Simulation, ...]:
+    own = experiment.plan(list(experiment.arms.all()))
+    traffic = _traffic(experiment, own, figures, supposed)
     plans = [
         own
         if name == own.method
         else replace(own, method=name, parameters={}, shares=None, required_units=None)
         for name in METHODS
     ]
-    # Seconds of work, and seeded: the same plans on the same traffic give the same answer.
-    key = f"simulation:{hashlib.sha256(repr((plans, traffic)).encode()).hexdigest()}"
+    return _remembered((plans, traffic), lambda: simulate(plans, traffic))
+
+
+def play_halves(
+    experiment: Experiment, figures: Figures, supposed: Supposed, *, halves_differ: bool
+) -> tuple[Outcome, Outcome]:
+    """With and without personalising, if each attribute divides the units into halves.
+
+    Where those of the first differ, the supposed gain in one half is a loss in the other.
+    """
+    if is_short(experiment.max_days):
+        raise ValueError("A personalised test is played by the day, and this one is too short.")
+    plan = experiment.plan(list(experiment.arms.all()))
+    traffic = _traffic(experiment, plan, figures, supposed)
+    if "power" in plan.rules.parameters and not plan.required_units:
+        test = figures.sd, traffic.arms, plan.alpha, plan.parameter("power")
+        plan = replace(plan, required_units=sample_size(plan.practical_difference, *test))
+    contexts = np.array(list(product(range(2), repeat=len(experiment.personalise_by))))
+    is_opposite = halves_differ & (contexts[:, :1] == 1)
+    means = np.where(is_opposite, 2 * figures.baseline - traffic.truth, traffic.truth)
+    traffic = replace(traffic, means=means.tolist())
+    audience = Audience(traffic=traffic, contexts=contexts, shares=np.ones(len(contexts)))
+    rng = np.random.default_rng(0)
+    return _remembered(
+        (plan, traffic), lambda: compare_personalising(plan, audience, PERSONALISED_RUNS, rng)
+    )
+
+
+def _remembered(inputs: object, work: Callable[[], Found]) -> Found:
+    """Seconds of work, and seeded: the same plans on the same traffic give the same answer."""
+    key = f"simulation:{hashlib.sha256(repr(inputs).encode()).hexdigest()}"
     if (found := cache.get(key)) is None:
-        found = simulate(plans, traffic)
+        found = work()
         cache.set(key, found, KEEP_SECONDS)
     return found

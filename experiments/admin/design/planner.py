@@ -41,17 +41,13 @@ def simulation(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, Any] = {"experiment": experiment}
     if form.is_valid():
         try:
-            found = planning.compare_methods(experiment, form.figures(), form.supposed())
+            context |= (_personalising if experiment.personalise_by else _methods)(experiment, form)
         except BadSetting as error:
             context["problem"] = f"The arms' {error.field.replace('_', ' ')} {error.complaint}"
         except ValueError as error:
             context["problem"] = str(error)
-        else:
-            lost = "Conversions lost" if form.is_rate else f"{experiment.metric} lost"
-            context |= _comparison(found, lost, planning.simulated_steps(experiment))
-            context["own"] = next(one for one in found if one.plan.method == experiment.method)
-            context["supposed"] = form.supposed()
-            context["gain"] = abs(form.cleaned_data["lift"]) * experiment.practical_difference
+        context["supposed"] = form.supposed()
+        context["gain"] = abs(form.cleaned_data["lift"]) * experiment.practical_difference
     return render(request, "design/simulation.html", context)
 
 
@@ -80,6 +76,34 @@ def adopt(request: HttpRequest, pk: int) -> HttpResponse:
 def _read(request: HttpRequest, pk: int) -> tuple[Experiment, FiguresForm]:
     experiment = get_object_or_404(Experiment.objects.select_related("metric"), pk=pk)
     return experiment, FiguresForm(request.GET or None, experiment)
+
+
+def _lost(experiment: Experiment, form: FiguresForm) -> str:
+    return "Conversions lost" if form.is_rate else f"{experiment.metric} lost"
+
+
+def _methods(experiment: Experiment, form: FiguresForm) -> dict[str, Any]:
+    found = planning.compare_methods(experiment, form.figures(), form.supposed())
+    own = next(one for one in found if one.plan.method == experiment.method)
+    steps_a_day = planning.simulated_steps(experiment)
+    return _comparison(found, _lost(experiment, form), steps_a_day) | {"own": own}
+
+
+def _personalising(experiment: Experiment, form: FiguresForm) -> dict[str, Any]:
+    worlds, outcomes = [], []
+    for differ in (True, False):
+        pair = planning.play_halves(
+            experiment, form.figures(), form.supposed(), halves_differ=differ
+        )
+        rows = list(zip(("Personalised", "One arm for everyone"), pair, strict=True))
+        worlds.append({"halves_differ": differ, "rows": rows})
+        outcomes += pair
+    return {
+        "worlds": worlds,
+        "any": outcomes[0],
+        "most_lost": max(one.cost for one in outcomes) or 1,
+        "lost": _lost(experiment, form),
+    }
 
 
 def _comparison(simulations: tuple[Simulation, ...], lost: str, steps_a_day: int) -> dict[str, Any]:
