@@ -32,6 +32,7 @@ def curve_chart(factor: FactorResult, metric: MetricSummary | None) -> dict[str,
         (row.relative_lift_interval if relative else row.lift_interval) or (0, 0) for row in rows
     ]
     low, high = zip(*ends, strict=True)
+    margin = (max(high) - min(low)) * 0.06
     in_points = not relative and is_rate(metric)
     control = option_label(factor.options[0].option)
     series = {"label": "Lift", "colour": display.arm_colour(1), "level": None}
@@ -43,6 +44,8 @@ def curve_chart(factor: FactorResult, metric: MetricSummary | None) -> dict[str,
         "yTitle": f"Lift over {control}{', in points' * in_points}",
         "percent": relative or in_points,
         "signed": True,
+        "min": min(low) - margin,
+        "max": max(high) + margin,
         "series": [series | {"data": lifts, "low": low, "high": high}],
     }
 

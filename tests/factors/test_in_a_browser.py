@@ -18,13 +18,13 @@ from tests.admin.browsing import serious_violations, watched_page
 from tests.results.test_in_a_browser import enter
 
 pytestmark = pytest.mark.browser
-DAYS = 9
+MOST_DAYS = 13
 
 
 def play_a_day(experiment, day, rng):
     """Visitors act on the payload that they are served: “Try it” and a discount of 20 are best."""
     began = experiment.started_at + timedelta(days=day, minutes=1)
-    requests = [AssignRequest(experiment.key, f"{day}-{number}") for number in range(900)]
+    requests = [AssignRequest(experiment.key, f"{day}-{number}") for number in range(600)]
     replies = assign(requests, to_microseconds(began))
     rates = [
         0.2 * (one.payload["headline"] == "Try it") + 0.55 - abs(one.payload["discount"] - 20) / 50
@@ -33,7 +33,7 @@ def play_a_day(experiment, day, rng):
     buyers = np.flatnonzero(rng.random(len(rates)) < rates)
     items = [{"unit": requests[index].unit, "event": "purchase"} for index in buyers]
     ingest.record_observations(items, to_microseconds(began) + 1)
-    update_experiment(experiment.pk, began + timedelta(days=1))
+    return update_experiment(experiment.pk, began + timedelta(days=1))
 
 
 def test_a_product_manager_creates_runs_and_ships_combinations(browser, live_server):
@@ -54,7 +54,7 @@ def test_a_product_manager_creates_runs_and_ships_combinations(browser, live_ser
         assert serious_violations(page) == []
         page.fill("#id_event", "purchase")
         page.fill("#id_baseline", "15")
-        page.fill("#id_change", "30")
+        page.fill("#id_change", "60")
         page.get_by_text("Timing and the decision").click()
         page.get_by_label("Ask me before shipping").check()
         page.get_by_role("button", name="Save draft").click()
@@ -65,9 +65,9 @@ def test_a_product_manager_creates_runs_and_ships_combinations(browser, live_ser
             page.get_by_role("button", name="Start").click()
 
         experiment, rng = Experiment.objects.get(), np.random.default_rng(0)
-        for day in range(DAYS):
-            play_a_day(experiment, day, rng)
-        with time_machine.travel(timezone.now() + timedelta(days=DAYS, hours=1)):
+        updates = (play_a_day(experiment, day, rng) for day in range(MOST_DAYS))
+        decided = next(update for update in updates if update.needs_decision)
+        with time_machine.travel(decided.taken_at + timedelta(minutes=1)):
             page.goto(f"/admin/experiments/experiment/{experiment.pk}/results/")
             factors = page.get_by_role("region", name="Factors")
             expect(factors).to_contain_text("Best combination: headline: Try it; discount: 20.")

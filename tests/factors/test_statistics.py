@@ -89,9 +89,9 @@ def test_an_interaction_is_named_with_both_its_sides():
 
     (found,) = findings(SQUARE, rates, units=20_000).interactions
 
-    assert {found.option, found.against} in ({"a", "b"}, {"b", "c"})
+    assert (found.option, found.against) == ("b", "a")
     assert found.settings == ("x", "z")
-    assert np.abs(found.lifts) == pytest.approx([0.03, 0.02], abs=0.002)
+    assert found.lifts == pytest.approx([0.03, -0.02], abs=0.002)
     assert found.text.startswith("The effect of first depends on second: ")
 
 

@@ -11,7 +11,7 @@ from experiments.stats.aggregates.arrays import divide, normalise
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.aggregates.parts import Parts, is_curve, option_label
 from experiments.stats.estimation.lifts import CLEARLY_POSITIVE
-from experiments.stats.estimation.posteriors import Posterior, posterior
+from experiments.stats.estimation.posteriors import Posterior
 from experiments.stats.results import (
     Combination,
     FactorResult,
@@ -54,10 +54,9 @@ class _Effects:
     def of_factor(self, factor: int) -> FactorResult:
         """Each option against the control's, on average over the other factors' options."""
         members, arms = self.parts.members(factor), self.results.arms
-        averaging = normalise(members)
-        lows, highs = self._averaged(averaging, cautious=True).interval()
-        means = averaging @ self._means
-        lifts, level = np.clip(means - means[0], lows, highs), self._if_positive(means[0])
+        belief = self._averaged(normalise(members))
+        lifts, level = belief.mean - belief.mean[0], self._if_positive(belief.mean[0])
+        lows, highs = belief.interval()
         rows = []
         for code, option in enumerate(self.parts.options[factor]):
             own = [arms[index] for index in np.flatnonzero(members[code])]
@@ -84,7 +83,7 @@ class _Effects:
         """The clearest case of one option's edge over another depending on the second factor."""
         ours, theirs = self.parts.members(first), self.parts.members(second)
         averaging = normalise(ours[:, None] & theirs).reshape(-1, self.parts.arms)
-        belief = self._averaged(averaging, cautious=False)
+        belief = self._averaged(averaging)
         base, option = (values[:, None] for values in np.triu_indices(len(ours), 1))
         one, other = np.triu_indices(len(theirs), 1)
         corners = np.stack(
@@ -97,10 +96,12 @@ class _Effects:
         z *= (size >= self.review.plan.practical_difference) & averaging.any(-1)[corners].all(-1)
         if z.max() < CLEAR_INTERACTION:
             return None
-        chosen = corners[z.argmax()]
+        # A case against the control's option is the easiest to read.
+        against_control = (z >= CLEAR_INTERACTION) & (corners[:, 1] < len(theirs))
+        chosen = corners[(z * against_control if against_control.any() else z).argmax()]
         rows, columns = np.divmod(chosen, len(theirs))
         lifts = belief.mean[chosen[::2]] - belief.mean[chosen[1::2]]
-        levels = [self._if_positive(level) for level in averaging[chosen[1::2]] @ self._means]
+        levels = [self._if_positive(level) for level in belief.mean[chosen[1::2]]]
         relative = divide(lifts, levels)
         found = Interaction(
             factor=self.names[first],
@@ -128,27 +129,20 @@ class _Effects:
             text="; ".join(f"{name}: {label}" for name, label in settings),
         )
 
-    @property
-    def _sign(self) -> int:
-        return 1 if self.review.plan.higher_is_better else -1
-
     @cached_property
     def _means(self) -> Floats:
         """Each arm's lasting level."""
         look = self.review.look
-        effects = self._sign * look.lasting.belief.mean
+        effects = look.lasting.belief.mean * (1 if look.plan.higher_is_better else -1)
         return look.fit.level + effects - np.average(effects, weights=look.fit.count)
 
-    def _averaged(self, averaging: Floats, *, cautious: bool) -> Posterior:
-        belief = self._beliefs[cautious]
-        mean = self._sign * averaging @ belief.mean
-        return Posterior(mean, averaging @ belief.covariance @ averaging.T)
-
-    @cached_property
-    def _beliefs(self) -> dict[bool, Posterior]:
-        lasting = self.review.look.lasting
-        fits = {False: lasting.likeliest, True: lasting.cautious}
-        return {key: posterior(fit, lasting.prior_sd, lasting.prior) for key, fit in fits.items()}
+    def _averaged(self, averaging: Floats) -> Posterior:
+        """The belief about these averages of arms, with the spread between its parts taken in."""
+        belief = self.review.look.lasting.belief
+        apart = belief.parts.mean - belief.mean
+        covariance = np.tensordot(belief.chances, belief.parts.covariance, 1)
+        covariance += apart.T * belief.chances @ apart
+        return Posterior(averaging @ self._means, averaging @ covariance @ averaging.T)
 
     def _if_positive(self, level: float) -> float:
         """The level if it is clearly above zero, so that a lift can be a share of it; else zero."""
