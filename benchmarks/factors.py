@@ -7,9 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.stats import Plan
-from experiments.stats.simulation.playouts import Playout
-from experiments.stats.simulation.simulations import is_wrong, play_plan
+from experiments.stats import Plan, review, summarise
+from experiments.stats.aggregates.arrays import normalise
+from experiments.stats.aggregates.parts import Parts
+from experiments.stats.decision.factor_effects import with_factors
+from experiments.stats.results import Observed
+from experiments.stats.simulation.playouts import Playout, Update
+from experiments.stats.simulation.simulations import DRAWS, is_wrong, play_plan
 
 from .changing_effects import is_false_winner
 from .factor_worlds import World, held_out, tuning, unkind
@@ -19,6 +23,11 @@ Worlds = Callable[[np.random.Generator, int], list[World]]
 # A world gets the stated runs times this, over its arms: a run of many arms is slow, and steady.
 ARMS_FOR_ALL_RUNS = 2.4
 ARMS_AT_ONCE = 600
+SHOWN_ON_DAY = 14
+SHOWN_IN = (
+    *("3x3x2, nearly additive", "a number in 16 steps", "3x3x2, no structure", "all equal"),
+    *("changes that clash", "a spike on the curve", "an option is new, and 6% worse"),
+)
 
 
 def play_world(world: World, plan: Plan, runs: int, rng: np.random.Generator) -> Playout:
@@ -76,6 +85,34 @@ def same_floor(rng: np.random.Generator, runs: int, archive: Path | None) -> Row
         yield (world.name, str(count), ratio_with_error(*plays))
 
 
+def options_shown(rng: np.random.Generator, runs: int, archive: Path | None) -> Rows:
+    """What the results page says of the options after two weeks of `earn`."""
+    yield ("world", "options' ranges hold the truth", "an interaction is named")
+    worlds = {world.name: world for world in (*tuning(rng, runs), *unkind(rng, runs))}
+    for name in SHOWN_IN:
+        found = [_shown(worlds[name], run, rng) for run in range(runs_for(worlds[name], runs))]
+        yield (name, *(percent(np.hstack(flags)) for flags in zip(*found, strict=True)))
+
+
+def _shown(world: World, run: int, rng: np.random.Generator) -> tuple[list[bool], bool]:
+    truth, parts = world.traffic.truth[run % len(world.traffic.truth)], Parts.of(world.parts)
+    plan = replace(world.plan("earn", parts=world.parts), min_days=SHOWN_ON_DAY)
+    traffic = replace(world.traffic, means=truth, days=SHOWN_ON_DAY)
+    updates: list[Update] = []
+    play_plan(plan, traffic, 1, rng, watch=lambda update, _: updates.append(update))
+    cells, arms = updates[-1].cells[0], [Observed(key=str(one), name="") for one in world.parts]
+    latest = review(plan, cells, SHOWN_ON_DAY, rng, DRAWS, launched=traffic.launched)
+    results = summarise(plan, latest, cells, arms=arms, days=SHOWN_ON_DAY, held="no forecast")
+    results = with_factors(results, latest, [""] * len(parts.options))
+    holds = []
+    for index, factor in enumerate(results.factors):
+        means = normalise(parts.members(index)) @ truth
+        for row, lift in zip(factor.options, means - means[0], strict=True):
+            if row.lift_interval:
+                holds.append(row.lift_interval[0] <= lift <= row.lift_interval[1])
+    return holds, bool(results.interactions)
+
+
 def errors(rng: np.random.Generator, runs: int, archive: Path | None) -> Rows:
     figures = ("stops early", "stops behind", "ends behind", "false winner")
     yield ("world", *(f"`earn`: {figures[0]}", *figures[1:]), f"`prove`: {figures[1]}", figures[3])
@@ -95,4 +132,4 @@ def _errors(world: World, method: str, runs: int, rng: np.random.Generator) -> l
 
 if __name__ == "__main__":
     tables = {"tuning": partial(costs, tuning), "held-out": partial(costs, held_out)}
-    run(__doc__, tables | {"same-floor": same_floor, "unkind": errors})
+    run(__doc__, tables | {"same-floor": same_floor, "shown": options_shown, "unkind": errors})

@@ -8,6 +8,8 @@ import numpy as np
 
 from experiments.stats import METHODS, Cells, Plan, Review, Traffic, review, simulate
 
+from .factor_worlds import grid
+
 
 def seconds(work: Callable[[], object], repeats: int) -> float:
     times = []
@@ -34,6 +36,11 @@ def main() -> None:
             for method in METHODS
         )
         print(f"review, {arms} arms, {periods:,} periods, slowest method: {slowest * 1e3:.1f} ms")
+    count = np.full((56, 200), 500)
+    hits = rng.binomial(count, 0.05)
+    plan = Plan("earn", 0.0025, parts=grid(5, 4, numbers=range(10)))
+    taken = seconds(partial(full_review, plan, Cells(count, hits, hits, hits), rng), 9)
+    print(f"review, 200 combinations, 56 periods, earn: {taken * 1e3:.0f} ms")
     plans = [Plan(method, 0.0025) for method in METHODS]
     for arms, runs in ((2, None), (4, None), (20, None), (100, None), (4, 200)):
         traffic = Traffic(means=np.linspace(0.05, 0.055, arms), units_a_day=5_000)

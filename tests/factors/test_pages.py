@@ -11,7 +11,7 @@ from experiments.reports.digests import current_digest
 from tests.admin.people import url
 from tests.design.filling import MARKUP, Form, text_of
 from tests.factories import make_metric
-from tests.metrics.rows import at, update
+from tests.metrics.rows import at, enrol, named, update
 from tests.reports.helpers import csv_rows
 from tests.transfer.importing import exported
 from tests.transfer.test_bundled_verdicts import move  # noqa: F401
@@ -139,6 +139,16 @@ def test_a_personalised_experiment_shows_its_factors_too(db):
 
     assert results.personalisation
     assert results.best_combination.arm == "try-it_10"
+
+
+def test_an_option_that_loses_a_few_units_from_each_of_its_arms_is_named(db):
+    experiment = make_offer({"size": list(range(30)), "image": ["Plain", "Heavy"]})
+    for arm in range(60):
+        enrol(experiment, named(arm, 33 if arm % 2 else 40), arm)
+
+    problems = {one.check: one.text for one in update(experiment, 2).results.health}
+
+    assert problems["sample_ratio"].startswith("The image “Heavy” has 990 units")
 
 
 def test_markup_in_a_factor_stays_text(manager):

@@ -5,21 +5,45 @@ from itertools import zip_longest
 
 import numpy as np
 
-from experiments.stats.estimation.sample_ratio import find_mismatch
+from experiments.stats.aggregates.cells import Flags
+from experiments.stats.aggregates.parts import Parts, option_label
+from experiments.stats.estimation.sample_ratio import Mismatch, find_mismatch
 from experiments.stats.results import HealthProblem
+from experiments.wording import quoted
 
 from .checkup import Checkup
 from .inheritance import count_updates
 
 
 def sample_ratio(checkup: Checkup) -> Iterator[HealthProblem]:
-    experiment, primary, periods = checkup.experiment, checkup.primary, checkup.periods
-    if experiment.is_pool:  # its members are dealt out in whole numbers, not drawn
+    if checkup.experiment.is_pool:  # its members are dealt out in whole numbers, not drawn
         return
-    counts, weights = primary.counts, checkup.weights
-    mismatch = find_mismatch(counts, weights, looks=count_updates(experiment) + 1)
-    if mismatch is None:
-        return
+    counts, weights, groupings = checkup.primary.counts, checkup.weights, _groupings(checkup)
+    # The level falls with the root of the looks, so this shares it among the groupings.
+    looks = (count_updates(checkup.experiment) + 1) * len(groupings) ** 2
+    for labels, members in groupings:
+        if mismatch := find_mismatch(counts @ members.T, weights @ members.T, looks):
+            yield _describe(checkup, mismatch, *labels[mismatch.arm])
+            return
+
+
+def _groupings(checkup: Checkup) -> list[tuple[list[tuple[str, str]], Flags]]:
+    """The arms, then each factor's options: their keys and names, and the arms in each.
+
+    A broken option loses a few units from each of many arms, which arm by arm looks like chance.
+    """
+    experiment, arms = checkup.experiment, checkup.primary.arms
+    groupings = [([(arm.key, str(arm)) for arm in arms], np.eye(len(arms), dtype=bool))]
+    if len(names := list(experiment.factors or ())) > 1:
+        parts = Parts.of([experiment.options_of(arm) for arm in arms])
+        for factor, (name, options) in enumerate(zip(names, parts.options, strict=True)):
+            keys = [f"{name} {quoted(option_label(option))}" for option in options]
+            groupings.append(([(key, f"The {key}") for key in keys], parts.members(factor)))
+    return groupings
+
+
+def _describe(checkup: Checkup, mismatch: Mismatch, key: str, name: str) -> HealthProblem:
+    experiment, periods = checkup.experiment, checkup.periods
     when = ""
     if mismatch.period is not None:
         began = periods[mismatch.period].started_at
@@ -31,14 +55,14 @@ def sample_ratio(checkup: Checkup) -> Iterator[HealthProblem]:
     else:
         side = "over"
         cause = "a cache or a bot repeats one arm, or an import used other weights"
-    yield HealthProblem(
+    return HealthProblem(
         check="sample_ratio",
         title="Traffic does not match the weights",
-        text=f"{primary.arms[mismatch.arm]} has {mismatch.units:,} units{when}, where its weights "
+        text=f"{name} has {mismatch.units:,} units{when}, where its weights "
         f"should have given it about {mismatch.expected:,.0f}. The arms may hold different kinds "
         f"of people. Most likely {cause}.",
         serious=True,
-        extent={f"{primary.arms[mismatch.arm].key} {side}": mismatch.misplaced},
+        extent={f"{key} {side}": mismatch.misplaced},
     )
 
 

@@ -58,7 +58,8 @@ def simulate(
     """
     update_days = 1
     if runs is None:
-        runs, update_days = _affordable(traffic)
+        is_shared = any(plan.parts is not None for plan in plans)  # which doubles the work
+        runs, update_days = _affordable(traffic, BUDGET / 2 if is_shared else BUDGET)
     check_number("runs", runs, 1, MAX_RUNS, whole=True)
     if len(traffic.truth) > 1:
         raise BadSetting("means", "must be one number for each arm.")
@@ -137,11 +138,11 @@ def play_plan(
     )
 
 
-def _affordable(traffic: Traffic) -> tuple[int, int]:
+def _affordable(traffic: Traffic, budget: float) -> tuple[int, int]:
     """The runs, and the days between updates, that fit the budget."""
     longest = max(WEEK, int(traffic.days) // 8 // WEEK * WEEK)
     for update_days in (1, 2, 3, *range(WEEK, longest + 1, WEEK)):
-        runs = BUDGET / _work(traffic, update_days)
+        runs = budget / _work(traffic, update_days)
         if runs >= FEWEST_RUNS or update_days >= traffic.days:
             break
     return int(np.clip(runs, FEWEST_RUNS, USUAL_RUNS)), update_days
