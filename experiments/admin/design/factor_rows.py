@@ -202,7 +202,7 @@ def _as_range(options: Sequence[Option]) -> dict[str, Any]:
     today, *rest = map(float, options)
     for low, second, *_ in filter(is_curve, (sorted([today, *rest]), sorted(rest))):
         step, high = float(Decimal(str(second)) - Decimal(str(low))), max(today, *rest)
-        is_few = (high - low) / step < MAX_COMBINATIONS
-        if is_few and _stepped(low, high, step, today) == list(options):
+        is_in_steps = 2 <= round((high - low) / step, 9) < MAX_COMBINATIONS
+        if is_in_steps and _stepped(low, high, step, today) == list(options):
             return {"kind": RANGE, "low": low, "high": high, "step": step, "today": today}
     return {}
