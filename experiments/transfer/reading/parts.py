@@ -82,6 +82,7 @@ class ResultPart:
 
     def blocks(self, positions: list[int], characters: int) -> Iterator[tuple[pl.DataFrame, float]]:
         line, size = 1, self.path.stat().st_size
+        stream: TextIO
         with self.path.open(encoding="utf-8") as stream:
             while block := read_block(stream, characters, line):
                 cells, line = parse_block(block, stream, line, positions, self.separator)

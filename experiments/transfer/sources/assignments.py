@@ -4,6 +4,7 @@ import pickle
 from array import array
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from io import BufferedRandom
 from pathlib import Path
 
 import numpy as np
@@ -73,8 +74,7 @@ def mirror_assignments(
         if new:
             with progress.writing():
                 assignments.make_ready(source.record, loader, pull.started_at)
-            spool.seek(0)
-            _write(iter(lambda: spool.peek(1) and pickle.load(spool), b""), new, loader, progress)
+            _write(_read_back(spool), new, loader, progress)
     if new or stale or not progress.follows_a_whole_pull:
         with progress.writing():
             history.settle(experiment.pk, pull.started_at)
@@ -92,6 +92,12 @@ def _prepared(
             except ValueError as error:
                 loader.bad.note(record.line, str(error))
     progress.check_usable(read, loader.bad)
+
+
+def _read_back(spool: BufferedRandom) -> Iterator[list]:
+    spool.seek(0)
+    while spool.peek(1):
+        yield pickle.load(spool)
 
 
 def _write(batches: Iterable[list], count: int, loader: _SourceLoader, progress: Progress) -> None:

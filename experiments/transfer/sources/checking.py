@@ -37,7 +37,7 @@ class Checker:
         self._loader, self._experiment_id = ObservationLoader(now_us, Layout()), experiment_id
 
     def check(self, records: pl.DataFrame, bad: BadRows) -> pl.DataFrame:
-        records = self._without_faults(records.cast(_TYPES), bad)
+        records = self._without_faults(records.cast(pl.Schema(_TYPES)), bad)
         records = self._with_scopes(_with_properties(records, bad), bad)
         events = by_distinct(
             records["label"],

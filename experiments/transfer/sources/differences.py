@@ -26,7 +26,7 @@ class Spool:
         self._file.close()
 
     def add(self, frame: pl.DataFrame) -> None:
-        pickle.dump(frame.select(*self.schema).cast(dict(self.schema)), self._file)
+        pickle.dump(frame.select(*self.schema).cast(pl.Schema(self.schema)), self._file)
         self.rows += frame.height
 
     def parts(self, count: int, by: pl.Expr) -> Iterator[pl.DataFrame]:

@@ -80,11 +80,11 @@ def stored_overlaps(source: Source) -> list[Overlap]:
     """By the newest rows that have been pulled. Pulled assignments are enrolled by definition."""
     if source.kind == Source.Kind.OBSERVATIONS:
         rows = Observation.objects.filter(imported_by=source.record_id).order_by("-occurred_us")
-        units = rows.values_list("unit", flat=True)
+        units = set(rows.values_list("unit", flat=True)[:SAMPLE_ROWS])
     else:
         entries = UndoEntry.objects.filter(job=source.record_id).order_by("-pk")
-        units = entries.values_list("unit", flat=True)
-    return overlaps(source, set(units[:SAMPLE_ROWS]), set(source.events))
+        units = set(entries.values_list("unit", flat=True)[:SAMPLE_ROWS])
+    return overlaps(source, units, set(source.events))
 
 
 def describe_pull(pull: Pull) -> str:

@@ -70,7 +70,8 @@ def _link(rows: pl.DataFrame, bad: BadRows, progress: Progress) -> None:
     for line, anonymous, unit, time_us in rows.iter_rows():
         try:
             if (anonymous, unit) not in earlier:
-                items.append(loader.prepare(Record(line, unit, anonymous, *[None] * 8))[-1])
+                record = Record(line, unit, anonymous, 0, None, None, None, None, None, None, None)
+                items.append(loader.prepare(record)[-1])
                 loader.times_us[anonymous, unit] = time_us
         except ValueError as error:
             bad.note(line, str(error))

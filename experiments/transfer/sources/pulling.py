@@ -98,10 +98,10 @@ class _Puller:
         self._settle(since_us, is_live=self.source.live)
         done = len(recent)
         # How far back to go depends on its events, which older rows may add to.
-        while span := next(_spans_back(self._from_us, self._reach_us()), None):
-            self._stretch(done, 0, span.until_us)
-            self._mirror(columns, span)
-            self.progress.remember(complete_from=from_microseconds(span.since_us))
+        while older := next(_spans_back(self._from_us, self._reach_us()), None):
+            self._stretch(done, 0, older.until_us)
+            self._mirror(columns, older)
+            self.progress.remember(complete_from=from_microseconds(older.since_us))
             self._settle(since_us, is_live=self.source.live)
             done += 1
         if is_afresh:  # an earlier query may have given other events
