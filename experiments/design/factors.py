@@ -139,7 +139,7 @@ def _labels(factors: Factors) -> dict[tuple[str, object], str]:
     """Each option as it stands in an arm's name: with its factor's, unless it speaks for itself."""
     uses = Counter(option for options in factors.values() for option in options)
     room = NAME_ROOM // len(factors) - 3
-    labels = {}
+    labels: dict[tuple[str, object], str] = {}
     for name, options in factors.items():
         is_clear = all(
             isinstance(one, str) and len(one) > SHORT and uses[one] == 1 for one in options

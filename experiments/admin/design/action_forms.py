@@ -114,7 +114,8 @@ class RetireForm(ArmChoiceForm):
         choice = self.cleaned_data["arm"]
         why = (self.cleaned_data["reason"], user.get_username(), now)
         if choice in self.options:
-            retire_option(self.experiment.pk, *self.options[choice], *why)
+            factor, option = self.options[choice]
+            retire_option(self.experiment.pk, factor, option, *why)
         else:
             lifecycle.retire(self.experiment.pk, choice, *why)
 

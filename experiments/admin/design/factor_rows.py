@@ -45,8 +45,8 @@ class FactorRow(Row):
     def __init__(self, data: QueryDict | None, prefix: str, seen: Mapping[str, Any]) -> None:
         super().__init__(data, prefix, seen)
         self.lines = {_line(option): option for option in seen.get("options", ())}
-        self.initial |= {"kind": LIST, "options": "\n".join(self.lines)}
-        self.initial |= _as_range(seen.get("options", ()))
+        self.initial.update(kind=LIST, options="\n".join(self.lines))
+        self.initial.update(_as_range(seen.get("options", ())))
 
     def clean(self) -> None:
         values = self.cleaned_data

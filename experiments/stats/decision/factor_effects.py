@@ -93,7 +93,7 @@ class _Effects:
         size = abs(belief.mean[corners] @ signs)
         variance = belief.covariance[corners[:, :, None], corners[:, None]] @ signs @ signs
         z = divide(size, np.sqrt(np.maximum(variance, 0)))
-        z *= (size >= self.review.plan.practical_difference) & averaging.any(-1)[corners].all(-1)
+        z *= (size >= self.review.plan.practical_difference) & averaging.sum(-1)[corners].all(-1)
         if z.max() < CLEAR_INTERACTION:
             return None
         # A case against the control's option is the easiest to read.

@@ -34,7 +34,7 @@ def integrate_arm_by_arm(model: Model) -> Combinations:
     shared = [(block, block.parts, places) for block, places in blocks if block.parts is not None]
 
     sums, levels = _sums(model, np.concatenate(terms, -1))
-    steps = [(sums, levels, np.zeros(shape[:-2]))]
+    steps: list[tuple[Floats, Floats, Floats]] = [(sums, levels, np.zeros(shape[:-2]))]
     for sizes, places in reversed(own):
         steps = [_without_own(*step, places, size) for size in sizes for step in steps]
     sums, levels, gains = (np.stack(values) for values in zip(*steps, strict=True))
