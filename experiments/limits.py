@@ -1,6 +1,7 @@
 """Bounds on input, each set above real use. docs/api.md states them."""
 
 MAX_ARMS = 100
+MAX_ARMS_EVER = 32_000  # in an always-on experiment, with those retired
 MAX_COMBINATIONS = 200  # the arms that factors may make
 MAX_OPTION_LENGTH = 1_000
 MAX_BATCH = 10_000

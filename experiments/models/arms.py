@@ -4,11 +4,11 @@ from django.db import models
 from experiments.limits import MAX_ID_LENGTH
 from manyarm_rules.contexts import ContextWeights
 
-from .fields import validate_payload, validate_positive
+from .fields import ByArmField, validate_payload, validate_positive
 
 
 class Arm(models.Model):
-    """One variant. Index 0 is the control, and an index is never reused once started."""
+    """One variant. An index is never reused once started. See `Experiment.live_arms`."""
 
     experiment = models.ForeignKey("Experiment", models.CASCADE, related_name="arms")
     index = models.PositiveSmallIntegerField(editable=False)
@@ -53,9 +53,9 @@ class Period(models.Model):
 
     experiment = models.ForeignKey("Experiment", models.CASCADE, related_name="periods")
     number = models.PositiveIntegerField()
-    weights = models.JSONField()
+    weights = ByArmField()
     # Where it is personalised, these `ContextWeights` are served, and `weights` is their mean.
-    contexts = models.JSONField(null=True)
+    contexts = ByArmField(null=True)
     started_at = models.DateTimeField()
     imported = models.BooleanField(default=False, help_text="A day of a file that gave no weights.")
     # The number of an earlier period that it is counted with. See `design/folding.py`.

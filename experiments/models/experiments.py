@@ -190,6 +190,9 @@ class Experiment(models.Model):
     checked_at = models.DateTimeField(null=True, editable=False)
     seen = models.JSONField(null=True, editable=False)
     unkept_updates = models.PositiveIntegerField(default=0, editable=False)
+    # Always on: how long a unit keeps its arm, and the totals of what updates no longer read.
+    hold_us = models.BigIntegerField(null=True, editable=False)
+    ledger = models.JSONField(default=dict, editable=False)
     # From a bundle: what its updates elsewhere found, as a `health.Inheritance`.
     inherited = models.JSONField(default=dict, editable=False)
     simulated = models.BooleanField(default=False, editable=False)
@@ -207,6 +210,17 @@ class Experiment(models.Model):
     @property
     def is_pool(self) -> bool:
         return bool(self.members)
+
+    @property
+    def is_always_on(self) -> bool:
+        return self.method == "always_on"
+
+    def live_arms(self) -> list[Arm]:
+        """The control comes first. It is the one that has been live for longest."""
+        arms = [arm for arm in self.arms.all() if not arm.retired_at]
+        if not self.is_always_on:
+            return arms
+        return sorted(arms, key=lambda arm: (arm.added_at or self.created_at, arm.index))
 
     @property
     def factors(self) -> dict[str, list[Option]] | None:

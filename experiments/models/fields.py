@@ -10,7 +10,13 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from experiments.limits import MAX_NESTING, MAX_PAYLOAD_BYTES, MAX_VALUE, SMALLEST_AMOUNT
+from experiments.limits import (
+    MAX_COMBINATIONS,
+    MAX_NESTING,
+    MAX_PAYLOAD_BYTES,
+    MAX_VALUE,
+    SMALLEST_AMOUNT,
+)
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -34,6 +40,38 @@ class IdField(models.TextField):
     def db_parameters(self, connection: BaseDatabaseWrapper) -> Any:
         collation = "C" if connection.vendor == "postgresql" else None
         return {**super().db_parameters(connection), "collation": collation}
+
+
+class ByArmField(models.JSONField):
+    """JSON with lists by arm index. An always-on experiment's are blank for nearly all the arms
+    that it ever had, so a long list is stored without its blanks."""
+
+    def get_prep_value(self, value: Any) -> Any:
+        return _without_blanks(super().get_prep_value(value))
+
+    def from_db_value(self, value: Any, expression: Any, connection: BaseDatabaseWrapper) -> Any:
+        return _with_blanks(super().from_db_value(value, expression, connection))
+
+
+def _without_blanks(value: Any) -> Any:
+    if isinstance(value, dict) and "weights" in value:
+        return value | {"weights": list(map(_without_blanks, value["weights"]))}
+    if not isinstance(value, list) or len(value) <= MAX_COMBINATIONS:
+        return value
+    blank = None if None in value else 0.0
+    filled = [(index, one) for index, one in enumerate(value) if one != blank]
+    return {"length": len(value), "blank": blank, "filled": filled}
+
+
+def _with_blanks(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if "weights" in value:
+        return value | {"weights": list(map(_with_blanks, value["weights"]))}
+    whole = [value["blank"]] * value["length"]
+    for index, one in value["filled"]:
+        whole[index] = one
+    return whole
 
 
 def validate_positive(value: float) -> None:

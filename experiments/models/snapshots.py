@@ -6,6 +6,8 @@ from django.db import models
 
 from experiments.stats.results import Results
 
+from .fields import ByArmField
+
 
 class SnapshotManager(models.Manager["Snapshot"]):
     def get_queryset(self) -> models.QuerySet["Snapshot"]:
@@ -34,10 +36,10 @@ class Snapshot(models.Model):
     seed = models.BigIntegerField()
     problems = models.JSONField(default=list, help_text="The titles of open health problems.")
     marks = models.JSONField(default=dict, help_text="The highest raw ids that were counted.")
-    old_weights = models.JSONField()
-    new_weights = models.JSONField()
-    chance_best = models.JSONField()
-    means = models.JSONField()
+    old_weights = ByArmField()
+    new_weights = ByArmField()
+    chance_best = ByArmField()
+    means = ByArmField()
     results_json = models.JSONField()
     # Only snapshots stored by 0.1.0 have these packed sums. They are kept, and never read.
     cells = models.BinaryField(null=True)

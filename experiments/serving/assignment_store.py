@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from experiments.database.row_statements import Statement, over_rows
-from experiments.limits import MAX_COMBINATIONS
+from experiments.limits import MAX_ARMS_EVER
 from experiments.models.links import FOREVER
 
 LOOK_ONLY = -1
@@ -38,10 +38,10 @@ class Stored(msgspec.Struct, gc=False):
 
 
 _KEY = {"experiment_id": "bigint", "unit": 'text COLLATE "C"', "round": "integer"}
-# Only pools have later rounds, and their members stay apart whatever they are linked to.
+# Later rounds are not looked up by person: a pool's members stay apart, and see redraws.py.
 _ITS_LINK = f"""
     FROM experiments_linkedid l WHERE l.unit = r.unit AND l.until = {FOREVER} AND r.round = 0"""
-_PACKED = f"a.period * {MAX_COMBINATIONS} + a.arm"
+_PACKED = f"CAST(a.period AS bigint) * {MAX_ARMS_EVER} + a.arm"
 _IN_ROUND = "a.experiment_id = r.experiment_id AND a.round = r.round"
 _OF_FELLOW = f"{_IN_ROUND} AND a.unit = m.unit"
 
@@ -88,12 +88,12 @@ key_of = attrgetter(*_KEY)
 _FIELDS = [attrgetter(name) for name in reversed(_KEY)]
 
 
-def pack(row: AssignmentRow) -> int:
-    return row.period * MAX_COMBINATIONS + row.arm
+def pack(arm: int, period: int) -> int:
+    return period * MAX_ARMS_EVER + arm
 
 
 def unpack(found: int) -> Stored:
-    return Stored(found % MAX_COMBINATIONS, found // MAX_COMBINATIONS)
+    return Stored(found % MAX_ARMS_EVER, found // MAX_ARMS_EVER)
 
 
 def look_up(keys: Sequence[Key]) -> list[Found]:

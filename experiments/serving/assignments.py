@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 from django.db import OperationalError
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from experiments.database import writer
 from experiments.limits import MAX_ID_LENGTH
 from manyarm_rules.evaluator import REASONS, Choice
+from manyarm_rules.tickets import Ticket
 
 from . import cache
 from .assignment_store import unpack
 from .cache import Served
-from .enrolling import Ask, settle
+from .enrolling import Ask, settle, settle_draws
 from .inputs import clean_details, clean_id, clean_unit
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
@@ -43,6 +44,7 @@ class AssignReply(Struct, gc=False):
     enrolled: bool
     reason: Reason
     period: int | None = None
+    ticket: Annotated[str, Meta(description="Always on: for an SDK to store.")] | UnsetType = UNSET
 
 
 def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
@@ -50,7 +52,8 @@ def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
     known = cache.current()
     find = known.experiment
     replies: list[Any] = []
-    asks, places = [], []
+    asks: dict[int, Ask] = {}  # by place
+    draws: dict[int, Ask] = {}
     for request in requests:
         served, unit, reply = find(request.experiment), str(request.unit), None
         if served is None:
@@ -59,17 +62,13 @@ def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
             reply = _reply(served, choice, None)
         else:
             key = served.id, unit, served.period if served.pick_in_pool else 0
-            asks.append(
-                Ask(served, key, request.attributes, request.enrol, request.period, now_us, known)
-            )
-            places.append(len(replies))
+            ask = Ask(served, key, request.attributes, request.enrol, request.period, now_us, known)
+            (draws if served.hold_us else asks)[len(replies)] = ask
         replies.append(reply)
-    outcomes = writer.submit(settle, asks) if asks else []
-    for place, ask, outcome in zip(places, asks, outcomes, strict=True):
-        if isinstance(outcome, int):
-            replies[place] = _as_returning(ask, outcome)
-        else:
-            replies[place] = _reply(ask.served, outcome, ask.period)
+    for settling, group in ((settle, asks), (settle_draws, draws)):
+        outcomes = writer.submit(settling, list(group.values())) if group else []
+        for (place, ask), outcome in zip(group.items(), outcomes, strict=True):
+            replies[place] = _answer(ask, outcome)
     return replies
 
 
@@ -78,11 +77,23 @@ def explain(experiment_key: str, unit: str, attributes: dict[str, Any] | None) -
     return assign([AssignRequest(experiment_key, unit, attributes, enrol=False)], 0)[0]
 
 
+def _answer(ask: Ask, outcome: int | Choice) -> AssignReply:
+    if isinstance(outcome, int):
+        reply = _as_returning(ask, outcome)
+    else:
+        reply = _reply(ask.served, outcome, ask.period)
+    if ask.served.hold_us and reply.enrolled:
+        until_us = ask.now_us + ask.served.hold_us
+        reply.ticket = str(Ticket(ask.key[2], reply.period or 0, until_us, reply.arm or ""))
+    return reply
+
+
 def _as_returning(ask: Ask, found: int) -> AssignReply:
     served, stored = ask.served, unpack(found)
-    if stored.arm >= len(served.arms):
+    arm = served.arms_by_index.get(stored.arm)
+    if arm is None:
         raise OperationalError("Another host has just added this unit's arm.")
-    return _reply(served, served.returning(served.arms[stored.arm], ask.attributes), stored.period)
+    return _reply(served, served.returning(arm, ask.attributes), stored.period)
 
 
 def _reply(served: Served, choice: Choice, period: int | None) -> AssignReply:

@@ -18,7 +18,7 @@ from manyarm_rules.evaluator import Attributes, Evaluator, Picker
 from manyarm_rules.spec import Spec
 
 from .pools import allocate
-from .spec import load_specs
+from .spec import listed_arms, load_specs
 
 FRESH_SECONDS = 1.0
 
@@ -29,6 +29,10 @@ class Served(Evaluator):
     def __init__(self, experiment: Experiment, spec: Spec) -> None:
         super().__init__(spec)
         self.id: int = experiment.pk
+        # An always-on spec leaves out retired arms, so an arm's place in it is not its index.
+        self.indices = [arm.index for arm in listed_arms(experiment)]
+        self.arms_by_index = dict(zip(self.indices, self.arms, strict=True))
+        self.arms_ever = len(experiment.period.weights) if experiment.period else 0
         self.pick_in_pool: Picker | None = None
         if self.pool and self.period:
             split = allocate(self.salt, self.period, experiment.members, spec["weights"])
@@ -51,7 +55,8 @@ class Served(Evaluator):
         if period not in self._earlier_pickers:
             found = Period.objects.get(experiment=self.id, number=period)
             self._earlier_pickers[period] = context_picker(self.salt, found.context_weights)
-        return self._earlier_pickers[period](unit, attributes)
+        arm = self.arms_by_index.get(self._earlier_pickers[period](unit, attributes))
+        return arm.index if arm else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from manyarm_rules.evaluator import Choice
 from . import assignment_store as store
 from .assignment_store import AssignmentRow, Key
 from .cache import Served, ServingCache
+from .redraws import read_pasts
 
 # A preview holds for this many periods or this long, whichever is more. Without a limit, weights
 # could be picked from history.
@@ -21,7 +22,10 @@ Outcome = int | Choice  # A stored assignment, to `unpack`, or what a newcomer i
 
 
 class Ask(Struct, gc=False):
-    """`previewed` is a preview's period, and `period` the one whose weights chose the arm."""
+    """`previewed` is a preview's period, and `period` the one whose weights chose the arm.
+
+    Where arms are held for a time, `key` and `now_us` become those of the draw that answers it.
+    """
 
     served: Served
     key: Key
@@ -42,9 +46,25 @@ def settle(asks: list[Ask]) -> list[Outcome]:
     global _expect_strangers
     if _expect_strangers and (outcomes := _enrol_strangers(asks)):
         return outcomes
-    keys = [ask.key for ask in asks]
-    found = store.look_up(keys)
+    found = store.look_up([ask.key for ask in asks])
     _expect_strangers = found.count(None) == len(asks) and all(ask.enrol for ask in asks)
+    return _enrol_newcomers(asks, found)
+
+
+def settle_draws(asks: list[Ask]) -> list[Outcome]:
+    """For always-on experiments, where a person whose draw has ended is a newcomer again."""
+    found: list[store.Found] = []
+    for ask, past in zip(asks, read_pasts([ask.key[:2] for ask in asks]), strict=True):
+        if held := past.holding(ask.served, ask.now_us):
+            ask.key, ask.now_us = (*ask.key[:2], held.round), held.exposed_us
+            found.append(store.pack(held.arm, held.period))
+        else:
+            ask.key = *ask.key[:2], past.next_round
+            found.append(past.person)
+    return _enrol_newcomers(asks, found)
+
+
+def _enrol_newcomers(asks: list[Ask], found: list[store.Found]) -> list[Outcome]:
     excluded = _excluded(asks, found)
     outcomes = []
     rows: dict[Key, AssignmentRow] = {}
@@ -56,7 +76,7 @@ def settle(asks: list[Ask]) -> list[Outcome]:
         person = known or unit
         key = experiment_id, person, round
         if key in rows:  # by another request of this group, perhaps under another id
-            outcomes.append(store.pack(rows[key]))
+            outcomes.append(store.pack(rows[key].arm, rows[key].period))
             continue
         choice = _choose(ask, person)
         if excluded and ask.key in excluded and choice[1] in ("assigned", "preview"):
@@ -67,7 +87,7 @@ def settle(asks: list[Ask]) -> list[Outcome]:
     if store.insert(list(rows.values())):
         return outcomes
     # A statement of its own: the insert could not see a row that was committed while it waited.
-    again = zip(store.look_up(keys), outcomes, strict=True)
+    again = zip(store.look_up([ask.key for ask in asks]), outcomes, strict=True)
     return [known if isinstance(known, int) else outcome for known, outcome in again]
 
 
@@ -112,12 +132,13 @@ def _choose(ask: Ask, person: str) -> Choice:
     ask.period = period = served.period
     pick = served.pick_in_pool
     unit = ask.key[1] if pick else person  # A pool's members are named one by one.
+    round = 0 if pick else ask.key[2]
     if not previewed or previewed == period:
-        return served.newcomer(unit, ask.attributes, ask.enrol, pick)
+        return served.newcomer(unit, ask.attributes, ask.enrol, pick, round)
     if not pick and 1 <= previewed < period and _is_recent(ask, previewed):
         ask.period = previewed
         pick = partial(served.pick_in_period, previewed, ask.attributes)
-        return served.newcomer(unit, ask.attributes, ask.enrol, pick)
+        return served.newcomer(unit, ask.attributes, ask.enrol, pick, round)
     # Today's weights could enrol the unit in another arm than the one that it has been shown.
     choice = served.newcomer(unit, ask.attributes, ask.enrol, pick)
     return (served.arms[0], "stale_preview") if choice[1] == "assigned" else choice
@@ -131,5 +152,5 @@ def _is_recent(ask: Ask, period: int) -> bool:
 
 def _row(ask: Ask, choice: Choice) -> AssignmentRow:
     experiment_id, unit, round = ask.key
-    arm = choice[0].index
+    arm = ask.served.indices[choice[0].index]
     return AssignmentRow(experiment_id, unit, round, arm, ask.period, ask.now_us, ask.attributes)

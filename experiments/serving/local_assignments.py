@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from django.db import OperationalError
 from msgspec import Meta, Struct
 
 from experiments.database import writer
-from experiments.models import Conflict, Period
+from experiments.models import Arm, Conflict, Period
 from experiments.models.fields import to_microseconds
 
 from . import assignment_store, cache
@@ -16,6 +15,7 @@ from .assignment_store import AssignmentRow
 from .cache import Served, ServingCache
 from .enrolling import entered_any
 from .inputs import Rejection, clean_details, clean_unit, read_each
+from .redraws import number_reported
 
 IN_ANOTHER = "Through a linked id, this unit is in another experiment of its exclusion group."
 
@@ -29,6 +29,7 @@ class ExposureItem(Struct):
         int | None, Meta(description="Microseconds since 1970 by this server's clock; or now.")
     ] = None
     attributes: dict[str, Any] | None = None
+    round: Annotated[int, Meta(ge=0, le=2**30, description="Always on: its earlier draws.")] = 0
 
 
 class ExposureReceipt(Struct):
@@ -40,6 +41,7 @@ class ExposureReceipt(Struct):
 class _Offer(NamedTuple):
     """The arms that had weight in one period, by key, and when the period began."""
 
+    served: Served
     arms: dict[str, int]
     started_us: int
 
@@ -56,6 +58,9 @@ def record_exposures(items: Sequence[Any], now_us: int) -> ExposureReceipt:
         rejected += [Rejection(places[number], IN_ANOTHER) for number in excluded]
         rejected.sort(key=lambda rejection: rejection.index)
         rows = [row for number, row in enumerate(rows) if number not in excluded]
+    always_on = {one.id: one for one in (offer.served for offer in offers.values()) if one.hold_us}
+    if draws := [row for row in rows if row.experiment_id in always_on]:
+        writer.call(lambda: number_reported(draws, always_on))
     found = writer.submit(assignment_store.store_assignments, rows) if rows else []
     moved = sorted(
         (row.experiment_id, row.unit)
@@ -101,7 +106,7 @@ def _to_row(
         raise ValueError(f"{served.key} is a pool, whose members only the server assigns.")
     if (served.id, item.period) not in offers:
         offers[served.id, item.period] = _offer(served, item.period)
-    arms, started_us = offers[served.id, item.period]
+    _, arms, started_us = offers[served.id, item.period]
     if item.arm not in arms:
         raise ValueError(f"Period {item.period} of {served.key} offers no arm {item.arm[:100]!r}.")
     try:
@@ -110,8 +115,9 @@ def _to_row(
         attributes = None  # The unit has seen its arm, so it must be enrolled all the same.
     exposed_us = now_us if item.exposed_us is None else max(item.exposed_us, started_us)
     unit = clean_unit(item.unit, "unit")
+    round = item.round if served.hold_us else 0
     return AssignmentRow(
-        served.id, unit, 0, arms[item.arm], item.period, min(exposed_us, now_us), attributes
+        served.id, unit, round, arms[item.arm], item.period, min(exposed_us, now_us), attributes
     )
 
 
@@ -122,8 +128,8 @@ def _offer(served: Served, number: int) -> _Offer:
     period = writer.call(periods.first) if plausible else None
     if period is None:
         raise ValueError(f"{served.key} has no period {number}.")
-    if len(period.weights) > len(served.arms):
-        raise OperationalError("Another host has just added an arm.")
     by_arm = zip(*period.context_weights["weights"], strict=True)
-    arms = {served.arms[index].key: index for index, weights in enumerate(by_arm) if any(weights)}
-    return _Offer(arms, to_microseconds(period.started_at))
+    indices = [index for index, weights in enumerate(by_arm) if any(weights)]
+    offered = Arm.objects.filter(experiment=served.id, index__in=indices)
+    arms = writer.call(lambda: dict(offered.values_list("key", "index")))
+    return _Offer(served, arms, to_microseconds(period.started_at))

@@ -1,7 +1,8 @@
 import { Client, fallback, unitId } from "./client.js";
 import type { Outbox } from "./outbox.js";
 import { type Experiment, Poller } from "./poller.js";
-import type { Choice } from "./rules/evaluator.js";
+import type { Choice, Spec } from "./rules/evaluator.js";
+import { readTicket, type Ticket, ticketText } from "./rules/tickets.js";
 import { RecentUnits, type Store } from "./stores.js";
 import { Token } from "./token.js";
 import { now, until, warn } from "./transport.js";
@@ -22,6 +23,7 @@ interface Exposure {
   attributes?: Attributes;
   /** On the monotonic clock. */
   moment: number;
+  round?: number;
 }
 
 const LINKED = "manyarm-linked:";
@@ -49,9 +51,9 @@ export class LocalClient extends Client {
     this.hasStore = Boolean(store);
     this.poller = new Poller(this.transport, pollInterval, store);
     this.exposures = this.outbox("exposures", 1000, (batch: Exposure[]) => ({
-      exposures: batch.map(({ experiment, unit, arm, period, attributes, moment }) => {
+      exposures: batch.map(({ experiment, unit, arm, period, attributes, moment, round }) => {
         const exposed_us = this.poller.serverMicroseconds(moment);
-        return { experiment, unit, arm, period, attributes, exposed_us };
+        return { experiment, unit, arm, period, attributes, exposed_us, round };
       }),
     }));
   }
@@ -104,22 +106,34 @@ export class LocalClient extends Client {
     try {
       choice = experiment.regardless(name, attributes ?? NO_ATTRIBUTES);
       if (!choice) {
-        let stored = token?.recall(spec.salt) ?? this.store.get(entry);
+        const recalled = token?.recall(spec.salt);
+        let stored = recalled && !spec.hold_us ? recalled : this.store.get(entry);
         if (isPromise(stored)) stored = await within(deadline, stored);
-        if (stored) {
+        let arm = stored as string | undefined;
+        let round = 0;
+        const ticket = spec.hold_us ? latestTicket(recalled, arm) : undefined;
+        if (ticket) {
+          stored = ticketText(ticket);
+          arm = experiment.heldArm(ticket, this.poller.serverMicroseconds(moment))?.key;
+          if (ticket.period > spec.period!) arm = ticket.arm; // It may be newer than the last poll.
+          round = ticket.round + 1;
+        }
+        if (arm) {
           token?.remember(spec.salt, stored as string);
-          const known = experiment.armsByKey.get(stored as string);
-          choice = known && experiment.returning(known, attributes ?? NO_ATTRIBUTES);
+          const known = experiment.armsByKey.get(arm);
+          if (!ticket || ticket.period <= spec.period!) {
+            choice = known && experiment.returning(known, attributes ?? NO_ATTRIBUTES);
+          }
         } else if (experiment.storeIsComplete || token?.complete) {
           let linked = this.store.get(LINKED + name);
           if (isPromise(linked)) linked = await within(deadline, linked);
           if (!linked && !spec.pool && (period ?? spec.period) === spec.period) {
-            choice = experiment.newcomer(name, attributes ?? NO_ATTRIBUTES, enrol);
+            choice = experiment.newcomer(name, attributes ?? NO_ATTRIBUTES, enrol, round);
           }
           if (choice?.[1] === "assigned") {
             const arm = choice[0].key;
-            if (!this.enqueue(experiment, name, arm, attributes, moment)) choice = undefined;
-            else this.remember(experiment, token, entry, arm);
+            if (!this.enqueue(experiment, name, arm, attributes, moment, round)) choice = undefined;
+            else this.remember(experiment, token, entry, this.toStore(spec, arm, moment, round));
           }
         }
       }
@@ -135,7 +149,12 @@ export class LocalClient extends Client {
     }
     const answer = await super.resolve(key, unit, options, enrol, period, deadline);
     if (answer.reason === "assigned" && !spec.pool) {
-      this.remember(experiment, token, entry, answer.arm!);
+      this.remember(
+        experiment,
+        token,
+        entry,
+        (answer as { ticket?: string }).ticket ?? answer.arm!,
+      );
     }
     return answer;
   }
@@ -153,10 +172,18 @@ export class LocalClient extends Client {
     arm: string,
     given: Attributes | undefined,
     moment: number,
+    round: number,
   ): boolean {
     const { key: experiment, period } = spec;
     const attributes = given && { ...given };
-    return this.exposures.offer({ experiment, unit, arm, period, attributes, moment });
+    const exposure = { experiment, unit, arm, period, attributes, moment };
+    return this.exposures.offer(round ? { ...exposure, round } : exposure);
+  }
+
+  private toStore({ hold_us, period }: Spec, arm: string, moment: number, round: number): string {
+    if (!hold_us) return arm;
+    const untilUs = this.poller.serverMicroseconds(moment) + hold_us;
+    return ticketText({ round, period: period!, untilUs, arm });
   }
 
   /** The unit is enrolled by now, so it is given its arm whatever the store does. */
@@ -196,6 +223,12 @@ export class LocalClient extends Client {
       }
     }
   }
+}
+
+/** A token may be an old copy, so the store is read too. */
+function latestTicket(...texts: (string | undefined)[]): Ticket | undefined {
+  const tickets = texts.flatMap((text) => (text ? [readTicket(text)] : []));
+  return tickets.sort((one, other) => other.round - one.round)[0];
 }
 
 function storeFailed(error: unknown, experiment?: Experiment): void {

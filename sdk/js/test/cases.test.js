@@ -7,6 +7,7 @@ import { LocalClient, Token } from "../dist/local.js";
 import { Evaluator } from "../dist/rules/evaluator.js";
 import { drawer } from "../dist/rules/hashing.js";
 import { compileConditions } from "../dist/rules/conditions.js";
+import { readTicket } from "../dist/rules/tickets.js";
 import { cases, stub } from "./stub.js";
 
 test("draws match the shared cases", () => {
@@ -45,6 +46,40 @@ test("the evaluator matches the shared cases", () => {
         : evaluator.newcomer(String(one.unit), attributes, enrol));
     assert.deepEqual([arm.key, reason], [one.arm, one.reason], name);
   }
+});
+
+test("redraws match the shared cases", () => {
+  for (const { name, changes, unit, ticket: text, now_us, arm, reason } of cases.redraws) {
+    const evaluator = new Evaluator({ ...cases.experiment, ...changes });
+    const ticket = text && readTicket(text);
+    const held = ticket && evaluator.heldArm(ticket, now_us);
+    const [served, why] = held
+      ? evaluator.returning(held, {})
+      : evaluator.newcomer(unit, {}, true, ticket ? ticket.round + 1 : 0);
+    assert.deepEqual([served.key, why], [arm, reason], name);
+  }
+});
+
+test("a ticket holds an arm, and a new draw is reported with its round", async (t) => {
+  const { changes, unit, ticket, arm } = cases.redraws.find(({ name }) => name.includes("draw 3"));
+  const experiment = { ...cases.experiment, ...changes };
+  const server = await stub(t, experiment);
+  const entry = `manyarm:${experiment.salt}:${unit}`;
+  const store = new Map([[entry, ticket]]);
+  const client = new LocalClient({ ...server.options, store });
+  assert.equal((await client.assign("checkout", unit)).arm, arm);
+  assert.equal((await client.assign("checkout", unit)).arm, arm);
+  assert.equal(readTicket(store.get(entry)).round, 3);
+  store.set(entry, "4 6 0 newer than the poll");
+  server.answer = () => ({ arm: "green", reason: "assigned", ticket: `5 5 ${2 ** 52} green` });
+  assert.equal((await client.assign("checkout", unit)).arm, "green");
+  assert.equal((await client.assign("checkout", unit)).arm, "green");
+  await client.close();
+  assert.equal(server.sent("assign").length, 1);
+  assert.deepEqual(
+    server.sent("exposures").map(({ round }) => round),
+    [3],
+  );
 });
 
 test("a placeholder is no id", () => {

@@ -198,7 +198,7 @@ class Client:
             body["period"] = period
         try:
             reply = self._call("assign", body, deadline or monotonic() + self.timeout)
-            return Assignment(
+            answer = Assignment(
                 experiment,
                 default if reply["arm"] is None else reply["arm"],
                 reply["payload"],
@@ -213,6 +213,11 @@ class Client:
             return fallback(
                 experiment, unit, default, "invalid_request" if invalid else "unavailable"
             )
+        self._learn(answer, reply.get("ticket"))
+        return answer
+
+    def _learn(self, answer: Assignment, ticket: str | None) -> None:
+        """A client that evaluates for itself remembers what the server answered."""
 
     def _link(self, anonymous: Unit, unit: Unit, deadline: float) -> bool:
         body = {"anonymous": unit_id(anonymous), "unit": unit_id(unit)}

@@ -11,6 +11,7 @@ from .client import Client, Options
 from .outbox import Outbox
 from .poller import Experiment, Poller
 from .shared.manyarm_rules.evaluator import Choice
+from .shared.manyarm_rules.tickets import Ticket
 from .stores import RecentUnits, Store
 from .units import Token, Unit, unit_id
 
@@ -86,7 +87,6 @@ class LocalClient(Client):
                 answer = super()._resolve(
                     experiment, unit, attributes, default, enrol, period, deadline
                 )
-                self._learn(answer)
         except Exception:  # The store is the application's, and may raise anything.
             log.exception("Manyarm gave the default for %r.", experiment)
             return fallback(experiment, unit, default, "unavailable")
@@ -132,7 +132,16 @@ class LocalClient(Client):
     ) -> Choice | None:
         token = unit if isinstance(unit, Token) else None
         entry = experiment.store_key + name
-        if stored := (token and token.recall(experiment.salt)) or self._store.get(entry):
+        round = 0
+        if experiment.hold_us:
+            if ticket := self._latest_ticket(experiment, token, entry):
+                if ticket.period > experiment.period:  # Its arm may be newer than the last poll.
+                    return None
+                now_us = self._poller.server_microseconds(monotonic())
+                if held := experiment.held_arm(ticket, now_us):
+                    return experiment.returning(held, attributes)
+                round = ticket.round + 1
+        elif stored := (token and token.recall(experiment.salt)) or self._store.get(entry):
             arm_key = stored.decode() if isinstance(stored, bytes) else stored
             if token:
                 token.remember(experiment.salt, arm_key)
@@ -143,23 +152,37 @@ class LocalClient(Client):
         is_new = experiment.store_is_complete or (token and token.complete)
         if not is_new or self._store.get(LINKED + name):
             return None
-        choice = experiment.newcomer(name, attributes, enrol)
+        choice = experiment.newcomer(name, attributes, enrol, None, round)
         if choice[1] != "assigned":
             return choice
         arm = choice[0].key
         copied = attributes and dict(attributes)
-        exposure = experiment.key, name, arm, experiment.period, copied, monotonic()
+        moment = monotonic()
+        exposure = experiment.key, name, arm, experiment.period, copied, moment, round
         if not self._exposures.offer(exposure):
             return None
+        if experiment.hold_us:
+            until_us = self._poller.server_microseconds(moment) + experiment.hold_us
+            arm = str(Ticket(round, experiment.period, until_us, arm))
         self._remember(experiment, token, entry, arm)
         return choice
 
-    def _learn(self, answer: Assignment) -> None:
+    def _latest_ticket(
+        self, experiment: Experiment, token: Token | None, entry: str
+    ) -> Ticket | None:
+        """A token may be an old copy, so the store is read too."""
+        texts = token and token.recall(experiment.salt), self._store.get(entry)
+        ticket = max((Ticket.read(text) for text in texts if text), default=None)
+        if token and ticket:
+            token.remember(experiment.salt, str(ticket))
+        return ticket
+
+    def _learn(self, answer: Assignment, ticket: str | None) -> None:
         experiment = (self._poller.experiments or {}).get(answer.experiment)
         if experiment and not experiment.pool and answer.reason == "assigned" and answer.arm:
             token = answer.unit if isinstance(answer.unit, Token) else None
             entry = experiment.store_key + unit_id(answer.unit)
-            self._remember(experiment, token, entry, answer.arm)
+            self._remember(experiment, token, entry, ticket or answer.arm)
 
     def _remember(self, experiment: Experiment, token: Token | None, entry: str, arm: str) -> None:
         if token:
@@ -214,8 +237,9 @@ class LocalClient(Client):
                 "period": period,
                 "attributes": attributes or None,
                 "exposed_us": on_server(moment),
+                **({"round": round} if round else {}),
             }
-            for key, unit, arm, period, attributes, moment in batch
+            for key, unit, arm, period, attributes, moment, round in batch
         ]
         return self._transport.request("exposures", {"exposures": exposures}, deadline).body
 

@@ -4,9 +4,10 @@ import type { Attributes } from "../types.js";
 import { armPicker, type Draw, drawer } from "./hashing.js";
 import { compileConditions, type Matcher, type Group } from "./conditions.js";
 import { contextPicker, type ContextWeights } from "./contexts.js";
+import type { Ticket } from "./tickets.js";
 
 /** The highest `hash_version` that this SDK evaluates. spec.py says what each one adds. */
-export const NEWEST_VERSION = 3;
+export const NEWEST_VERSION = 4;
 
 export interface ServedArm {
   key: string;
@@ -30,6 +31,7 @@ export interface Spec {
   pool: boolean;
   contexts?: ContextWeights;
   rule?: { when: Group; arm: string }[];
+  hold_us?: number;
 }
 
 export type Choice = [arm: ServedArm, reason: string];
@@ -85,8 +87,13 @@ export class Evaluator<Given extends Spec = Spec> {
     return arm.retired ? [this.control, "arm_retired"] : [arm, "assigned"];
   }
 
+  /** None once its time is up or its arm is retired. The unit is then a newcomer again. */
+  heldArm(ticket: Ticket, nowUs: number): ServedArm | undefined {
+    return nowUs < ticket.untilUs ? this.armsByKey.get(ticket.arm) : undefined;
+  }
+
   /** What a unit that is not enrolled is served. On "assigned", the caller must enrol it. */
-  newcomer(unit: string, attributes: Attributes, enrol: boolean): Choice {
+  newcomer(unit: string, attributes: Attributes, enrol: boolean, round = 0): Choice {
     const { arms, group, status, traffic } = this.spec;
     if (status === "closed") return [this.control, "closed"];
     if (!this.targets(attributes)) return [this.control, "not_targeted"];
@@ -95,7 +102,7 @@ export class Evaluator<Given extends Spec = Spec> {
       if (place < group[1] || place >= group[2]) return [this.control, "other_experiment"];
     }
     if (traffic < 1 && this.trafficDraw(unit) >= traffic) return [this.control, "outside_traffic"];
-    const arm = arms[this.pick(unit, attributes)];
+    const arm = arms[this.pick(round ? `${unit}\0${round}` : unit, attributes)];
     if (arm.retired) return [this.control, "arm_retired"];
     return [arm, enrol ? "assigned" : "preview"];
   }

@@ -8,6 +8,7 @@ from .conditions import compile_conditions
 from .contexts import context_picker
 from .hashing import arm_picker, drawer
 from .spec import Spec
+from .tickets import Ticket
 
 REASONS = {
     "assigned": "The unit is enrolled, and keeps this arm.",
@@ -37,7 +38,7 @@ class ServedArm:
 
 Attributes = Mapping[str, Any]
 Choice = tuple[ServedArm, str]  # An arm, and one of REASONS.
-Picker = Callable[[str], int | None]  # A unit's arm index, or None if it is outside the pool.
+Picker = Callable[[str], int | None]  # A unit's arm index, or None if it has none to give.
 
 
 class Evaluator:
@@ -49,6 +50,7 @@ class Evaluator:
     def __init__(self, spec: Spec) -> None:
         self.key, self.salt, self.status = spec["key"], spec["salt"], spec["status"]
         self.period, self.pool = spec["period"] or 0, spec["pool"]
+        self.hold_us = spec.get("hold_us", 0)
         self._serves_assignments = self.status in ("running", "closed")
         self.arms = [
             ServedArm(index, arm["key"], arm["payload"], arm["retired"])
@@ -98,13 +100,23 @@ class Evaluator:
             return self._shipped(attributes)
         return (self._control, "arm_retired") if arm.retired else (arm, "assigned")
 
+    def held_arm(self, ticket: Ticket, now_us: int) -> ServedArm | None:
+        """None once its time is up or its arm is retired. The unit is then a newcomer again."""
+        return self.arms_by_key.get(ticket.arm) if now_us < ticket.until_us else None
+
     def newcomer(
-        self, unit: str, attributes: Attributes | None, enrol: bool, pick: Picker | None = None
+        self,
+        unit: str,
+        attributes: Attributes | None,
+        enrol: bool,
+        pick: Picker | None = None,
+        round: int = 0,
     ) -> Choice:
         """What a unit that is not enrolled is served. On "assigned", the caller must enrol it.
 
         Where ids are linked, `unit` is the one that their person is hashed by.
         `pick` stands in for the spec's weights: a pool's split, or an earlier period's weights.
+        `round` counts its earlier draws, where arms are held for a time.
         """
         if self.status == "closed":
             return self._control, "closed"
@@ -114,12 +126,14 @@ class Evaluator:
             return self._control, "other_experiment"
         if self._traffic_draw and self._traffic_draw(unit) >= self._traffic:
             return self._control, "outside_traffic"
+        if round:
+            unit = f"{unit}\0{round}"  # No id holds a NUL.
         if self._pick_by_context and not pick:
             index: int | None = self._pick_by_context(unit, attributes)
         else:
             index = (pick or self._pick)(unit)
         if index is None:
-            return self._control, "not_a_member"
+            return self._control, "arm_retired" if self.hold_us else "not_a_member"
         arm = self.arms[index]
         if arm.retired:  # It was previewed before it was retired.
             return self._control, "arm_retired"

@@ -10,8 +10,8 @@ from .conditions import conditions_in
 from .contexts import ContextWeights
 
 # Every version draws by the same hash. Version 2 reads a dotted name in targeting as a path.
-# Version 3 has `contexts` and `rule`.
-NEWEST_VERSION = 3
+# Version 3 has `contexts` and `rule`, and version 4 `hold_us`.
+NEWEST_VERSION = 4
 
 
 class ArmConfig(TypedDict):
@@ -41,10 +41,14 @@ class Spec(TypedDict):
     pool: bool
     contexts: NotRequired[ContextWeights]  # In place of `weights`, where it is personalised.
     rule: NotRequired[list[RuleLine]]  # Shipped: the first line that is met, else `chosen_arm`.
+    # Always on: how long a unit keeps an arm before it is drawn afresh. Only live arms are listed.
+    hold_us: NotRequired[int]
 
 
 def version_needed(spec: Spec) -> int:
     """The lowest `hash_version` whose SDKs read this spec rightly."""
+    if "hold_us" in spec:
+        return 4
     if "contexts" in spec or "rule" in spec:
         return 3
     has_paths = any("." in one["attribute"] for one in conditions_in(spec["targeting"]))
