@@ -1,5 +1,6 @@
 """What the arms' effects may be, given the estimate and a normal prior."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -24,6 +25,11 @@ Noise = NDArray[np.float32]
 BLOCK = 1 << 17
 # Tests stop, and arms are starved, at lucky moments. Unwidened, a 95% interval covers about 93%.
 WIDEN = 1.08
+# A table, since NumPy has no error function.
+_Z = np.linspace(0, 8, 401)
+_LOG_EXCESS = np.log(
+    [math.exp(-z * z / 2) / math.sqrt(math.tau) - z * math.erfc(z / math.sqrt(2)) / 2 for z in _Z]
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,11 @@ class Mixture:
     def average(self, values: Floats) -> Floats:
         """Over the parts, of a figure of each arm."""
         return (self.chances[..., None] * values).sum(0)
+
+
+def expected_excess(z: Floats) -> Floats:
+    """E[max(Z - z, 0)] for a standard normal Z."""
+    return np.exp(np.interp(abs(z), _Z, _LOG_EXCESS)) + np.maximum(-z, 0)
 
 
 def wide_prior(fit: Estimate, practical_difference: float) -> Floats:

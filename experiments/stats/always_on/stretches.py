@@ -1,0 +1,75 @@
+"""What the cells say of the arms' effects, summed over stretches that lengthen into the past.
+
+Each row has a free level, as in `estimate`. Information and scores add up, so summing rows loses
+nothing but the order of events within a stretch.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from experiments.stats.aggregates.arrays import add_diagonal, divide
+from experiments.stats.aggregates.cells import Cells, Floats
+from experiments.stats.estimation.estimates import Estimate
+
+GROWTH = 1.35  # of the stretches' distances from the present, in rows
+# A row's level is kept within these multiples of the overall one.
+LEAST_LEVEL, MOST_LEVEL = 0.03, 30
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Effects are in multiples of `unit`, and grow with a row's level, as its variance does."""
+
+    fit: Estimate
+    sign: int  # -1 where less is better
+
+    @property
+    def unit(self) -> Floats:
+        """The metric's level, unless it lies so far from zero that its spread says more."""
+        return np.minimum(self.fit.scale, np.sqrt(self.fit.pooled_variance))
+
+    @property
+    def information(self) -> Floats:
+        """That of one unit at the overall level. For a rare event it is about the rate."""
+        return divide(self.unit**2, self.fit.pooled_variance)
+
+    @property
+    def is_relative(self) -> np.ndarray:
+        return self.unit == abs(self.fit.level)
+
+    def levels(self, cells: Cells) -> Floats:
+        """Each row's, as a multiple of the overall level."""
+        means = divide(cells.total.sum(-1), cells.count.sum(-1)) + cells.offset
+        levels = np.clip(divide(means, self.fit.level[..., None]), LEAST_LEVEL, MOST_LEVEL)
+        return np.where(self.is_relative[..., None], levels, 1)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    rows: slice
+    information: Floats  # (..., contexts, arms, arms)
+    score: Floats  # (..., contexts, arms)
+
+
+def stretch_rows(rows: int) -> list[slice]:
+    """Oldest first. The newest rows stand alone, and 500 rows make 20 stretches."""
+    back = [0]
+    while back[-1] < rows:
+        back.append(min(max(back[-1] + 1, int(back[-1] * GROWTH + 0.5)), rows))
+    return [slice(rows - far, rows - near) for far, near in pairwise(reversed(back))]
+
+
+def sum_stretches(cells: Cells, levels: Floats, scale: Scale) -> list[Stretch]:
+    """`cells` are shaped (..., contexts, rows, arms), and `levels` (..., contexts, rows)."""
+    share = divide(cells.count, cells.count.sum(-1, keepdims=True))
+    residual = cells.total - share * cells.total.sum(-1, keepdims=True)
+    residual *= (scale.sign * divide(scale.unit, scale.fit.pooled_variance))[..., None, None, None]
+    weight = cells.count * (levels * scale.information[..., None, None])[..., None]
+    stretches = []
+    for rows in stretch_rows(cells.count.shape[-2]):
+        own = weight[..., rows, :]
+        information = add_diagonal(-own.mT @ share[..., rows, :], own.sum(-2))
+        stretches.append(Stretch(rows, information, residual[..., rows, :].sum(-2)))
+    return stretches
