@@ -1,11 +1,14 @@
 import pytest
 from django.core.exceptions import ValidationError
+from django.urls import reverse
 
+from experiments.admin.design.snippets import snippets
 from experiments.admin.forms.durations import Duration
 from experiments.design import lifecycle
 from experiments.models import Experiment
 from experiments.models.reports import Message
 from experiments.reports.digests import current_digest
+from tests.design.filling import Form, text_of
 from tests.factories import ACTOR, LAUNCH, make_draft, make_metric, make_running
 from tests.metrics.rows import enrol, named
 from tests.reports.helpers import make_schedule, work
@@ -120,3 +123,19 @@ def test_a_duration_is_typed_and_shown_in_any_unit(typed, days, shown):
 def test_a_duration_that_could_be_misread_is_refused(typed):
     with pytest.raises(ValidationError):
         Duration("Length", stored="day").clean(typed)
+
+
+def test_the_code_to_copy_names_a_headline_test_in_its_clicks():
+    code = snippets(make_headline(), "http://example.com", "key")
+    assert 'manyarm.track("click", "user-42", experiment="story")' in code["Python"]
+    assert '{ experiment: "story" }' in code["JavaScript"]
+    assert '"unit": "user-42", "experiment": "story"}]' in code["HTTP"]
+
+
+def test_the_form_makes_a_test_of_hours_and_does_not_leave_it_to_the_night(manager):
+    form = Form(manager, reverse("admin:experiment_edit", args=[make_draft().pk]))
+    hours = {"min_days": "45 min", "max_days": "6 hours"}
+    assert "over before night" in text_of(form.submit(hours))
+    form.save(hours, cadence="minutely")
+    stored = Experiment.objects.values_list("min_days", "max_days", "cadence").get()
+    assert stored == (1 / 32, 0.25, "minutely")

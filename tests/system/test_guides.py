@@ -76,3 +76,14 @@ def test_the_file_guides_commands_analyse_import_and_export(api, tmp_path, monke
     assert Import.objects.get(name="visitors.csv").state == "undone"
     assert (Assignment.objects.count(), Observation.objects.count()) == (2, 1)
     assert re.search(r"^bob,green,.*,closed,1", Path("outcomes.csv").read_text("utf-8"), re.M)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="The guide uses curl.")
+def test_the_headline_guide_starts_a_test_and_counts_its_click(tmp_path):
+    with Server(tmp_path, ("--only", "web")) as server:
+        names = {"MANYARM_URL": server.url, "MANYARM_KEY": server.key(), "no_proxy": "127.0.0.1"}
+        script = ["sh", "-ec", shell_blocks("headline-tests.md")[0]]
+        subprocess.run(script, env=server.environment | names, capture_output=True, check=True)
+        server.command("recompute")
+        arms = server.api("experiments/story-4711/results", method="GET")["arms"]
+    assert sorted((arm["units"], arm["total"]) for arm in arms) == [(0, 0), (1, 1)]

@@ -96,6 +96,9 @@ class DefinitionForm(Questions, EditingForm):
         ignore_hidden(self, hidden)
         if is_new and values.get("event") == "":
             self.add_error("event", "Name the event that shows success, such as purchase.")
+        is_hours = values.get("max_days", 1) < 1 and "max_days" in self.changed_data
+        if is_hours and values.get("cadence") == Experiment.Cadence.NIGHTLY:
+            self.add_error("cadence", "This test may be over before night. Pick Every minute.")
         if "baseline" not in values or "metric" not in values:
             return
         if self._is_rate and not 0 <= (values["baseline"] or 0) <= 100:

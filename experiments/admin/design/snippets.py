@@ -10,6 +10,7 @@ from experiments.metrics.events import parts_of
 from experiments.metrics.kinds import kind_of
 from experiments.models import Experiment, Metric
 from experiments.models.conditions import filters_as_group
+from experiments.results.cadence import is_quick
 from manyarm_rules.values import as_number
 
 KEY_PLACEHOLDER = "YOUR_CLIENT_KEY"
@@ -25,6 +26,8 @@ def snippets(experiment: Experiment, url: str, key: str, with_ids: bool = True) 
         | example_meeting(experiment.targeting)
     )
     observations = [_observation(part, unit) for part in parts_of(experiment.metric)]
+    if is_quick(experiment):  # such tests share a metric, and each must count its own clicks alone
+        observations = [one | {"experiment": experiment.key} for one in observations]
     names = ", ".join(map(json.dumps, arms[:4])) + (", ..." if len(arms) > 4 else "")
     assign = {"experiment": experiment.key, "unit": unit, "attributes": attributes or None}
     return {
@@ -61,6 +64,7 @@ def _python(
             one["unit"],
             one.get("value"),
             properties=one.get("properties"),
+            experiment=one.get("experiment"),
         )
         for one in events
     ]
@@ -97,7 +101,12 @@ def _javascript(
     experiment, unit, attributes = assign.values()
     tracks = [
         call(
-            "manyarm.track", one["event"], unit, one.get("value"), properties=one.get("properties")
+            "manyarm.track",
+            one["event"],
+            unit,
+            one.get("value"),
+            properties=one.get("properties"),
+            experiment=one.get("experiment"),
         )
         for one in events
     ]

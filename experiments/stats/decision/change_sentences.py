@@ -39,6 +39,8 @@ def _too_short(review: Review) -> LiftChange | None:
         return None
     days = min(float(look.changes.covers), float(look.closed_days))
     span = plural(max(round(24 * days), 1), "hour") if days < 2 else plural(round(days), "day")
+    if 24 * days < 1.5:
+        span = plural(max(round(24 * 60 * days), 2), "minute")
     text = f"These results hold for the {span} that they cover. It takes a week to see what lasts."
     return LiftChange(kind="short", arm=None, text=text)
 
