@@ -11,7 +11,7 @@ NAMES = (
     *("assigning", "contention", "installation", "updates", "local_assignment"),
     *("pages", "reports", "files", "sources", "review_speed", "trust", "segment_harm"),
     *("changing_effects", "experiment_cost", "error_rates", "factors"),
-    *("headline_cost", "long_history", "minutely_load"),
+    *("headline_cost", "long_history", "minutely_load", "personalised_assignment"),
 )
 
 
@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("name", nargs="?", choices=NAMES, help="run only this one")
     chosen = parser.parse_args().name
     for name in [chosen] if chosen else NAMES:
-        if name == "local_assignment":
+        if name in ("local_assignment", "personalised_assignment"):
             for folder in ("sdk/js", "benchmarks/node"):
                 subprocess.run(["npm", "ci", "--silent"], cwd=ROOT / folder, check=True)
         if name == "updates":

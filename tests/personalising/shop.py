@@ -13,6 +13,8 @@ PHONES = {
     "match": "all",
     "conditions": [{"attribute": "device", "operator": "in", "value": ["phone"]}],
 }
+# Too short for novelty to be an issue, so that one visit can bring a verdict.
+ONE_DAY = {"min_days": 0, "max_days": 1}
 
 
 def open_shop(**values):
