@@ -11,7 +11,6 @@ from django.utils.dates import WEEKDAYS
 from experiments.admin.forms.fields import Number, from_percent
 from experiments.design import planning
 from experiments.design.baselines import estimate_baseline
-from experiments.durations import is_short
 from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.models.fields import validate_positive
@@ -67,8 +66,8 @@ class FiguresForm(forms.Form):
     def __init__(self, data: QueryDict | None, experiment: Experiment) -> None:
         self.experiment, self.is_rate = experiment, is_rate(experiment.metric)
         self.source = ""
-        short = is_short(experiment.max_days)
-        self.each, self.spans_a_day = ("an hour", 24) if short else ("a day", 1)
+        self.by_the_hour = planning.simulated_steps(experiment) > 1
+        self.each, self.spans_a_day = ("an hour", 24) if self.by_the_hour else ("a day", 1)
         known = {} if data else self._known()
         self.asks = not data and None in known.values()
         super().__init__(None if self.asks else data or known, initial=known)
