@@ -12,13 +12,14 @@ from .decision.summaries import summarise
 from .estimation.estimates import Estimate, estimate
 from .estimation.lifts import compare
 from .estimation.sample_sizes import detectable_difference, sample_size
-from .methods import METHODS, Method
+from .methods import ALL_METHODS, METHODS, Method
 from .methods.common.weights import initial_weights, rebalance
 from .parameters import Parameter
 from .simulation.simulations import Simulation, simulate
 from .simulation.traffic import Traffic
 
 __all__ = [
+    "ALL_METHODS",
     "METHODS",
     "UNKNOWN",
     "Cells",

@@ -16,7 +16,7 @@ from experiments.stats.estimation.blocks import chances_from
 # The standard deviation of a day's change in an effect, and each one's chance before any data.
 SPEEDS = np.array([0.003, 0.012, 0.035, 0.1, 0.3, 0.9])
 SPEED_CHANCES = np.array([0.35, 0.2, 0.2, 0.15, 0.07, 0.03])
-JUMPS_SHARE = 0.5  # of that variance
+JUMPS_SHARE = 0.85  # of that variance
 JUMP = 0.35  # a jump's standard deviation
 # However still things have been, any step has this chance of a jump.
 LEAST_HAZARD, MOST_HAZARD = 1e-4, 0.2

@@ -9,9 +9,9 @@ from experiments.stats.estimation.posteriors import Mixture, expected_excess
 from .filters import SPEEDS, by_speed
 
 # Tuned on the tuning worlds of benchmarks/always_on.py.
-BREAK_EVEN = 8.0  # the worth over the price at which the rivals together match the leader
+BREAK_EVEN = 6.0  # the worth over the price at which the rivals together match the leader
 SHARPNESS = 2
-ENOUGH = 4.0  # the most that one update buys of a rival, over its gap times the doubt in that gap
+ENOUGH = 2.5  # one update buys no more than would measure a rival's gap to this many errors
 
 
 def earned_weights(
@@ -34,6 +34,6 @@ def earned_weights(
     rivals = np.maximum(active.sum(-1, keepdims=True) - 1, 1)
     odds = (worth * sd**2 / gap / BREAK_EVEN) ** SHARPNESS / rivals
     # Where updates are far apart, an even share would teach far more than the choice needs.
-    enough = divide(ENOUGH / gap, belief.average(sd) * (daily * update_days)[..., None])
+    enough = divide((ENOUGH / gap) ** 2, (daily * update_days)[..., None])
     wanted = np.minimum(belief.average(odds / (1 + odds)), enough)
     return np.where(only(leader, active.shape[-1]), 1, wanted)

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from experiments.stats.aggregates.arrays import add_diagonal, divide
+from experiments.stats.aggregates.arrays import add_diagonal, divide, normalise
 from experiments.stats.aggregates.cells import Cells, Floats
 from experiments.stats.estimation.estimates import Estimate
 
@@ -69,7 +69,18 @@ def sum_stretches(cells: Cells, levels: Floats, scale: Scale) -> list[Stretch]:
     weight = cells.count * (levels * scale.information[..., None, None])[..., None]
     stretches = []
     for rows in stretch_rows(cells.count.shape[-2]):
-        own = weight[..., rows, :]
-        information = add_diagonal(-own.mT @ share[..., rows, :], own.sum(-2))
-        stretches.append(Stretch(rows, information, residual[..., rows, :].sum(-2)))
+        own, score = weight[..., rows, :], residual[..., rows, :].sum(-2)
+        own = own * _to_logs(score.sum(-2), own.sum((-3, -2)), scale)[..., None, None, :]
+        information = add_diagonal(-own.mT @ normalise(own), own.sum(-2))
+        stretches.append(Stretch(rows, information, score))
     return stretches
+
+
+def _to_logs(score: Floats, expected: Floats, scale: Scale) -> Floats:
+    """A factor on each arm's weight, with which its score over its information is a log ratio.
+
+    Without it, a fall to a fifth would read as -80% or -400%, by which arm had the traffic.
+    """
+    upward = (scale.sign * np.sign(scale.fit.level) * scale.is_relative)[..., None]
+    excess = np.maximum(upward * score, -expected) / (expected + 1)
+    return np.where(abs(excess) > 1e-9, divide(excess, np.log1p(excess)), 1)

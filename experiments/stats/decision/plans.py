@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from experiments.errors import BadSetting
-from experiments.stats.methods import METHODS, Method
+from experiments.stats.methods import ALL_METHODS, Method
 from experiments.stats.methods.common.settings import Settings
 from experiments.stats.parameters import MAGNITUDES, check_number
 
@@ -12,8 +12,10 @@ from experiments.stats.parameters import MAGNITUDES, check_number
 @dataclass(frozen=True)
 class Plan(Settings):
     def __post_init__(self) -> None:
-        if not isinstance(self.method, str) or self.method not in METHODS:
-            raise BadSetting("method", f"must be one of {', '.join(METHODS)}, not {self.method!r}.")
+        if not isinstance(self.method, str) or self.method not in ALL_METHODS:
+            raise BadSetting(
+                "method", f"must be one of {', '.join(ALL_METHODS)}, not {self.method!r}."
+            )
         check_number("practical_difference", self.practical_difference, above=0)
         check_number("practical_difference", self.practical_difference, *MAGNITUDES)
         check_number("min_days", self.min_days, 0)
@@ -35,6 +37,8 @@ class Plan(Settings):
                 raise BadSetting("shares", "must give some traffic to at least one arm.")
         if self.shared_parts and self.shared_parts.arms < 2:
             raise BadSetting("parts", "must have a list of options for each of two or more arms.")
+        if self.parts is not None and not self.rules.ends:
+            raise BadSetting("parts", f"cannot be used with {self.method}, whose arms come and go.")
         self._check_parameters()
 
     def _check_parameters(self) -> None:
@@ -50,7 +54,7 @@ class Plan(Settings):
 
     @property
     def rules(self) -> Method:
-        return METHODS[self.method]
+        return ALL_METHODS[self.method]
 
     @property
     def adaptive(self) -> bool:

@@ -15,17 +15,23 @@ from experiments.stats.aggregates.times import Times
 from experiments.stats.estimation.changes import Changes, traffic_by_weekday
 from experiments.stats.estimation.estimates import INFORMATIVE_OUTCOMES, estimate
 from experiments.stats.estimation.posteriors import draw_noise
+from experiments.stats.methods.always_on import MovingLook
 from experiments.stats.methods.common.looks import Look
-from experiments.stats.methods.common.weights import among, initial_weights, protect, with_floor
+from experiments.stats.methods.common.weights import (
+    GUARDED_CONTROL_SHARE,
+    among,
+    initial_weights,
+    protect,
+    with_floor,
+)
 from experiments.stats.parameters import check_number
 
 from .coverage import days_covered, open_days
+from .endless import judge_lately, look_at_now, served_weights
 from .guardrails import Guard, judge
 from .plans import Plan
 
 FEWEST_UNITS = 5
-# The control's least share while the leader's guardrails are open.
-GUARDED_CONTROL_SHARE = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,13 +57,12 @@ class Review:
     @property
     def chance_best(self) -> Floats:
         """(..., arms), on closed windows."""
-        known = np.asarray(self.look.fit.information.any((-2, -1)))[..., None]
-        return np.where(known, self.look.contest.chance_best, normalise(self.look.active))
+        return self.look.chance_best
 
     @property
     def expected_loss(self) -> Floats:
         """(..., arms): what a unit is expected to lose if that arm ships."""
-        return self.look.contest.expected_loss
+        return self.look.expected_loss
 
 
 def review(
@@ -74,6 +79,7 @@ def review(
     launched: datetime | None = None,
     times: Times | None = None,
     steady: bool = False,
+    usual_lag: float = 0.0,
 ) -> Review:
     """Weigh the arms and decide, on their lasting effects.
 
@@ -82,11 +88,15 @@ def review(
     `arm_days` is each arm's time in the test; without it, an arm's first units date it.
     Periods are equally long and fill `days`, from the moment `launched`, unless `times` says
     when each one ran. `steady` takes it on trust that effects do not change with time.
+    `usual_lag` is for `always_on`: what `look.falls.lag` has usually been at earlier updates.
     """
     check_number("draws", draws, 1, whole=True)
     if plan.parts is not None and len(plan.parts) != cells.arms:
         raise BadSetting("parts", f"must list {cells.arms} arms' options, not {len(plan.parts)}.")
     method = plan.rules
+    if not method.ends:
+        seen = look_at_now(plan, cells, early, days, times, active, rng, int(draws), usual_lag)
+        return _without_end(plan, seen, guards)
     fit = estimate(cells).facing(plan.higher_is_better)
     shape = fit.count.shape
     age = np.broadcast_to(np.asarray(days, dtype=float), shape[:-1])
@@ -151,6 +161,30 @@ def review(
         plan=plan,
         look=look,
         open_look=open_look,
+    )
+
+
+def _without_end(plan: Plan, look: MovingLook, guards: Sequence[Guard]) -> Review:
+    memory, no = look.memory, np.zeros(look.days.shape, dtype=bool)
+    harmed, cleared = judge_lately(guards, look)
+    look = replace(look, active=look.active & ~harmed.any(-2))
+    leader, progress = plan.rules.choose(look)
+    return Review(
+        weights=served_weights(plan.rules.weigh(look), look, leader, cleared),
+        verdict=np.full(no.shape, "collecting")[()],
+        arm=np.full(no.shape, -1)[()],
+        leader=memory.columns[leader],
+        progress=progress,
+        is_sound=no,
+        days_to_wait=np.zeros(no.shape),
+        active=memory.widened(look.active),
+        harmed=memory.widened(harmed),
+        cleared=memory.widened(cleared),
+        waiting=no,
+        undecided=no,
+        plan=plan,
+        look=look,
+        open_look=look,
     )
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from experiments.stats.aggregates.arrays import divide, pick
+from experiments.stats.aggregates.arrays import divide, normalise, pick
 from experiments.stats.aggregates.cells import FIELDS, Cells, Flags, Floats, Indices
 from experiments.stats.aggregates.times import INSTANT, WEEK
 from experiments.stats.estimation.changes import Changes
@@ -60,6 +60,15 @@ class Look:
             return Contest(posterior(self.fit, self.prior_sd), self.active, self.noise)
         steady = self.lasting.belief.parts
         return Contest(Posterior(steady.mean[0], steady.covariance[0]), self.active, self.noise)
+
+    @property
+    def chance_best(self) -> Floats:
+        known = np.asarray(self.fit.information.any((-2, -1)))[..., None]
+        return np.where(known, self.contest.chance_best, normalise(self.active))
+
+    @property
+    def expected_loss(self) -> Floats:
+        return self.contest.expected_loss
 
     @property
     def period_units(self) -> Floats:

@@ -50,4 +50,5 @@ class Method:
     days_to_wait: Callable[[Look], Floats] = until_minimum_days
     textbook: bool = False
     adaptive: bool = True
+    ends: bool = True
     falls_back_to_control: bool = False

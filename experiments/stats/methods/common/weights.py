@@ -8,6 +8,9 @@ from experiments.stats.aggregates.cells import Flags, Floats
 
 from .settings import Settings
 
+# The control's least share while the leader's guardrails are open.
+GUARDED_CONTROL_SHARE = 0.2
+
 
 def among(weights: Floats, active: Flags) -> Floats:
     """Weights that sum to one over the active arms, and are even if those had none."""
