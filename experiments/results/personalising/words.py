@@ -20,22 +20,28 @@ def conditions_for(
     codings: Sequence[Coding], codes: Mapping[int, Sequence[int]]
 ) -> dict[str, Any] | None:
     """`codes` gives some attributes' values, or an unbroken run of their bands, counted from 0."""
-    conditions = []
-    for index, chosen in sorted(codes.items()):
-        coding, tests = codings[index], {}
-        if cuts := coding["cuts"]:
-            if min(chosen) > 0:
-                tests["gte"] = cuts[min(chosen) - 1]
-            if max(chosen) < len(cuts):
-                tests["lt"] = cuts[max(chosen)]
-        values = sorted(coding["values"][code] for code in chosen) if not cuts else []
-        name = coding["name"]
-        conditions += [{"attribute": name, "operator": op, "value": n} for op, n in tests.items()]
-        if values:
-            conditions.append({"attribute": name, "operator": "in", "value": values})
-        elif not tests:
-            conditions.append({"attribute": name, "operator": "is_set"})
+    conditions = [
+        condition
+        for index, chosen in sorted(codes.items())
+        for condition in _conditions_on(codings[index], chosen)
+    ]
     return {"match": "all", "conditions": conditions} if conditions else None
+
+
+def _conditions_on(coding: Coding, chosen: Sequence[int]) -> list[dict[str, Any]]:
+    def condition(operator: str, value: object) -> dict[str, Any]:
+        return {"attribute": coding["name"], "operator": operator, "value": value}
+
+    cuts = coding["cuts"]
+    if not cuts:
+        return [condition("in", sorted(coding["values"][code] for code in chosen))]
+    bounds = []
+    if min(chosen) > 0:
+        bounds.append(condition("gte", cuts[min(chosen) - 1]))
+    if max(chosen) < len(cuts):
+        bounds.append(condition("lt", cuts[max(chosen)]))
+    any_number = [condition("lt", cuts[0]), condition("gte", cuts[0])]
+    return bounds or [{"match": "any", "conditions": any_number}]
 
 
 def name_codes(coding: Coding) -> tuple[str, ...]:
