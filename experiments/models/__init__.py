@@ -13,9 +13,10 @@ from .rulings import Ruling
 from .runs import Run
 from .snapshots import Dismissal, Snapshot, Tally
 from .submissions import Submission
-from .traffic import Assignment, Conflict, Event, Observation
+from .traffic import Account, Assignment, Conflict, Event, Observation
 
 __all__ = [
+    "Account",
     "Activity",
     "ApiKey",
     "Arm",

@@ -137,12 +137,19 @@ class Experiment(models.Model):
         help_text="The standard deviation between units, for planning. A rate needs none.",
     )
     daily_units = models.PositiveIntegerField(null=True, blank=True)
+    # Where it is randomised by account, what the planner was told: an `AccountFigures`.
+    account_figures = models.JSONField(null=True, blank=True)
 
     # `factors`, as a list of [name, options]: PostgreSQL would not keep an object's order.
     factor_list = models.JSONField(default=list, editable=False)
 
     # Who enters.
     salt = models.CharField(max_length=32, default=new_salt, editable=False)
+    randomise_by = models.CharField(
+        max_length=MAX_ID_LENGTH,
+        blank=True,
+        help_text="The attribute that holds a unit's account. Colleagues then share an arm.",
+    )
     traffic = models.FloatField(default=1, validators=SHARE)
     targeting = models.JSONField(null=True, blank=True, validators=[validate_targeting])
     group = models.ForeignKey(

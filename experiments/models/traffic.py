@@ -66,6 +66,7 @@ class Assignment(models.Model):
     # Set where a file gave only the minute or the day: the exposure is within this of its start.
     precision_us = models.BigIntegerField(null=True)
     imported_by = _loose_key("Import")
+    account = _loose_key("Account")  # where the experiment is randomised by account
 
     class Meta:
         constraints = [
@@ -84,6 +85,23 @@ class Assignment(models.Model):
     @property
     def exposed_at(self) -> datetime:
         return from_microseconds(self.exposed_us)
+
+
+class Account(models.Model):
+    """The arm that all of an account's users get, and the period whose weights drew it."""
+
+    experiment = models.ForeignKey(
+        "Experiment", models.CASCADE, db_constraint=False, db_index=False, related_name="+"
+    )
+    key = IdField()
+    arm = models.SmallIntegerField()
+    period = models.IntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["experiment", "key"], name="account_once")]
+
+    def __str__(self) -> str:
+        return f"Account {self.pk}"
 
 
 class ObservationManager(models.Manager["Observation"]):
@@ -158,7 +176,7 @@ class Event(models.Model):
 
 
 class Conflict(models.Model):
-    """A unit that an SDK reported in a second arm. It counts under the first."""
+    """A unit that an SDK, or a second account, gave a second arm. It counts under the first."""
 
     experiment = models.ForeignKey(
         "Experiment", models.CASCADE, db_constraint=False, db_index=False, related_name="+"

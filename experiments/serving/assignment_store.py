@@ -27,9 +27,10 @@ class AssignmentRow(msgspec.Struct, array_like=True, omit_defaults=True, gc=Fals
     period: int
     exposed_us: int
     attributes: dict[str, Any] | None
-    # Only `store_assignments` and `store_sifted` store these two, which come with a file.
+    # `insert` and `insert_unlinked` leave out the rest. The first two come with a file.
     precision_us: int | None = None
     imported_by_id: int | None = None
+    account_id: int | None = None
 
 
 class Stored(msgspec.Struct, gc=False):
@@ -78,12 +79,13 @@ _LATERAL = f"""LATERAL (
     WHERE {_OF_FELLOW} OFFSET 0) a"""
 _READ = Statement(_reading("", _CROSS).sqlite, _reading("to_json", _LATERAL).postgresql)
 _INSERT = _inserting("true")
-_INSERT_WHOLE = _inserting("true", precision_us="bigint", imported_by_id="bigint")
+_REST = {"precision_us": "bigint", "imported_by_id": "bigint", "account_id": "bigint"}
+_INSERT_WHOLE = _inserting("true", **_REST)
 _UNLINKED = (
     f"(SELECT 1 FROM experiments_linkedid LIMIT 1) IS NULL OR (SELECT 1 {_ITS_LINK}) IS NULL"
 )
 _INSERT_UNLINKED = _inserting(_UNLINKED)
-_INSERT_WHOLE_UNLINKED = _inserting(_UNLINKED, precision_us="bigint", imported_by_id="bigint")
+_INSERT_WHOLE_UNLINKED = _inserting(_UNLINKED, **_REST)
 key_of = attrgetter(*_KEY)
 _FIELDS = [attrgetter(name) for name in reversed(_KEY)]
 
@@ -103,6 +105,11 @@ def look_up(keys: Sequence[Key]) -> list[Found]:
 def insert(rows: list[AssignmentRow]) -> bool:
     """For rows that were looked up. False if another process has stored one of them since."""
     return not rows or _INSERT.run(_in_order(rows))[0] == len(rows)
+
+
+def insert_whole(rows: list[AssignmentRow]) -> None:
+    if rows:
+        _INSERT_WHOLE.run(_in_order(rows))
 
 
 def insert_unlinked(rows: list[AssignmentRow]) -> bool:

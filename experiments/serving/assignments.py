@@ -6,7 +6,6 @@ To enrol a unit is to store its assignment. The moment of that is its exposure.
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from django.db import OperationalError
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from experiments.database import writer
@@ -15,6 +14,7 @@ from manyarm_rules.evaluator import REASONS, Choice
 from manyarm_rules.tickets import Ticket
 
 from . import cache
+from .accounts import settle_accounts
 from .assignment_store import unpack
 from .cache import Served
 from .enrolling import Ask, settle, settle_draws
@@ -54,6 +54,7 @@ def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
     replies: list[Any] = []
     asks: dict[int, Ask] = {}  # by place
     draws: dict[int, Ask] = {}
+    colleagues: dict[int, Ask] = {}
     for request in requests:
         served, unit, reply = find(request.experiment), str(request.unit), None
         if served is None:
@@ -63,12 +64,14 @@ def assign(requests: Sequence[AssignRequest], now_us: int) -> list[AssignReply]:
         else:
             key = served.id, unit, served.period if served.pick_in_pool else 0
             ask = Ask(served, key, request.attributes, request.enrol, request.period, now_us, known)
-            (draws if served.hold_us else asks)[len(replies)] = ask
+            group = draws if served.hold_us else colleagues if served.randomise_by else asks
+            group[len(replies)] = ask
         replies.append(reply)
-    for settling, group in ((settle, asks), (settle_draws, draws)):
-        outcomes = writer.submit(settling, list(group.values())) if group else []
-        for (place, ask), outcome in zip(group.items(), outcomes, strict=True):
-            replies[place] = _answer(ask, outcome)
+    for settling, group in ((settle, asks), (settle_draws, draws), (settle_accounts, colleagues)):
+        if group:
+            outcomes = writer.submit(settling, list(group.values()))
+            for (place, ask), outcome in zip(group.items(), outcomes, strict=True):
+                replies[place] = _answer(ask, outcome)
     return replies
 
 
@@ -90,9 +93,7 @@ def _answer(ask: Ask, outcome: int | Choice) -> AssignReply:
 
 def _as_returning(ask: Ask, found: int) -> AssignReply:
     served, stored = ask.served, unpack(found)
-    arm = served.arms_by_index.get(stored.arm)
-    if arm is None:
-        raise OperationalError("Another host has just added this unit's arm.")
+    arm = served.arm_at(stored.arm)
     return _reply(served, served.returning(arm, ask.attributes), stored.period)
 
 

@@ -9,12 +9,14 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from django.db import OperationalError
+
 from experiments.access.keys import digest
 from experiments.database import change_signal, writer
 from experiments.models import ApiKey, Experiment, Period
 from experiments.models.fields import to_microseconds
 from manyarm_rules.contexts import context_picker
-from manyarm_rules.evaluator import Attributes, Evaluator, Picker
+from manyarm_rules.evaluator import Attributes, Evaluator, Picker, ServedArm
 from manyarm_rules.spec import Spec
 
 from .pools import allocate
@@ -39,6 +41,12 @@ class Served(Evaluator):
             self.pick_in_pool = split.get
         self._earlier_pickers: dict[int, Callable[[str, Attributes | None], int]] = {}
         self._ends_us: dict[int, int] = {}
+
+    def arm_at(self, index: int) -> ServedArm:
+        """The arm that a stored row names."""
+        if index not in self.arms_by_index:
+            raise OperationalError("Another host has just added this unit's arm.")
+        return self.arms_by_index[index]
 
     def period_ended_us(self, period: int) -> int:
         """For an earlier period. It may query, so it belongs on the writer's thread."""

@@ -78,7 +78,7 @@ def _enrol_newcomers(asks: list[Ask], found: list[store.Found]) -> list[Outcome]
         if key in rows:  # by another request of this group, perhaps under another id
             outcomes.append(store.pack(rows[key].arm, rows[key].period))
             continue
-        choice = _choose(ask, person)
+        choice = choose_arm(ask, person)
         if excluded and ask.key in excluded and choice[1] in ("assigned", "preview"):
             choice = ask.served.arms[0], "other_experiment"
         if choice[1] == "assigned":
@@ -106,7 +106,7 @@ def _enrol_strangers(asks: list[Ask]) -> list[Outcome] | None:
     outcomes: list[Outcome] = []
     rows = []
     for ask in asks:
-        choice = _choose(ask, ask.key[1])
+        choice = choose_arm(ask, ask.key[1])
         if choice[1] != "assigned":
             return None
         outcomes.append(choice)
@@ -127,7 +127,7 @@ def _excluded(asks: list[Ask], found: list[store.Found]) -> set[Key]:
     return {key for key, is_inside in zip(rivals, entered, strict=True) if is_inside}
 
 
-def _choose(ask: Ask, person: str) -> Choice:
+def choose_arm(ask: Ask, person: str) -> Choice:
     served, previewed = ask.served, ask.previewed
     ask.period = period = served.period
     pick = served.pick_in_pool

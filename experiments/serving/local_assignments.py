@@ -7,10 +7,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from experiments.database import writer
-from experiments.models import Arm, Conflict, Period
+from experiments.models import Arm, Period
 from experiments.models.fields import to_microseconds
 
 from . import assignment_store, cache
+from .accounts import accounts_for, in_account, note_conflicts
 from .assignment_store import AssignmentRow
 from .cache import Served, ServingCache
 from .enrolling import entered_any
@@ -58,19 +59,34 @@ def record_exposures(items: Sequence[Any], now_us: int) -> ExposureReceipt:
         rejected += [Rejection(places[number], IN_ANOTHER) for number in excluded]
         rejected.sort(key=lambda rejection: rejection.index)
         rows = [row for number, row in enumerate(rows) if number not in excluded]
-    always_on = {one.id: one for one in (offer.served for offer in offers.values()) if one.hold_us}
+    served = {offer.served.id: offer.served for offer in offers.values()}
+    always_on = {pk: one for pk, one in served.items() if one.hold_us}
     if draws := [row for row in rows if row.experiment_id in always_on]:
         writer.call(lambda: number_reported(draws, always_on))
-    found = writer.submit(assignment_store.store_assignments, rows) if rows else []
+    placed = rows
+    if any(one.randomise_by for one in served.values()):
+        placed = writer.call(lambda: _in_accounts(rows, served))
+    found = writer.submit(assignment_store.store_assignments, placed) if rows else []
     moved = sorted(
         (row.experiment_id, row.unit)
         for row, stored in zip(rows, found, strict=True)
         if stored and stored.arm != row.arm
     )
     if moved:
-        conflicts = [Conflict(experiment_id=experiment, unit=unit) for experiment, unit in moved]
-        writer.call(lambda: Conflict.objects.bulk_create(conflicts, ignore_conflicts=True))
+        writer.call(lambda: note_conflicts(moved))
     return ExposureReceipt(len(rows) - len(moved), len(moved), rejected)
+
+
+def _in_accounts(rows: list[AssignmentRow], served: dict[int, Served]) -> list[AssignmentRow]:
+    """A colleague counts in the account's arm and period, whichever the SDK reported."""
+    keys = {
+        place: served[row.experiment_id].account_of(row.attributes) or ""
+        for place, row in enumerate(rows)
+        if served[row.experiment_id].randomise_by
+    }
+    found = accounts_for([rows[place] for place in keys], list(keys.values()))
+    drawn = dict(zip(keys, found, strict=True))
+    return [in_account(row, drawn[n]) if n in drawn else row for n, row in enumerate(rows)]
 
 
 def _excluded(rows: list[AssignmentRow], known: ServingCache) -> set[int]:
@@ -113,6 +129,10 @@ def _to_row(
         attributes = clean_details(item.attributes, "attributes")
     except ValueError:
         attributes = None  # The unit has seen its arm, so it must be enrolled all the same.
+    if name := served.randomise_by:
+        if not (account := served.account_of(item.attributes)):
+            raise ValueError(f"{served.key} is randomised by {name!r}, which the attributes lack.")
+        attributes = attributes or {name: account}
     exposed_us = now_us if item.exposed_us is None else max(item.exposed_us, started_us)
     unit = clean_unit(item.unit, "unit")
     round = item.round if served.hold_us else 0
@@ -129,7 +149,8 @@ def _offer(served: Served, number: int) -> _Offer:
     if period is None:
         raise ValueError(f"{served.key} has no period {number}.")
     by_arm = zip(*period.context_weights["weights"], strict=True)
-    indices = [index for index, weights in enumerate(by_arm) if any(weights)]
+    # A new colleague joins the account's arm, whatever its weight is by now.
+    indices = [index for index, weights in enumerate(by_arm) if any(weights) or served.randomise_by]
     offered = Arm.objects.filter(experiment=served.id, index__in=indices)
     arms = writer.call(lambda: dict(offered.values_list("key", "index")))
     return _Offer(served, arms, to_microseconds(period.started_at))

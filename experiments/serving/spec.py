@@ -51,6 +51,8 @@ def _make_spec(experiment: Experiment, persons: dict[str, set[str]]) -> Spec:
         spec["rule"] = experiment.rule
     if period and period.contexts and experiment.status != Experiment.Status.CONCLUDED:
         spec["contexts"] = period.contexts
+    if experiment.randomise_by:
+        spec["randomise_by"] = experiment.randomise_by
     if experiment.hold_us:
         spec["hold_us"] = experiment.hold_us
         spec["weights"] = _weights_of(arms, spec["weights"]) if period else []

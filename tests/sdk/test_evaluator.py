@@ -21,7 +21,7 @@ def test_the_evaluator_matches_the_shared_cases(case):
 
 
 def test_the_shared_cases_pin_every_reason_that_a_spec_alone_can_give():
-    pinned = {case["reason"] for case in ALL_CASES}
+    pinned = {case["reason"] for case in ALL_CASES + CASES["accounts"]}
     assert REASONS.keys() ^ pinned == {"not_a_member", "stale_preview", "unknown_experiment"}
 
 
@@ -41,3 +41,16 @@ def test_a_picker_stands_in_for_the_weights_and_for_nothing_else(changes, unit, 
     evaluator = Evaluator(CASES["experiment"] | changes)
     arm, reason = evaluator.newcomer(unit, None, True, {"42": 1}.get)
     assert (arm.key, reason) == expected
+
+
+@pytest.mark.parametrize("case", CASES["accounts"], ids=lambda case: case["name"])
+def test_accounts_match_the_shared_cases(case):
+    evaluator = Evaluator(CASES["experiment"] | {"randomise_by": "company"} | case["changes"])
+    attributes = case["attributes"]
+    assert evaluator.account_of(attributes) == case["account"]
+    if case["account_in"]:
+        otherwise = evaluator.colleague(evaluator.arms_by_key[case["account_in"]], attributes, True)
+    else:
+        otherwise = evaluator.newcomer(case["account"] or "", attributes, True)
+    arm, reason = evaluator.regardless("ann", attributes) or otherwise
+    assert (arm.key, reason) == (case["arm"], case["reason"])

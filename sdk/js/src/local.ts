@@ -105,7 +105,9 @@ export class LocalClient extends Client {
     let choice: Choice | undefined;
     try {
       choice = experiment.regardless(name, attributes ?? NO_ATTRIBUTES);
-      if (!choice) {
+      if (!choice && spec.randomise_by) {
+        choice = await this.chooseByAccount(experiment, name, attributes, enrol, moment);
+      } else if (!choice) {
         const recalled = token?.recall(spec.salt);
         let stored = recalled && !spec.hold_us ? recalled : this.store.get(entry);
         if (isPromise(stored)) stored = await within(deadline, stored);
@@ -148,7 +150,11 @@ export class LocalClient extends Client {
       return { experiment: key, arm, payload, enrolled, reason, period, unit, attributes };
     }
     const answer = await super.resolve(key, unit, options, enrol, period, deadline);
-    if (answer.reason === "assigned" && !spec.pool) {
+    if (answer.reason === "assigned" && spec.randomise_by) {
+      const account = experiment.accountOf(attributes ?? NO_ATTRIBUTES)!;
+      this.remember(experiment, undefined, experiment.accountsKey + account, answer.arm!);
+      this.remember(experiment, undefined, entry, account);
+    } else if (answer.reason === "assigned" && !spec.pool) {
       this.remember(
         experiment,
         token,
@@ -157,6 +163,45 @@ export class LocalClient extends Client {
       );
     }
     return answer;
+  }
+
+  /**
+   * Only the server draws an account, so that colleagues who arrive at once agree.
+   *
+   * The store holds each account's arm, and the account that each unit was last enrolled with.
+   */
+  private async chooseByAccount(
+    experiment: Experiment,
+    name: string,
+    attributes: Attributes = NO_ATTRIBUTES,
+    enrol: boolean,
+    moment: number,
+  ): Promise<Choice | undefined> {
+    const read = (key: string) => {
+      const found = this.store.get(key);
+      return isPromise(found) ? within(moment + this.options.timeout, found) : found;
+    };
+    const account = experiment.accountOf(attributes);
+    if (!account) return undefined;
+    const stored = await read(experiment.accountsKey + account);
+    if (!stored) {
+      const choice = experiment.newcomer(account, attributes, enrol);
+      const isOutside = choice[1] !== "assigned" && choice[1] !== "preview";
+      return isOutside && experiment.storeIsComplete ? choice : undefined;
+    }
+    const arm = experiment.armsByKey.get(stored);
+    if (!arm) return undefined; // It is newer than the last poll.
+    const entry = experiment.storeKey + name;
+    const lastAccount = await read(entry);
+    if (lastAccount === account) return experiment.returning(arm, attributes);
+    const choice = experiment.colleague(arm, attributes, enrol);
+    if (choice[1] !== "assigned") {
+      const isNew = experiment.storeIsComplete && !lastAccount;
+      return isNew && !(await read(LINKED + name)) ? choice : undefined;
+    }
+    if (!this.enqueue(experiment, name, arm.key, attributes, moment, 0)) return undefined;
+    this.remember(experiment, undefined, entry, account);
+    return choice;
   }
 
   protected override async beforeLink(anonymous: Unit, unit: Unit): Promise<void> {

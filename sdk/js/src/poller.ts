@@ -20,6 +20,7 @@ type ExperimentConfig = Spec & { has_units: boolean };
 /** An experiment's evaluator, and how much the application's store knows of its units. */
 export class Experiment extends Evaluator<ExperimentConfig> {
   readonly storeKey = `manyarm:${this.spec.salt}:`;
+  readonly accountsKey = `manyarm-account:${this.spec.salt}:`;
   storeIsComplete = false;
 }
 

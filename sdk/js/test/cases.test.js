@@ -82,6 +82,41 @@ test("a ticket holds an arm, and a new draw is reported with its round", async (
   );
 });
 
+const byCompany = { ...cases.experiment, hash_version: 5, randomise_by: "company" };
+
+test("accounts match the shared cases", () => {
+  for (const { name, changes, attributes, account, account_in, arm, reason } of cases.accounts) {
+    const evaluator = new Evaluator({ ...byCompany, ...changes });
+    assert.equal(evaluator.accountOf(attributes) ?? null, account, name);
+    const [served, why] =
+      evaluator.regardless("ann", attributes) ??
+      (account_in
+        ? evaluator.colleague(evaluator.armsByKey.get(account_in), attributes, true)
+        : evaluator.newcomer(account, attributes, true));
+    assert.deepEqual([served.key, why], [arm, reason], name);
+  }
+});
+
+test("the server is asked once for an account, and a user follows the account named", async (t) => {
+  const server = await stub(t, byCompany);
+  server.answer = ({ attributes }) => ({
+    arm: attributes?.company === 7 ? "green" : "control",
+    reason: "assigned",
+  });
+  const client = new LocalClient({ ...server.options, store: new Map() });
+  const arms = [];
+  for (const one of ["ann 7", "bob 7", "bob 7", "cy 8", "bob 8", "7 8"]) {
+    const [unit, company] = one.split(" ");
+    arms.push((await client.assign("checkout", unit, { attributes: { company: +company } })).arm);
+  }
+  assert.deepEqual(arms, ["green", "green", "green", "control", "control", "control"]);
+  assert.equal((await client.assign("checkout", "bob")).reason, "no_account");
+  await client.close();
+  const units = (route) => server.sent(route).map(({ unit }) => unit);
+  assert.deepEqual(units("assign"), ["ann", "cy"]);
+  assert.deepEqual(units("exposures"), ["bob", "bob", "7"]);
+});
+
 test("a placeholder is no id", () => {
   const { placeholders, real } = cases.ids;
   assert.deepEqual([...placeholders, ...real].filter(unitId), real);

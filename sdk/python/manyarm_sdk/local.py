@@ -130,6 +130,8 @@ class LocalClient(Client):
         enrol: bool,
         period: int | None,
     ) -> Choice | None:
+        if experiment.randomise_by:
+            return self._choose_by_account(experiment, name, attributes, enrol)
         token = unit if isinstance(unit, Token) else None
         entry = experiment.store_key + name
         round = 0
@@ -167,6 +169,38 @@ class LocalClient(Client):
         self._remember(experiment, token, entry, arm)
         return choice
 
+    def _choose_by_account(
+        self, experiment: Experiment, name: str, attributes: Attributes | None, enrol: bool
+    ) -> Choice | None:
+        """Only the server draws an account, so that colleagues who arrive at once agree.
+
+        The store holds each account's arm, and the account that each unit was last enrolled with.
+        """
+        account, entry = experiment.account_of(attributes), experiment.store_key + name
+        if not account:
+            return None
+        stored = _as_text(self._store.get(experiment.accounts_key + account))
+        if not stored:
+            choice = experiment.newcomer(account, attributes, enrol)
+            is_outside = choice[1] not in ("assigned", "preview")
+            return choice if is_outside and experiment.store_is_complete else None
+        arm = experiment.arms_by_key.get(stored)
+        if arm is None:  # It is newer than the last poll.
+            return None
+        last_account = _as_text(self._store.get(entry))
+        if last_account == account:
+            return experiment.returning(arm, attributes)
+        choice = experiment.colleague(arm, attributes, enrol)
+        if choice[1] != "assigned":
+            is_new = experiment.store_is_complete and not last_account
+            return choice if is_new and not self._store.get(LINKED + name) else None
+        copied = attributes and dict(attributes)
+        exposure = experiment.key, name, arm.key, experiment.period, copied, monotonic(), 0
+        if not self._exposures.offer(exposure):
+            return None
+        self._remember(experiment, None, entry, account)
+        return choice
+
     def _latest_ticket(
         self, experiment: Experiment, token: Token | None, entry: str
     ) -> Ticket | None:
@@ -182,7 +216,11 @@ class LocalClient(Client):
         if experiment and not experiment.pool and answer.reason == "assigned" and answer.arm:
             token = answer.unit if isinstance(answer.unit, Token) else None
             entry = experiment.store_key + unit_id(answer.unit)
-            self._remember(experiment, token, entry, ticket or answer.arm)
+            if not experiment.randomise_by:
+                self._remember(experiment, token, entry, ticket or answer.arm)
+            elif account := experiment.account_of(answer.attributes):
+                self._remember(experiment, None, experiment.accounts_key + account, answer.arm)
+                self._remember(experiment, None, entry, account)
 
     def _remember(self, experiment: Experiment, token: Token | None, entry: str, arm: str) -> None:
         if token:
@@ -246,3 +284,7 @@ class LocalClient(Client):
     def _after_fork(self) -> None:
         super()._after_fork()
         self._poller.reset()
+
+
+def _as_text(stored: str | bytes | None) -> str | None:
+    return stored.decode() if isinstance(stored, bytes) else stored

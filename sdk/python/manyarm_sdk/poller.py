@@ -23,6 +23,7 @@ class Experiment(Evaluator):
         super().__init__(config)
         self.has_units: bool = config["has_units"]
         self.store_key = f"manyarm:{self.salt}:"
+        self.accounts_key = f"manyarm-account:{self.salt}:"
         self.store_is_complete = False
 
 

@@ -50,12 +50,12 @@ function compileCondition({ attribute, operator, value }: Condition): Matcher {
   };
 }
 
-function member(object: object, name: string): unknown {
+export function member(object: object, name: string): unknown {
   return Object.hasOwn(object, name) ? asSent((object as Attributes)[name]) : null;
 }
 
 /** The values at a path, or null if there are none. At a list, it goes into every item. */
-function follow(steps: string[], attributes: Attributes): unknown[] | null {
+export function follow(steps: string[], attributes: Attributes): unknown[] | null {
   const isObject = (item: unknown) => typeof item === "object" && item && !Array.isArray(item);
   let items: unknown[] = [attributes];
   for (const step of steps) {

@@ -1,13 +1,14 @@
 /** What a spec serves a unit, and why. It mirrors evaluator.py, less the server's `pick`. */
 
 import type { Attributes } from "../types.js";
+import { accountFinder } from "./accounts.js";
 import { armPicker, type Draw, drawer } from "./hashing.js";
 import { compileConditions, type Matcher, type Group } from "./conditions.js";
 import { contextPicker, type ContextWeights } from "./contexts.js";
 import type { Ticket } from "./tickets.js";
 
 /** The highest `hash_version` that this SDK evaluates. spec.py says what each one adds. */
-export const NEWEST_VERSION = 4;
+export const NEWEST_VERSION = 5;
 
 export interface ServedArm {
   key: string;
@@ -32,6 +33,7 @@ export interface Spec {
   contexts?: ContextWeights;
   rule?: { when: Group; arm: string }[];
   hold_us?: number;
+  randomise_by?: string;
 }
 
 export type Choice = [arm: ServedArm, reason: string];
@@ -39,6 +41,7 @@ export type Choice = [arm: ServedArm, reason: string];
 /** Ask `regardless` first, and if it has no answer, `returning` or `newcomer`. */
 export class Evaluator<Given extends Spec = Spec> {
   readonly armsByKey: Map<string, ServedArm>;
+  readonly accountOf: (attributes: Attributes) => string | undefined;
   private readonly control: ServedArm;
   private readonly chosen: ServedArm;
   private readonly testers = new Map<string, ServedArm>();
@@ -50,6 +53,7 @@ export class Evaluator<Given extends Spec = Spec> {
 
   constructor(readonly spec: Given) {
     this.armsByKey = new Map(spec.arms.map((arm) => [arm.key, arm]));
+    this.accountOf = accountFinder(spec.randomise_by ?? "");
     this.control = spec.arms[0];
     this.chosen = this.armsByKey.get(spec.chosen_arm ?? this.control.key)!;
     for (const [unit, key] of Object.entries(spec.testers)) {
@@ -68,7 +72,10 @@ export class Evaluator<Given extends Spec = Spec> {
     const { status } = this.spec;
     const forced = this.testers.size ? this.testers.get(unit) : undefined;
     if (forced) return [forced, "tester"];
-    if (status === "running" || status === "closed") return undefined;
+    if (status === "running" || status === "closed") {
+      const lacksAccount = this.spec.randomise_by && !this.accountOf(attributes);
+      return lacksAccount ? [this.control, "no_account"] : undefined;
+    }
     if (status !== "concluded") return [this.control, status];
     if (this.targets(attributes)) return this.shipped(attributes);
     // One that is enrolled met the targeting then, and keeps the shipped arm.
@@ -85,6 +92,14 @@ export class Evaluator<Given extends Spec = Spec> {
   returning(arm: ServedArm, attributes: Attributes): Choice {
     if (this.spec.status === "concluded") return this.shipped(attributes);
     return arm.retired ? [this.control, "arm_retired"] : [arm, "assigned"];
+  }
+
+  /** What a unit that is not enrolled is served, when its account is in `arm`. */
+  colleague(arm: ServedArm, attributes: Attributes, enrol: boolean): Choice {
+    if (!this.targets(attributes)) return [this.control, "not_targeted"];
+    if (arm.retired) return [this.control, "arm_retired"];
+    if (this.spec.status === "closed") return [arm, "account_arm"];
+    return [arm, enrol ? "assigned" : "preview"];
   }
 
   /** None once its time is up or its arm is retired. The unit is then a newcomer again. */

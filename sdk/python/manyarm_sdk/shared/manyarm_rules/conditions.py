@@ -117,7 +117,7 @@ def compile_condition(condition: object) -> Matcher:
 
     def read(attributes: Mapping[str, Any]) -> object:
         found = as_sent(attributes.get(attribute))
-        return _follow(steps, attributes) if found is None and steps else found
+        return follow(steps, attributes) if found is None and steps else found
 
     if name in ("is_set", "is_not_set"):
         return lambda attributes: (read(attributes) is None) is (name == "is_not_set")
@@ -139,7 +139,7 @@ def compile_condition(condition: object) -> Matcher:
     return matches
 
 
-def _follow(steps: list[str], attributes: Mapping[str, Any]) -> list[Any] | None:
+def follow(steps: list[str], attributes: Mapping[str, Any]) -> list[Any] | None:
     """The values at a path, or None if there are none. At a list, it goes into every item."""
     items: list[Any] = [dict(attributes)]
     for step in steps:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .accounts import account_finder
 from .conditions import compile_conditions
 from .contexts import context_picker
 from .hashing import arm_picker, drawer
@@ -20,6 +21,8 @@ REASONS = {
     "draft": "The experiment has not started.",
     "paused": "The experiment is paused, so everyone gets the control.",
     "closed": "Enrolment closed before this unit arrived.",
+    "account_arm": "Enrolment has closed. The unit gets its account's arm, but is not counted.",
+    "no_account": "The experiment is randomised by account, and the attributes name none.",
     "not_targeted": "The unit's attributes do not match the targeting.",
     "outside_traffic": "The unit falls outside the experiment's share of traffic.",
     "other_experiment": "The unit belongs to another part of this experiment's exclusion group.",
@@ -45,12 +48,15 @@ class Evaluator:
     """Ask `regardless` first, and if it has no answer, `returning` or `newcomer`.
 
     It stores nothing: only the caller knows whether a unit is enrolled.
+    With `randomise_by`, a new account is the newcomer, and its later users are each a `colleague`.
     """
 
     def __init__(self, spec: Spec) -> None:
         self.key, self.salt, self.status = spec["key"], spec["salt"], spec["status"]
         self.period, self.pool = spec["period"] or 0, spec["pool"]
         self.hold_us = spec.get("hold_us", 0)
+        self.randomise_by = spec.get("randomise_by", "")
+        self.account_of = account_finder(self.randomise_by)
         self._serves_assignments = self.status in ("running", "closed")
         self.arms = [
             ServedArm(index, arm["key"], arm["payload"], arm["retired"])
@@ -79,6 +85,8 @@ class Evaluator:
         if unit in self._testers:
             return self._testers[unit], "tester"
         if self._serves_assignments:
+            if self.randomise_by and not self.account_of(attributes):
+                return self._control, "no_account"
             return None
         if self.status != "concluded":
             return self._control, self.status
@@ -99,6 +107,16 @@ class Evaluator:
         if self.status == "concluded":
             return self._shipped(attributes)
         return (self._control, "arm_retired") if arm.retired else (arm, "assigned")
+
+    def colleague(self, arm: ServedArm, attributes: Attributes | None, enrol: bool) -> Choice:
+        """What a unit that is not enrolled is served, when its account is in `arm`."""
+        if self._targets and not self._targets(attributes or {}):
+            return self._control, "not_targeted"
+        if arm.retired:
+            return self._control, "arm_retired"
+        if self.status == "closed":
+            return arm, "account_arm"
+        return arm, "assigned" if enrol else "preview"
 
     def held_arm(self, ticket: Ticket, now_us: int) -> ServedArm | None:
         """None once its time is up or its arm is retired. The unit is then a newcomer again."""

@@ -10,8 +10,8 @@ from .conditions import conditions_in
 from .contexts import ContextWeights
 
 # Every version draws by the same hash. Version 2 reads a dotted name in targeting as a path.
-# Version 3 has `contexts` and `rule`, and version 4 `hold_us`.
-NEWEST_VERSION = 4
+# Version 3 has `contexts` and `rule`, version 4 `hold_us`, and version 5 `randomise_by`.
+NEWEST_VERSION = 5
 
 
 class ArmConfig(TypedDict):
@@ -43,10 +43,13 @@ class Spec(TypedDict):
     rule: NotRequired[list[RuleLine]]  # Shipped: the first line that is met, else `chosen_arm`.
     # Always on: how long a unit keeps an arm before it is drawn afresh. Only live arms are listed.
     hold_us: NotRequired[int]
+    randomise_by: NotRequired[str]  # The attribute that holds a unit's account, which is drawn.
 
 
 def version_needed(spec: Spec) -> int:
     """The lowest `hash_version` whose SDKs read this spec rightly."""
+    if "randomise_by" in spec:
+        return 5
     if "hold_us" in spec:
         return 4
     if "contexts" in spec or "rule" in spec:
