@@ -18,6 +18,7 @@ from experiments.models import Arm, ExclusionGroup, Experiment, Guardrail, Metri
 from experiments.models.conditions import respell_conditions
 from experiments.stats import METHODS
 
+from .accounts import check_accounts
 from .fields import FIELDS
 
 PLAIN_FIELDS = [
@@ -113,6 +114,7 @@ def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
         _write_guardrails(experiment, values["guardrails"])
     if "testers" in values:
         _write_testers(experiment, values["testers"])
+    check_accounts(experiment)
     arms = list(experiment.arms.all())
     if experiment.personalise_by and (reason := _why_not_personalised(experiment, len(arms))):
         raise ValidationError({"personalise_by": reason})

@@ -95,6 +95,7 @@ FIXED_METRIC = Lock("Picking the metric after seeing data would find a winner by
 FIXED_RULE = Lock("Changing the rule after seeing data would void the verdict's error rates.")
 FIXED_ATTRIBUTES = Lock("Picking attributes after seeing data would find one to matter by chance.")
 FIXED_GROUP = Lock("Units would move between the group's experiments.")
+FIXED_ACCOUNTS = Lock("Units that are enrolled would change arms, and the errors would be wrong.")
 FIXED_POOL = Lock("Periods with different members could not be compared.")
 
 FIELDS = {
@@ -130,6 +131,10 @@ FIELDS = {
     "baseline": Field(float | None, OPEN_UNTIL_CONCLUDED),
     "spread": Field(Positive | None, OPEN_UNTIL_CONCLUDED),
     "daily_units": Field(int | None, OPEN_UNTIL_CONCLUDED),
+    "expected_accounts": Field(int | None, OPEN_UNTIL_CONCLUDED),
+    "largest_account": Field(Share | None, OPEN_UNTIL_CONCLUDED),
+    "likeness": Field(Share | None, OPEN_UNTIL_CONCLUDED),
+    "randomise_by": Field(str, FIXED_ACCOUNTS, fold="entry"),
     "traffic": Field(Share, OPEN_UNTIL_CONCLUDED, fold="entry", percent=True),
     "targeting": Field(dict[str, Any] | None, ALWAYS_OPEN, fold="entry"),
     "group": Field(Key | None, FIXED_GROUP, fold="entry"),

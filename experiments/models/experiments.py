@@ -137,8 +137,13 @@ class Experiment(models.Model):
         help_text="The standard deviation between units, for planning. A rate needs none.",
     )
     daily_units = models.PositiveIntegerField(null=True, blank=True)
-    # Where it is randomised by account, what the planner was told: an `AccountFigures`.
-    account_figures = models.JSONField(null=True, blank=True)
+    # For planning, where it is randomised by account: how many will come, the largest one's share
+    # of all users, and the correlation between two colleagues' outcomes.
+    expected_accounts = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(2)]
+    )
+    largest_account = models.FloatField(null=True, blank=True, validators=SHARE)
+    likeness = models.FloatField(null=True, blank=True, validators=SHARE)
 
     # `factors`, as a list of [name, options]: PostgreSQL would not keep an object's order.
     factor_list = models.JSONField(default=list, editable=False)

@@ -23,5 +23,6 @@ def test_a_definition_holds_every_field():
 
 def test_the_form_asks_for_every_field():
     asked_another_way = OWN_TABLES | {"practical_difference", "parameters", "spread"}
+    asked_another_way |= {"expected_accounts", "largest_account", "likeness"}  # by the planner
 
     assert FIELDS.keys() - Questions.base_fields.keys() == asked_another_way

@@ -8,7 +8,12 @@ from django.http import QueryDict
 from experiments.admin.forms.durations import Duration
 from experiments.admin.forms.fields import Conditions, Items, Key, Number, Text
 from experiments.admin.forms.widgets import Checkboxes, Select
-from experiments.limits import MAX_EVENT_LENGTH, MAX_PERSONALISED_ATTRIBUTES, MAX_SEGMENT_ATTRIBUTES
+from experiments.limits import (
+    MAX_EVENT_LENGTH,
+    MAX_ID_LENGTH,
+    MAX_PERSONALISED_ATTRIBUTES,
+    MAX_SEGMENT_ATTRIBUTES,
+)
 from experiments.metrics.kinds import event_kinds
 from experiments.models import ExclusionGroup, Experiment, Metric
 from experiments.models.fields import validate_positive
@@ -92,6 +97,14 @@ class Questions(forms.Form):
         hint="country, device",
     )
 
+    randomise_by = forms.CharField(
+        label="Randomise by account",
+        help_text="The attribute that holds a user's company, team or household. Colleagues then "
+        "share an arm, and results stay per user. Left empty, each unit is drawn alone.",
+        required=False,
+        max_length=MAX_ID_LENGTH,
+        widget=forms.TextInput({"placeholder": "company"}),
+    )
     targeting = Conditions("Targeting", "Conditions on the attributes sent with each request.")
     traffic = Number(
         "Traffic share",
