@@ -2,18 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from django import forms
+from django.core.exceptions import ValidationError
 from django.db.models import Count, Exists, OuterRef
 from django.http import HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
 
 from experiments.metrics import editing
 from experiments.metrics.events import event_names
 from experiments.metrics.kinds import KINDS, event_kinds
 from experiments.models import Event, Experiment, Metric
+from experiments.results.metric_previews import preview_metric
 
 from .forms.durations import Duration
 from .forms.editing import EditingForm
@@ -143,8 +148,24 @@ def change_metric(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         measured_by=measured_by,
         events=event_names(),
         shown_for=_kinds_using_each_field(),
+        preview_url=reverse("admin:metric_preview", args=[pk] if pk else []),
         delete_url=pk and reverse("admin:experiments_metric_delete", args=[pk]),
     )
+
+
+@require_POST
+def show_preview(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    """The value on recent data of the metric that the form shows, however unfinished its name."""
+    stored = Metric() if pk is None else get_object_or_404(Metric, pk=pk)
+    form = MetricForm(request.POST, stored, measured=False)
+    context = {}
+    if form.errors.keys() <= set(editing.LABELS):
+        form.cleaned_data |= dict.fromkeys(editing.LABELS, "")
+        with suppress(ValidationError):
+            metric = editing.unsaved_metric(form.definition())
+            metric.simulated = stored.simulated
+            context = {"metric": metric, "preview": preview_metric(metric, timezone.now())}
+    return render(request, "metrics/preview.html", context)
 
 
 def _kinds_using_each_field() -> dict[str, str]:

@@ -89,6 +89,8 @@ ROUTES: dict[type[Model], list[Route]] = {
     Metric: [
         Route("", metrics.list_metrics, "experiments_metric_changelist", "view"),
         Route("add/", metrics.change_metric, "experiments_metric_add", "add"),
+        Route("preview/", metrics.show_preview, "metric_preview", "change"),
+        Route("<int:pk>/preview/", metrics.show_preview, "metric_preview", "change"),
         Route("<int:pk>/change/", metrics.change_metric, "experiments_metric_change", "change"),
         Route("<int:pk>/delete/", metrics.delete_metric, "experiments_metric_delete", "delete"),
     ],

@@ -8,9 +8,10 @@ from drf_spectacular.utils import extend_schema
 from msgspec import UNSET, Meta, UnsetType
 from rest_framework.request import Request
 
-from experiments.metrics.editing import create_metric, delete_metric, describe_metric, edit_metric
+from experiments.metrics import editing
 from experiments.metrics.kinds import KINDS
 from experiments.models import Metric
+from experiments.results.metric_previews import MetricPreview, preview_metric
 from experiments.shapes import Input, Key, Name, Positive, Version, given
 
 from .base import KeyedView, reply
@@ -50,7 +51,7 @@ class MetricDetail(NewMetric, kw_only=True):
 
 
 def _detail(metric: Metric) -> dict[str, Any]:
-    return describe_metric(metric) | {"version": metric.version}
+    return editing.describe_metric(metric) | {"version": metric.version}
 
 
 class MetricsView(KeyedView):
@@ -61,8 +62,16 @@ class MetricsView(KeyedView):
 
     @extend_schema(operation_id="create_metric", request=NewMetric, responses={201: MetricDetail})
     def post(self, request: Request) -> HttpResponse:
-        metric = create_metric(given(self.read(NewMetric)), self.actor, timezone.now())
+        metric = editing.create_metric(given(self.read(NewMetric)), self.actor, timezone.now())
         return reply(_detail(metric), 201)
+
+
+class MetricPreviewsView(KeyedView):
+    @extend_schema(operation_id="preview_metric", request=MetricFields, responses=MetricPreview)
+    def post(self, request: Request) -> HttpResponse:
+        """The value that such a metric has on recent data. Nothing is saved."""
+        metric = editing.unsaved_metric(given(self.read(MetricFields)))
+        return reply(preview_metric(metric, timezone.now()))
 
 
 class MetricView(KeyedView):
@@ -76,11 +85,11 @@ class MetricView(KeyedView):
         values = given(self.read(MetricChanges))
         version = values.pop("version", None)
         metric_id = by_key(Metric, key).pk
-        metric = edit_metric(metric_id, values, self.actor, timezone.now(), version=version)
+        metric = editing.edit_metric(metric_id, values, self.actor, timezone.now(), version=version)
         return reply(_detail(metric))
 
     @extend_schema(operation_id="delete_metric", responses={204: None})
     def delete(self, request: Request, key: str) -> HttpResponse:
         """Refused while an experiment or another metric uses it. Observations are kept."""
-        delete_metric(by_key(Metric, key), self.actor, timezone.now())
+        editing.delete_metric(by_key(Metric, key), self.actor, timezone.now())
         return HttpResponse(status=204)

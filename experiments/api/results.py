@@ -17,6 +17,7 @@ from experiments.results import health
 from experiments.results.headlines import Headline, experiment_state, headline_for
 from experiments.results.latest import current_results
 from experiments.shapes import Input, Name, Note, given
+from experiments.stats.decision.findings import mark_findings
 from experiments.stats.results import Results
 
 from .base import KeyedView, reply
@@ -75,6 +76,7 @@ class ResultsView(KeyedView):
         """The results as of the latest update."""
         experiment = by_key(Experiment, key)
         results = current_results(experiment)
+        results = replace(results, secondary=mark_findings(results.secondary))
         headline = headline_for(experiment_state(experiment, results))
         if experiment.status in (Experiment.Status.PAUSED, Experiment.Status.CLOSED):
             results = replace(results, days_remaining=None)  # no traffic to forecast from

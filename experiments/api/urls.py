@@ -59,6 +59,7 @@ urlpatterns = [
     path("api/schema", _documentation("SpectacularJSONAPIView"), name="schema"),
     path("api/docs", _documentation("SpectacularSwaggerSplitView"), name="api_docs"),
     path("api/v1/metrics", metrics.MetricsView.as_view()),
+    path("api/v1/metric-previews", metrics.MetricPreviewsView.as_view()),
     path("api/v1/metrics/<slug:key>", metrics.MetricView.as_view()),
     path("api/v1/groups", groups.GroupsView.as_view()),
     path("api/v1/groups/<slug:key>", groups.GroupView.as_view()),

@@ -1,7 +1,6 @@
 """A metric's level, spread and traffic today, estimated from a bounded sample of history."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,21 +10,20 @@ import numpy as np
 from django.db import connection
 from django.db.models import Max, QuerySet
 
-from experiments.durations import DAY_US, HOUR_US
-from experiments.metrics.events import newest_observations
+from experiments.durations import DAY_US
 from experiments.metrics.kinds import kind_of
 from experiments.metrics.measurements import screen_metric
 from experiments.metrics.tallies import Marks, specify_tally
 from experiments.metrics.tallies.queries import outcomes
-from experiments.metrics.tallies.specs import Measure
 from experiments.models import Assignment, Experiment, Metric
 from experiments.models.fields import to_microseconds
 from experiments.stats.aggregates.moments import Moments
 
+from .senders import Senders, as_if_enrolled, recent_senders
+
 FEWEST_UNITS = 100
 SLICES, SLICE_UNITS = 10, 500
 COUNTED_UNITS = 100_000
-RECENT_OBSERVATIONS = 20_000
 EXPERIMENTS_TRIED = 3
 
 
@@ -42,13 +40,17 @@ class Baseline:
 def estimate_baseline(metric: Metric, now: datetime) -> Baseline | None:
     """From the units of an earlier experiment if there is one, as those include the many who
     do nothing, and else from whoever sent an event lately. The metric need not be saved."""
+    return baseline_from_experiments(metric, now) or _from_senders(metric, now)
+
+
+def baseline_from_experiments(metric: Metric, now: datetime) -> Baseline | None:
     started = Experiment.objects.filter(started_at__isnull=False, simulated=metric.simulated)
     started = started.order_by("-started_at")
     alike = started.filter(metric=metric)[:EXPERIMENTS_TRIED] if metric.pk else []
     for experiment in dict.fromkeys([*alike, *started[:EXPERIMENTS_TRIED]]):
         if baseline := _from_experiment(experiment, metric, now):
             return baseline
-    return _from_observations(metric, now)
+    return None
 
 
 def unit_outcomes(
@@ -105,34 +107,27 @@ def _daily_rate(units: QuerySet[Assignment], first_us: int, last_us: int) -> flo
     return units.count() / max((last_us - first_us) / DAY_US, 1)
 
 
-def _from_observations(metric: Metric, now: datetime) -> Baseline | None:
-    latest = newest_observations(RECENT_OBSERVATIONS, with_simulated=metric.simulated)
-    latest = latest.filter(occurred_us__gte=to_microseconds(now) - 28 * DAY_US)
-    rows = list(latest.values_list("occurred_us", "unit", "event", "value"))
-    measure = Measure.of(metric)
-    first_seen: dict[str, int] = {}
-    values = defaultdict(list)
-    for at_us, unit, event, value in sorted(rows, key=lambda row: row[0]):
-        age_us = at_us - first_seen.setdefault(unit, at_us)
-        if event == metric.event and measure.start_us <= age_us < measure.end_us:
-            values[unit].append(value or 0)
+def _from_senders(metric: Metric, now: datetime) -> Baseline | None:
+    senders = recent_senders(now, with_simulated=metric.simulated)
     # If only those who convert send events, nothing tells how many came and did not.
-    if len(first_seen) < FEWEST_UNITS or len({row[2] for row in rows}) < 2:
+    if len(senders.first_seen_us) < FEWEST_UNITS or len(senders.events) < 2:
         return None
-    mean = sd = None
-    outcome_of = kind_of(metric).outcome
-    if outcome_of and values and len(values) < len(first_seen) and not metric.filters:
-        outcome = np.array([outcome_of(values[unit]) for unit in first_seen], float)
-        mean, sd = _level(metric, outcome, np.ones(len(outcome)))
-    span_us = max(first_seen.values()) - min(first_seen.values())
-    # A full sample is a slice of a steady stream. A short one is all there is: never scale it up.
-    shortest_us = HOUR_US / 60 if len(rows) > RECENT_OBSERVATIONS / 2 else DAY_US
+    mean, sd = level_among(senders, metric, now)
     return Baseline(
-        mean=mean,
-        sd=sd,
-        daily_units=max(1, round(len(first_seen) * DAY_US / max(span_us, shortest_us))),
-        source=f"the last {len(first_seen):,} units that sent any event",
+        mean=mean if sd else None,
+        sd=sd or None,
+        daily_units=senders.daily_units,
+        source=f"the last {len(senders.first_seen_us):,} units that sent any event",
     )
+
+
+def level_among(
+    senders: Senders, metric: Metric, now: datetime
+) -> tuple[float | None, float | None]:
+    """The metric's mean and spread, had they been enrolled when they were first seen."""
+    with as_if_enrolled(senders) as (experiment, ids):
+        outcome, denominator, count = unit_outcomes(experiment, metric, ids, now).T
+    return _level(metric, outcome, count, denominator * kind_of(metric).is_ratio)
 
 
 def _level(

@@ -1,6 +1,6 @@
 """Creating, changing and deleting metrics. Values are plain JSON, with parts named by key."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -117,19 +117,30 @@ def _as_stored(values: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**values, "filters": respell_filters(values["filters"])}
 
 
+def unsaved_metric(values: Mapping[str, Any]) -> Metric:
+    """One that could be measured, though it may have no name or key yet."""
+    metric = Metric()
+    _fill(metric, {**_as_stored(values), "name": "this metric"}, unchecked=LABELS)
+    return metric
+
+
 def _write(metric: Metric, values: Mapping[str, Any]) -> None:
+    _fill(metric, values)
+    metric.save()
+
+
+def _fill(metric: Metric, values: Mapping[str, Any], unchecked: Collection[str] = ()) -> None:
     for name, value in values.items():
         if name in PARTS and value:
             value = find_named(Metric, name, key=value)
         setattr(metric, name, value)
     errors: dict[str, Any] = dict(islice(_misfits(metric), 1))
     try:
-        metric.full_clean()
+        metric.full_clean(exclude=unchecked)
     except ValidationError as error:
         errors |= error.message_dict
     if errors:
         raise ValidationError(errors)
-    metric.save()
 
 
 def _misfits(metric: Metric) -> Iterator[tuple[str, str]]:

@@ -6,10 +6,12 @@ from itertools import groupby
 from typing import Any
 
 from experiments.metrics.kinds import is_rate
+from experiments.stats.decision.findings import mark_findings
 from experiments.stats.results import (
     ArmComparison,
     FactorResult,
     GuardrailResult,
+    MetricResult,
     MetricSummary,
     Results,
     SecondaryResult,
@@ -88,7 +90,7 @@ def lay_out(results: Results, headline: Headline, all_arms: bool = False) -> dic
         "personalisation": personalisation_card(results),
         "lift_chart": lift_chart(results),
         "guardrails": [_guardrail(one, order, shown) for one in results.guardrails],
-        "secondary": [_table(one, shown) for one in results.secondary],
+        "secondary": [_secondary(one, shown) for one in mark_findings(results.secondary)],
         "segments": _segments(results, shown),
         "arms_left_out": len(order) - len(shown),
     }
@@ -137,9 +139,17 @@ def _is_relative(arm: ArmComparison, axis: Axis) -> bool:
     return axis.relative if arm.lift is None else arm.relative_lift is not None
 
 
-def _table(result: SecondaryResult, shown: Sequence[int]) -> dict[str, Any]:
+def _table(result: MetricResult, shown: Sequence[int]) -> dict[str, Any]:
     axis = Axis.fitting((result.arms[index] for index in shown), result.metric)
     return {"result": result, "axis": axis, "rows": _rows(result.arms, shown, axis)}
+
+
+def _secondary(result: SecondaryResult, shown: Sequence[int]) -> dict[str, Any]:
+    table = _table(result, shown)
+    for row in table["rows"]:
+        if row["arm"].key not in result.findings:
+            row["tone"] = ""
+    return table
 
 
 def _factor(factor: FactorResult, metric: MetricSummary | None) -> dict[str, Any]:

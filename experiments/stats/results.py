@@ -66,13 +66,20 @@ class MetricSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SecondaryResult:
+class MetricResult:
     metric: MetricSummary
     arms: tuple[ArmComparison, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class GuardrailResult(SecondaryResult):
+class SecondaryResult(MetricResult):
+    """`findings` holds the arms whose lifts stand out, given how many were looked at."""
+
+    findings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuardrailResult(MetricResult):
     """`harmed` and `cleared` hold arm keys; an arm in neither is not settled yet."""
 
     tolerance: float

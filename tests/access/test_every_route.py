@@ -27,6 +27,7 @@ KEYED = """
     client  api/v1/{assign,assign/batch,observations,links}  ofrep/v1/evaluate/flags{,/*}
     client  v1/{batch,import,import/}
     server  api/v1/{config,exposures,links/undo}  metrics
+    admin   api/v1/metric-previews
     admin   api/v1/{metrics,experiments,imports,schedules,channels,deliveries}{,/*}
     admin   api/v1/imports/*/undo  api/v1/sources{,/*,/*/test,/*/pulls}
     admin   api/v1/{groups,groups/*,erasures}
@@ -50,7 +51,7 @@ PAGES = """
     viewer manager  ~/experiment/*/values/
     manager manager  ~/experiment/*/values/*/undo/
     viewer manager  ~/{channel,schedule}/*/change/
-    manager manager  ~/{exclusiongroup,metric,tag}/*/change/
+    manager manager  ~/{exclusiongroup,metric,tag}/*/change/  ~/metric/{,*/}preview/
     viewer manager  ~/{experiment/*/edit,import,sharelink/experiment/*}/
     manager manager  ~/{exclusiongroup,metric,tag,channel,schedule}/{add,*/delete}/
     manager manager  ~/experiment/{add,baseline,remove-demo,lookup/unlink/*,*/duplicate,*/do/*}/

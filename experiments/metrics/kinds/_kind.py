@@ -25,10 +25,9 @@ class Kind:
     parts: tuple[str, ...] = ()  # those of its fields that name other metrics
     check: Callable[[Any], Iterator[tuple[str, str]]] = check_event  # yields (field, problem)
 
-    # A unit's outcome: in SQL over its observations `o`, where {only} filters them, and from a
-    # list of their values. A kind with parts takes theirs instead.
+    # A unit's outcome: in SQL over its observations `o`, where {only} filters them. A kind with
+    # parts takes theirs instead.
     aggregate: str = ""
-    outcome: Callable[[list[float]], float] | None = None
     outcomes_from_sums: Callable[[Moments, tuple[int, int]], Outcomes] = mean_outcomes
 
     is_rate: bool = False  # outcomes are 0 or 1, and people read and type its level in percent

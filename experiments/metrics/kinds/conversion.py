@@ -7,7 +7,6 @@ KIND = Kind(
     after_event="rate",
     file_note="a unit converts if any of its rows does",
     aggregate="CASE WHEN COUNT(*) {only} > 0 THEN 1 ELSE 0 END",
-    outcome=bool,
     is_rate=True,
     is_capped=False,
 )

@@ -7,5 +7,4 @@ KIND = Kind(
     after_event="count",
     file_note="a unit's outcome is the number of its rows that are not zero or empty",
     aggregate="COUNT(*) {only}",
-    outcome=len,
 )

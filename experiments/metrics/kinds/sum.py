@@ -1,5 +1,3 @@
-import math
-
 from ._kind import Kind
 
 KIND = Kind(
@@ -9,6 +7,5 @@ KIND = Kind(
     after_event="total",
     file_note="a unit's outcome is the sum of its rows",
     aggregate="COALESCE(SUM(o.value) {only}, 0)",
-    outcome=math.fsum,
     needs_value=True,
 )

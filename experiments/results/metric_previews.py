@@ -1,0 +1,57 @@
+"""What a metric would have measured lately, for someone who has not saved it yet."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from experiments.design.baselines import baseline_from_experiments, level_among
+from experiments.design.senders import RECENT_OBSERVATIONS, Senders, recent_senders
+from experiments.metrics.events import parts_of
+from experiments.metrics.idle_filters import find_idle_filter
+from experiments.metrics.kinds import kind_of
+from experiments.metrics.tallies.specs import Measure
+from experiments.models import Event, Metric
+from experiments.models.fields import to_microseconds
+from experiments.wording import plural
+
+
+@dataclass(frozen=True)
+class MetricPreview:
+    """`text` says what the value rests on, or why there is none."""
+
+    value: float | None
+    text: str
+
+
+def preview_metric(metric: Metric, now: datetime) -> MetricPreview:
+    if obstacle := _obstacle(metric):
+        return MetricPreview(None, obstacle)
+    if (baseline := baseline_from_experiments(metric, now)) and baseline.mean is not None:
+        return MetricPreview(baseline.mean, f"Measured on {baseline.source}.")
+    senders = recent_senders(now, with_simulated=metric.simulated)
+    value, _ = level_among(senders, metric, now)
+    if value is None:
+        return MetricPreview(None, "None of the latest events counts toward this metric.")
+    return MetricPreview(value, " ".join(_describe(senders, metric, now, value)))
+
+
+def _obstacle(metric: Metric) -> str:
+    for part in parts_of(metric):
+        if part.event and not Event.objects.filter(name=part.event).exists():
+            return f"“{part.event}” has not arrived yet. If it should have, check its spelling."
+        if idle := find_idle_filter(part, among_newest=RECENT_OBSERVATIONS):
+            return idle.text
+    return ""
+
+
+def _describe(senders: Senders, metric: Metric, now: datetime, value: float) -> list[str]:
+    sample = senders.sample
+    sentences = [
+        f"Measured on {plural(len(sample), 'unit')} that sent an event lately, from when each was "
+        "first seen. An experiment also counts those who send none."
+    ]
+    window_us = max(Measure.of(part).end_us for part in parts_of(metric))
+    if still_open := sum(at_us + window_us > to_microseconds(now) for _, at_us in sample):
+        sentences.append(f"For {still_open:,} of them, the time that counts is not over yet.")
+    if not value and kind_of(metric).needs_value:
+        sentences.append("Check that the event is sent with a value.")
+    return sentences
