@@ -68,21 +68,20 @@ class ContextBlocks:
             np.broadcast_to(one, (periods, self.arms, one.shape[-1])).T for one in in_time.values()
         ]
         ends = np.cumsum([len(one) * self.arms for one in terms]).tolist()
-        self._places = dict(zip(in_time, map(slice, [0, *ends], ends), strict=False))
+        self.places = dict(zip(in_time, map(slice, [0, *ends], ends), strict=False))
 
-        self._seen = cells.count.any((0, 2))
-        by_context = {name: getattr(cells, name)[:, self._seen].swapaxes(0, 1) for name in FIELDS}
-        all_terms = np.concatenate(terms)
-        self._information, score = within_rows(
+        self.seen = cells.count.any((0, 2))
+        by_context = {name: getattr(cells, name)[:, self.seen].swapaxes(0, 1) for name in FIELDS}
+        self.in_time = np.concatenate(terms)  # (terms, arms, periods)
+        information, score = within_rows(
             replace(cells, **by_context),
-            replace(fit, variance=self.levels.variance[self._seen]),
-            np.broadcast_to(all_terms, (self._seen.sum(), *all_terms.shape)),
+            replace(fit, variance=self.levels.variance[self.seen]),
+            np.broadcast_to(self.in_time, (self.seen.sum(), *self.in_time.shape)),
         )
-        self._score = score if plan.higher_is_better else -score
-        self._scores: dict[Name, Floats] = {}
-        self._shared: dict[tuple[Name, Name], Floats] = {}
+        self.sign = 1 if plan.higher_is_better else -1
+        self.reduced = Reduced(self, information, self.sign * score)
         self._scaled = {
-            attributes: (values * self.levels.relative[:, None])[self._seen]
+            attributes: (values * self.levels.relative[:, None])[self.seen]
             for attributes, values in self.terms.items()
         }
 
@@ -105,28 +104,45 @@ class ContextBlocks:
         ]
 
     def score(self, name: Name) -> Floats:
-        if name not in self._scores:
-            score = self._in_context(name).T @ self._score[:, self._places[name.time]]
-            self._scores[name] = score.ravel()
-        return self._scores[name]
+        return self.reduced.score(name)
 
     def information(self, first: Name, second: Name) -> Floats:
-        if (first, second) not in self._shared:
-            left, right = self._in_context(first), self._in_context(second)
-            each = self._information[:, self._places[first.time], self._places[second.time]]
-            summed = np.tensordot(left[:, :, None] * right[:, None, :], each, (0, 0))
-            shared = summed.swapaxes(1, 2).reshape(left.shape[1] * each.shape[1], -1)
-            self._shared[second, first], self._shared[first, second] = shared.T, shared
-        return self._shared[first, second]
+        return self.reduced.information(first, second)
 
     def known_terms(self, attributes: tuple[int, ...]) -> Floats:
         """Zero for units whose value is not known: they are fitted as a group, but are not one."""
         is_known = (self.contexts[:, list(attributes)] != UNKNOWN).all(1, keepdims=True)
         return self.terms[attributes] * is_known
 
-    def _in_context(self, name: Name) -> Floats:
+    def in_context(self, name: Name) -> Floats:
+        """A block's terms in the contexts that have units, times their levels."""
         terms = self._scaled[name.attributes]
         return terms if name.time == LASTING else terms[:, :MOST_CHANGING_TERMS]
+
+
+class Reduced:
+    """Blocks' information and score, from each context's for the terms in time."""
+
+    def __init__(self, blocks: ContextBlocks, information: Floats, score: Floats) -> None:
+        self._blocks, self._information, self._score = blocks, information, score
+        self._shared: dict[tuple[Name, Name], Floats] = {}
+
+    def plus(self, information: Floats, score: Floats) -> "Reduced":
+        return Reduced(self._blocks, self._information + information, self._score + score)
+
+    def score(self, name: Name) -> Floats:
+        each = self._score[:, self._blocks.places[name.time]]
+        return (self._blocks.in_context(name).T @ each).ravel()
+
+    def information(self, first: Name, second: Name) -> Floats:
+        if (first, second) not in self._shared:
+            left, right = self._blocks.in_context(first), self._blocks.in_context(second)
+            places = self._blocks.places
+            each = self._information[:, places[first.time], places[second.time]]
+            summed = np.tensordot(left[:, :, None] * right[:, None, :], each, (0, 0))
+            shared = summed.swapaxes(1, 2).reshape(left.shape[1] * each.shape[1], -1)
+            self._shared[second, first], self._shared[first, second] = shared.T, shared
+        return self._shared[first, second]
 
 
 def _terms_in_context(

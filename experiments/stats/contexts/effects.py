@@ -8,7 +8,7 @@ import numpy as np
 
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Floats
-from experiments.stats.estimation.block_search import Fitted, likeliest_sizes
+from experiments.stats.estimation.block_search import Blocks, Fitted, likeliest_sizes
 from experiments.stats.estimation.evidence import bar
 from experiments.stats.estimation.posteriors import Posterior
 
@@ -69,10 +69,11 @@ class Effects:
 class ContextModel:
     blocks: ContextBlocks
     prior_sd: float  # of the arms' own effects
+    linked: Blocks[Name] | None = None  # what to fit in their place
 
     @cached_property
     def likeliest(self) -> Fitted[Name]:
-        return likeliest_sizes(Fitted(self.blocks, {OWN: self.prior_sd}))
+        return likeliest_sizes(Fitted(self.linked or self.blocks, {OWN: self.prior_sd}))
 
     @cached_property
     def chance_any(self) -> float:

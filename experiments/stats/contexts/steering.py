@@ -13,6 +13,11 @@ from .verdicts import Ending
 
 EXPLORATION = 1.0
 DOUBT = 1.0
+UNPATIENT=0
+LINK=1
+AVERAGE=0
+from .links import LinkedBlocks
+from .effects import ContextModel
 
 
 def context_weights(
@@ -21,10 +26,12 @@ def context_weights(
     """`earn`'s weights in each context, as far as any attribute is likely to matter, and for the
     rest those of one arm for everyone. `steering` is from open windows too."""
     look, model = steering.look, steering.model
+    if LINK and look.fit.ready:
+        model=ContextModel(model.blocks,model.prior_sd,LinkedBlocks(model.blocks,steering.cells,look.changes.times,model.prior_sd))
     everyone = np.tile(overall.weights, (len(steering.contexts), 1))
     if not look.plan.adaptive or not look.fit.ready or not model.chance_any:
         return everyone
-    effects = model.if_any_matters
+    effects = model.averaged if AVERAGE else model.if_any_matters
     belief = effects.by_context
     exploration = (
         EXPLORATION * earn.setting(look.plan, "exploration") * effects.reach(steering.stake)
@@ -32,7 +39,7 @@ def context_weights(
     mixture = Mixture(
         np.ones((1, len(everyone))), Posterior(belief.mean[None], belief.covariance[None])
     )
-    raw = earn.worth_learning(look, mixture, exploration[:, None])
+    raw = earn.worth_learning(look, mixture, exploration[:, None] * earn._novelty_gone(look) ** -UNPATIENT)
     leader = best(belief.mean, look.active)
     is_rule_waiting = ending.waiting and findings.has_rule
     if is_rule_waiting:
