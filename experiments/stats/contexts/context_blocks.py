@@ -18,9 +18,9 @@ from .levels import context_levels
 from .terms import UNKNOWN, attribute_terms, pair_terms
 
 LASTING = "lasting"
-# Off, small and large: the spread of what a value adds to an arm, as a share of its level.
-ATTRIBUTE_SIZES = (Size(0, 0.75), Size(0.06, 0.13), Size(0.18, 0.12))
-PAIR_SIZES = (Size(0, 0.94), Size(0.07, 0.02), Size(0.18, 0.04))
+# From off to large: the spread of what a value adds to an arm, as a share of its level.
+ATTRIBUTE_SIZES = (Size(0, 0.5), Size(0.06, 0.3), Size(0.17, 0.19), Size(0.5, 0.01))
+PAIR_SIZES = (Size(0, 0.92), Size(0.12, 0.075), Size(0.4, 0.005))
 # A novelty or a weekday pattern that differs between an attribute's values.
 CHANGE_SIZES = {
     NOVELTY: (Size(0, 0.95), Size(0.3, 0.05)),

@@ -16,6 +16,8 @@ from .context_blocks import LASTING, OWN, ContextBlocks, Name
 
 # A block with less chance than this of being on is left off.
 LEAST_CHANCE = 0.03
+ALPHA_SHARES = {1: 2, 2: 1}
+CAUTIOUS_BAR = 0.65
 
 
 @dataclass(frozen=True)
@@ -81,35 +83,44 @@ class ContextModel:
         return 1 - float(np.prod([self.likeliest.chances(name)[0] for name in self._lasting]))
 
     @cached_property
-    def if_any_matters(self) -> Effects:
-        """What steers traffic between contexts."""
-        spreads = self._average_spreads(self._changing) | self._average_spreads(
-            self._lasting, self.chance_any
-        )
-        return self._effects(self.likeliest.resized(spreads), self.blocks.known_terms)
-
-    @cached_property
     def averaged(self) -> Effects:
         """What the rule and its gain rest on."""
-        spreads = self._average_spreads([*self._changing, *self._lasting])
-        return self._effects(self.likeliest.resized(spreads), self.blocks.terms.__getitem__)
+        return self._effects(self._averaged, self.blocks.terms.__getitem__)
+
+    @cached_property
+    def served(self) -> Effects:
+        """The same, but a unit whose value is not known gets what is known without it."""
+        return self._effects(self._averaged, self.blocks.known_terms)
+
+    @cached_property
+    def cautious(self) -> Effects:
+        """With no kind of change off."""
+        lasting = self._average_spreads(self._lasting)
+        return self._effects(self._cautious.resized(lasting), self.blocks.terms.__getitem__)
 
     def influences(self, attributes: int, alpha: float) -> tuple[Influence, ...]:
-        """Every attribute, then the pairs that matter. Half of `alpha` goes to each kind."""
-        found = {}
-        for name in self._lasting:
-            rivals = sum(len(other.attributes) == len(name.attributes) for other in self._lasting)
-            needed = bar(alpha / 2, rivals)
-            matters = self.likeliest.log_evidence(name) >= needed
-            matters = matters and self._cautious.log_evidence(name) >= needed
-            found[name.attributes] = (1 - float(self.likeliest.chances(name)[0]), matters)
+        """Every attribute, then the pairs that matter."""
+        found = [self._influence(name, alpha) for name in self._lasting]
         each = []
         for index in range(attributes):
-            own = [one for involved, one in found.items() if index in involved]
-            chance = max((chance for chance, _ in own), default=0.0)
-            each.append(Influence((index,), chance, any(matters for _, matters in own)))
-        pairs = [Influence(pair, *one) for pair, one in found.items() if len(pair) == 2 and one[1]]
-        return (*each, *pairs)
+            own = [one for one in found if index in one.attributes]
+            chance = max((one.chance for one in own), default=0.0)
+            each.append(Influence((index,), chance, any(one.matters for one in own)))
+        return (*each, *(one for one in found if len(one.attributes) == 2 and one.matters))
+
+    def _influence(self, name: Name, alpha: float) -> Influence:
+        """It must pass on the changes that have shown, and nearly so if any may be hidden."""
+        rivals = sum(len(other.attributes) == len(name.attributes) for other in self._lasting)
+        needed = bar(alpha * ALPHA_SHARES[len(name.attributes)], rivals)
+        matters = (
+            self.likeliest.log_evidence(name) >= needed
+            and self._cautious.log_evidence(name) >= CAUTIOUS_BAR * needed
+        )
+        return Influence(name.attributes, 1 - float(self.likeliest.chances(name)[0]), matters)
+
+    @cached_property
+    def _averaged(self) -> Fitted[Name]:
+        return self.likeliest.resized(self._average_spreads([*self._changing, *self._lasting]))
 
     @cached_property
     def _cautious(self) -> Fitted[Name]:
@@ -126,11 +137,11 @@ class ContextModel:
         tried = self.blocks.candidates(self.likeliest.spreads)
         return [name for name in tried if name.time != LASTING]
 
-    def _average_spreads(self, names: list[Name], given: float = 1.0) -> dict[Name, float]:
+    def _average_spreads(self, names: list[Name]) -> dict[Name, float]:
         """One normal prior for each block, with the variance that its sizes have on average."""
         spreads = {}
         for name in names:
-            chances = divide(self.likeliest.chances(name)[1:], given)
+            chances = self.likeliest.chances(name)[1:]
             variances = [float(size.sd) ** 2 for size in self.blocks.sizes(name)[1:]]
             is_on = chances.sum() >= LEAST_CHANCE
             spreads[name] = float(np.sqrt(chances @ variances)) if is_on else 0.0

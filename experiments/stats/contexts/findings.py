@@ -1,7 +1,7 @@
 """What the cells show about contexts. Each figure is worked out when it is first read."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from experiments.stats.methods.common.looks import Look
 from .context_blocks import ContextBlocks
 from .effects import ContextModel, Influence
 from .gains import Gain, Prospects
+from .links import LinkedBlocks
 from .rules import Rule, find_rule
 
 # A condition joins the rule if it gains this share of the practical difference, over all units.
@@ -58,6 +59,19 @@ class Findings:
     @cached_property
     def gain(self) -> Gain | None:
         return self.prospects.gain(self.rule) if self.has_rule else None
+
+    @property
+    def gains(self) -> bool:
+        """Whether the rule is shown to beat the best single arm."""
+        return self.gain is not None and self.gain.interval[0] > 0
+
+    def linked(self, closed: Cells) -> "Findings":
+        """The same with what the levels of these closed windows add."""
+        blocks, prior_sd = self.model.blocks, self.model.prior_sd
+        if not closed.count.any() or not self.look.fit.ready:
+            return self
+        linked = LinkedBlocks(blocks, closed, self.look.changes.times, prior_sd)
+        return replace(self, model=ContextModel(blocks, prior_sd, linked))
 
     @cached_property
     def prospects(self) -> Prospects:

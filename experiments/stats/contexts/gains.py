@@ -5,6 +5,7 @@ which has already shrunk each context's luck away, so picking adds no bias of it
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Prospects:
         """What a unit is expected to lose on its context's leader, against its best arm."""
         return float(self._best_each.mean() - self.drawn.mean(-1)[:, self.active].max(1).sum())
 
-    @property
+    @cached_property
     def most_gain(self) -> float:
         """What a unit is expected to gain from its context's best arm, over the best single arm."""
         return float((self._best_each - self._best_single).mean())

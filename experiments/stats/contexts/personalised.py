@@ -123,12 +123,13 @@ def personalise(
         )
         return replace(again, harmed=again.harmed | harmed)
 
-    ending = decide(overall, findings, cleared.all(0))
     steering = findings
     if early is not None:
         steering = fit_contexts(overall.open_look, early, early, codes, ordered, rng, draws)
+    steering = steering.linked(cells)
+    ending = decide(overall, findings, steering, cleared.all(0))
     return Personalised(
-        weights=context_weights(overall, steering, findings, ending, cleared.all(0)),
+        weights=context_weights(overall, findings, steering, ending, cleared.all(0)),
         **ending._asdict(),
         days_to_wait=float(overall.days_to_wait),
         active=overall.active,

@@ -20,15 +20,14 @@ class Ending(NamedTuple):
     undecided: bool = False
 
 
-def decide(overall: Review, findings: Findings, safe: Flags) -> Ending:
+def decide(overall: Review, findings: Findings, steering: Findings, safe: Flags) -> Ending:
     """Ship a rule whose gain is shown, once little is left to learn or time is up.
 
     Otherwise end as `overall` does, but not while a rule may yet pay.
     """
     plan = overall.plan
     timed_out = bool(overall.look.days >= plan.max_days)
-    gain = findings.gain
-    if gain is not None and gain.interval[0] > 0:
+    if findings.gains:
         progress = _little_to_learn(overall, findings) if plan.adaptive else float(overall.progress)
         if not timed_out and (progress < 1 or overall.days_to_wait > 0):
             return Ending("collecting", -1, progress)
@@ -47,7 +46,7 @@ def decide(overall: Review, findings: Findings, safe: Flags) -> Ending:
     )
     if timed_out or not plan.adaptive or not one_arm.progress:
         return one_arm
-    progress = _little_to_gain(overall, findings)
+    progress = toward_one_arm(steering)
     return one_arm if progress >= 1 else Ending("collecting", -1, min(progress, one_arm.progress))
 
 
@@ -55,16 +54,16 @@ def _little_to_learn(overall: Review, findings: Findings) -> float:
     """Progress toward knowing each context's best arm, whatever a short rule leaves out."""
     if not overall.is_sound:
         return 0.0
-    accepted = RULE_LOSS * _accepted_loss(overall)
+    accepted = RULE_LOSS * _accepted_loss(findings)
     return accepted / max(findings.prospects.left_to_learn, accepted)
 
 
-def _little_to_gain(overall: Review, findings: Findings) -> float:
+def toward_one_arm(findings: Findings) -> float:
     """Progress toward ruling out that any rule could gain much over the best single arm."""
-    accepted = _accepted_loss(overall)
+    accepted = _accepted_loss(findings)
     return accepted / max(findings.prospects.most_gain, accepted)
 
 
-def _accepted_loss(overall: Review) -> float:
-    plan = overall.plan
+def _accepted_loss(findings: Findings) -> float:
+    plan = findings.look.plan
     return earn.setting(plan, "loss_threshold") * plan.practical_difference
