@@ -8,6 +8,7 @@ import numpy as np
 from experiments.stats import Cells, Personalised, review
 from experiments.stats.aggregates.arrays import only
 from experiments.stats.aggregates.cells import FIELDS, Floats
+from experiments.stats.contexts.gains import Gain
 from experiments.stats.simulation.audiences import (
     Audience,
     Run,
@@ -24,10 +25,15 @@ from .worlds import World
 
 
 class Ours(NamedTuple):
-    run: Run
-    claims: set[int]  # the attributes that were said to matter, on any night
-    last: Personalised
-    audience: Audience
+    cost: float
+    verdict: str
+    days: int
+    claims: set[int]  # the attributes that were said to matter on any night, or named in the end
+    is_proved: bool
+    shortfall: float  # of what was shipped, against each context's best arm
+    gain: Gain | None  # of a shipped rule, as shown
+    true_gain: float
+    level: float  # of the metric
 
 
 def costs(world: World, player: Player, runs: int, seed: int) -> Floats:
@@ -71,7 +77,14 @@ def _ours(world: World, audience: Audience, rng: np.random.Generator) -> Ours:
         latest[:] = [result]
         return next_step(result)
 
-    return Ours(_play(decide, audience, rng), claims, latest[0], audience)
+    run, last = _play(decide, audience, rng), latest[0]
+    if run.verdict == "rule":
+        claims.update(*(group.values for group in last.rule.groups))
+    shortfall = audience.shortfall(run.arms)
+    single = min(audience.shortfall(arm) for arm in np.arange(world.arms))
+    gain = last.gain if run.verdict == "rule" else None
+    outcome = run.daily_cost.sum(), run.verdict, run.days
+    return Ours(*outcome, claims, last.is_proved, shortfall, gain, single - shortfall, world.base)
 
 
 def _deals(world: World, runs: int, seed: int) -> Iterator[tuple[Audience, np.random.Generator]]:

@@ -23,13 +23,13 @@ ATTRIBUTE_SIZES = (Size(0, 0.5), Size(0.06, 0.3), Size(0.17, 0.19), Size(0.5, 0.
 PAIR_SIZES = (Size(0, 0.92), Size(0.12, 0.075), Size(0.4, 0.005))
 # A novelty or a weekday pattern that differs between an attribute's values.
 CHANGE_SIZES = {
-    NOVELTY: (Size(0, 0.95), Size(0.3, 0.05)),
+    NOVELTY: (Size(0, 0.95), Size(0.2, 0.05)),
     WEEKDAY: (Size(0, 0.98), Size(0.08, 0.02)),
 }
 # These bound an update's time. The first is shared by all attributes.
-MOST_COEFFICIENTS = 800
+MOST_COEFFICIENTS = 600
 MOST_PAIR_COEFFICIENTS = 120
-MOST_CHANGING_TERMS = 3
+MOST_CHANGING_COEFFICIENTS = 12  # for each term in time
 
 
 class Name(NamedTuple):
@@ -53,7 +53,7 @@ class ContextBlocks:
         self, cells: Cells, contexts: Indices, share: Floats, ordered: Collection[int], look: Look
     ) -> None:
         plan, periods = look.plan, len(cells.count)
-        fit = estimate(cells[cells.count.any(-1)])
+        self.fit = fit = estimate(cells[cells.count.any(-1)])
         unit = size_of_changes(fit, plan.practical_difference)
         self.arms, self.contexts = cells.arms, contexts
         self.levels = context_levels(cells, contexts, fit)
@@ -117,7 +117,11 @@ class ContextBlocks:
     def in_context(self, name: Name) -> Floats:
         """A block's terms in the contexts that have units, times their levels."""
         terms = self._scaled[name.attributes]
-        return terms if name.time == LASTING else terms[:, :MOST_CHANGING_TERMS]
+        return (
+            terms
+            if name.time == LASTING
+            else terms[:, : max(MOST_CHANGING_COEFFICIENTS // self.arms, 2)]
+        )
 
 
 class Reduced:
@@ -126,9 +130,12 @@ class Reduced:
     def __init__(self, blocks: ContextBlocks, information: Floats, score: Floats) -> None:
         self._blocks, self._information, self._score = blocks, information, score
         self._shared: dict[tuple[Name, Name], Floats] = {}
+        self._parts: dict[tuple[str, str], Floats] = {}
 
     def plus(self, information: Floats, score: Floats) -> "Reduced":
-        return Reduced(self._blocks, self._information + information, self._score + score)
+        """`information` is taken over, as it may be large."""
+        information += self._information
+        return Reduced(self._blocks, information, self._score + score)
 
     def score(self, name: Name) -> Floats:
         each = self._score[:, self._blocks.places[name.time]]
@@ -137,12 +144,17 @@ class Reduced:
     def information(self, first: Name, second: Name) -> Floats:
         if (first, second) not in self._shared:
             left, right = self._blocks.in_context(first), self._blocks.in_context(second)
-            places = self._blocks.places
-            each = self._information[:, places[first.time], places[second.time]]
+            each = self._of_times(first.time, second.time)
             summed = np.tensordot(left[:, :, None] * right[:, None, :], each, (0, 0))
             shared = summed.swapaxes(1, 2).reshape(left.shape[1] * each.shape[1], -1)
             self._shared[second, first], self._shared[first, second] = shared.T, shared
         return self._shared[first, second]
+
+    def _of_times(self, first: str, second: str) -> Floats:
+        if (first, second) not in self._parts:
+            places = self._blocks.places
+            self._parts[first, second] = self._information[:, places[first], places[second]].copy()
+        return self._parts[first, second]
 
 
 def _terms_in_context(

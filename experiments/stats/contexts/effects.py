@@ -1,6 +1,6 @@
 """Each arm's lasting effect in each context, and which attributes it depends on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,13 +11,17 @@ from experiments.stats.aggregates.cells import Floats
 from experiments.stats.estimation.block_search import Blocks, Fitted, likeliest_sizes
 from experiments.stats.estimation.evidence import bar
 from experiments.stats.estimation.posteriors import Posterior
+from experiments.stats.methods.earn import CAUTIOUS_BAR
 
 from .context_blocks import LASTING, OWN, ContextBlocks, Name
 
 # A block with less chance than this of being on is left off.
 LEAST_CHANCE = 0.03
+# Multiples of alpha, for all attributes and for all pairs. A Bayes factor's bound allows for
+# endless evidence, and a bandit soon stops buying it: the benchmark measures what these give.
 ALPHA_SHARES = {1: 2, 2: 1}
-CAUTIOUS_BAR = 0.65
+# The chances, within rows and with levels linked, at which an attribute is worth a bet.
+LIKELY, LIKELY_LINKED = 0.6, 0.85
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Influence:
 
     attributes: tuple[int, ...]
     chance: float
-    matters: bool  # shown, by a test that survives a look every night
+    matters: bool  # shown, by a test that allows for a look every night
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,10 @@ class Effects:
         size = self.coefficients.size
         root = np.linalg.cholesky(self.covariance.reshape(size, size))
         half = (root @ rng.standard_normal((size, (draws + 1) // 2))).reshape(
-            len(self.coefficients), -1
+            *self.coefficients.shape, -1
         )
-        errors = (self.terms @ half).reshape(*self.mean.shape, -1)
-        return self.mean[..., None] + np.concatenate([errors, -errors], -1)
+        drawn = self.coefficients[..., None] + np.concatenate([half, -half], -1)
+        return np.tensordot(self.terms, drawn, 1)
 
 
 @dataclass(frozen=True)
@@ -72,10 +76,13 @@ class ContextModel:
     blocks: ContextBlocks
     prior_sd: float  # of the arms' own effects
     linked: Blocks[Name] | None = None  # what to fit in their place
+    start: Mapping[Name, float] | None = None  # spreads from which to search
 
     @cached_property
     def likeliest(self) -> Fitted[Name]:
-        return likeliest_sizes(Fitted(self.linked or self.blocks, {OWN: self.prior_sd}))
+        return likeliest_sizes(
+            Fitted(self.linked or self.blocks, self.start or {OWN: self.prior_sd})
+        )
 
     @cached_property
     def chance_any(self) -> float:
@@ -92,12 +99,6 @@ class ContextModel:
         """The same, but a unit whose value is not known gets what is known without it."""
         return self._effects(self._averaged, self.blocks.known_terms)
 
-    @cached_property
-    def cautious(self) -> Effects:
-        """With no kind of change off."""
-        lasting = self._average_spreads(self._lasting)
-        return self._effects(self._cautious.resized(lasting), self.blocks.terms.__getitem__)
-
     def influences(self, attributes: int, alpha: float) -> tuple[Influence, ...]:
         """Every attribute, then the pairs that matter."""
         found = [self._influence(name, alpha) for name in self._lasting]
@@ -107,6 +108,17 @@ class ContextModel:
             chance = max((one.chance for one in own), default=0.0)
             each.append(Influence((index,), chance, any(one.matters for one in own)))
         return (*each, *(one for one in found if len(one.attributes) == 2 and one.matters))
+
+    def likely_attributes(self, linked: "ContextModel") -> set[int]:
+        """Those that probably matter for good, both here and with the levels linked."""
+        return {
+            attribute
+            for name in self._lasting
+            if self.likeliest.chances(name)[0] <= 1 - LIKELY
+            and linked.likeliest.chances(name)[0] <= 1 - LIKELY_LINKED
+            and linked._cautious.log_evidence(name) > 0
+            for attribute in name.attributes
+        }
 
     def _influence(self, name: Name, alpha: float) -> Influence:
         """It must pass on the changes that have shown, and nearly so if any may be hidden."""

@@ -19,7 +19,7 @@ from .rules import Rule, find_rule
 
 # A condition joins the rule if it gains this share of the practical difference, over all units.
 LEAST_GAIN = 0.01
-MOST_DRAWS = 1_000
+MOST_DRAWS = 600
 # What earlier units count for, beside those of the latest week: a value once seen is not forgotten.
 EARLIER_UNITS = 0.001
 
@@ -34,6 +34,8 @@ class Findings:
     model: ContextModel
     seed: int  # so that draws do not depend on the order in which figures are read
     draws: int
+    # At the last look there is no more to wait for, so a rule may name these likely attributes.
+    bet_on: set[int] | None = None
 
     @cached_property
     def influences(self) -> tuple[Influence, ...]:
@@ -41,12 +43,10 @@ class Findings:
 
     @cached_property
     def rule(self) -> Rule:
-        """It names only attributes that are shown to matter."""
-        shown = [one.attributes for one in self.influences if one.matters]
         return find_rule(
             self.model.averaged.mean * self.stake[:, None],
             self.contexts,
-            [attributes[0] for attributes in shown if len(attributes) == 1],
+            sorted(self._shown.union(self.bet_on or ())),
             self.ordered,
             self.look.active,
             LEAST_GAIN * self.look.plan.practical_difference,
@@ -54,7 +54,7 @@ class Findings:
 
     @property
     def has_rule(self) -> bool:
-        return any(one.matters for one in self.influences) and len(self.rule.groups) > 1
+        return bool(self._shown or self.bet_on) and len(self.rule.groups) > 1
 
     @cached_property
     def gain(self) -> Gain | None:
@@ -62,8 +62,20 @@ class Findings:
 
     @property
     def gains(self) -> bool:
-        """Whether the rule is shown to beat the best single arm."""
-        return self.gain is not None and self.gain.interval[0] > 0
+        """Whether the rule is shown to beat the best single arm or, in the end, likely to."""
+        if self.gain is None:
+            return False
+        return self.is_proved or (self.bet_on is not None and self.gain.lift > 0)
+
+    @property
+    def is_proved(self) -> bool:
+        if self.gain is None or self.gain.interval[0] <= 0:
+            return False
+        return all(self._shown.issuperset(group.values) for group in self.rule.groups)
+
+    @property
+    def _shown(self) -> set[int]:
+        return {index for one in self.influences if one.matters for index in one.attributes}
 
     def linked(self, closed: Cells) -> "Findings":
         """The same with what the levels of these closed windows add."""
@@ -71,7 +83,8 @@ class Findings:
         if not closed.count.any() or not self.look.fit.ready:
             return self
         linked = LinkedBlocks(blocks, closed, self.look.changes.times, prior_sd)
-        return replace(self, model=ContextModel(blocks, prior_sd, linked))
+        start = self.model.likeliest.spreads if self.cells is closed else None
+        return replace(self, model=ContextModel(blocks, prior_sd, linked, start))
 
     @cached_property
     def prospects(self) -> Prospects:
@@ -89,7 +102,14 @@ class Findings:
             count.any(-1, keepdims=True), level, self.look.fit.level * self.share[:, None]
         )
         return Prospects(
-            drawn, level, self.share, self.contexts, self.look.active, sign, plan.alpha
+            drawn,
+            level,
+            normalise(count),
+            self.share,
+            self.contexts,
+            self.look.active,
+            sign,
+            plan.alpha,
         )
 
     @property
@@ -109,7 +129,10 @@ def fit_contexts(
 ) -> Findings:
     """`look` is at the same cells, pooled."""
     share = _traffic_shares(enrolled.count.sum(-1), look.changes.times)
-    model = ContextModel(ContextBlocks(cells, contexts, share, ordered, look), float(look.prior_sd))
+    blocks = ContextBlocks(cells, contexts, share, ordered, look)
+    model = ContextModel(blocks, float(look.prior_sd))
+    # The pooled cells count only the units that were compared.
+    look = replace(look, fit=blocks.fit.facing(look.plan.higher_is_better))
     seed = int(rng.integers(2**63))
     return Findings(look, cells, contexts, ordered, share, model, seed, min(draws, MOST_DRAWS))
 

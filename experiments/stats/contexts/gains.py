@@ -31,6 +31,7 @@ class Gain:
 class Prospects:
     drawn: Floats  # (contexts, arms, draws): effects, times each context's share of the traffic
     level: Floats  # (contexts, arms): mean outcomes, times the same share
+    served: Floats  # (contexts, arms): each arm's share of a context's units so far
     share: Floats
     contexts: Indices
     active: Flags
@@ -52,8 +53,8 @@ class Prospects:
         served = self.drawn[np.arange(len(self.drawn)), rule.arms(self.contexts)]
         gains = served.sum(0) - self._best_single
         gain = Gain(rule.fallback, *self._summarise(gains))
-        level = float(self.level[:, rule.fallback].sum())
-        if level <= 0:
+        level = self._level_of(rule.fallback, self.share > 0)
+        if level.min() <= 0:
             return gain
         lift, interval = self._summarise(gains / level)
         return replace(gain, relative_lift=lift, relative_lift_interval=interval)
@@ -72,11 +73,17 @@ class Prospects:
         drawn = self.drawn[members].sum(0)
         chance = float((drawn[group.arm] >= drawn[self.active].max(0)).mean())
         group = replace(group, share=share, chance=chance)
-        control = float(self.level[members, 0].sum())
-        if not group.arm or control <= 0:
+        control = self._level_of(0, members)
+        if not group.arm or control.min() <= 0:
             return group
         lift, interval = self._summarise(self.sign * (drawn[group.arm] - drawn[0]) / control)
         return replace(group, lift=lift, interval=interval)
+
+    def _level_of(self, arm: int, members: Flags) -> Floats:
+        """By draw. What was served is well known, so an arm's level errs as its gap from that."""
+        drawn = self.drawn[members]
+        gap = drawn[:, arm].sum(0) - np.tensordot(self.served[members], drawn, 2)
+        return self.level[members, arm].sum() + self.sign * (gap - gap.mean())
 
     @property
     def _best_each(self) -> Floats:

@@ -54,6 +54,11 @@ class Personalised:
         return self.findings.gain
 
     @property
+    def is_proved(self) -> bool:
+        """A rule that ships at the last look may be only the best bet, and claims no gain."""
+        return self.findings.is_proved
+
+    @property
     def effects(self) -> Floats:
         """What each arm adds to a unit of each context, beside the others. More is better."""
         model = self.findings.model
@@ -109,6 +114,12 @@ def personalise(
         times=times,
     )
     findings = fit_contexts(overall.look, cells, enrolled, codes, ordered, rng, draws)
+    steering = findings
+    if early is not None:
+        steering = fit_contexts(overall.open_look, early, early, codes, ordered, rng, draws)
+    steering = steering.linked(cells)
+    if days >= plan.max_days or (not plan.adaptive and overall.verdict != "collecting"):
+        findings = replace(findings, bet_on=findings.model.likely_attributes(steering.model))
     harmed, cleared = judge_rule(guards, findings, overall)
     if (harmed.any(0) & overall.active).any():
         # An arm harms the units that the rule gives it, so the rule must do without it.
@@ -123,10 +134,6 @@ def personalise(
         )
         return replace(again, harmed=again.harmed | harmed)
 
-    steering = findings
-    if early is not None:
-        steering = fit_contexts(overall.open_look, early, early, codes, ordered, rng, draws)
-    steering = steering.linked(cells)
     ending = decide(overall, findings, steering, cleared.all(0))
     return Personalised(
         weights=context_weights(overall, findings, steering, ending, cleared.all(0)),

@@ -12,10 +12,11 @@ from .findings import Findings
 from .verdicts import Ending, toward_one_arm
 
 # Tuned on the benchmark's tuning worlds.
-EXPLORATION = 1.0
+EXPLORATION = 0.6
 LIKELY = 0.9  # the chance that something matters, from which it is worth showing
-SHOWN_AT = 3.5  # standard errors
-FINISHING_PRICE = 1.0  # in days of the rule's gain
+SHOWN_AT = 3  # standard errors
+FINISHING_PRICE = 0.5  # in days of the rule's gain
+PATIENCE = 4  # give up after this many times the units that should have been enough
 
 
 def context_weights(
@@ -34,8 +35,8 @@ def context_weights(
     exploration = EXPLORATION * earn.setting(look.plan, "exploration") * reach
     weights = earn.worth_learning(look, Mixture(np.ones((1, len(reach))), parts), exploration)
     leader = best(belief.mean, look.active)
-    if steering.model.chance_any >= LIKELY and findings.look.fit.ready and not findings.gains:
-        weights = np.maximum(weights, _to_finish(findings, steering, leader, reach))
+    if steering.model.chance_any >= LIKELY and not findings.gains:
+        weights = np.maximum(weights, _to_finish(steering, leader))
     is_waiting = ending.waiting and findings.gains
     if is_waiting:
         leader = findings.rule.arms(findings.contexts)
@@ -48,18 +49,23 @@ def _is_one_arm(overall: Review, findings: Findings, steering: Findings) -> bool
     return bool(overall.progress) and not findings.gains and toward_one_arm(steering) >= 1
 
 
-def _to_finish(findings: Findings, steering: Findings, leader: Indices, reach: Floats) -> Floats:
+def _to_finish(steering: Findings, leader: Indices) -> Floats:
     """Buy the evidence that a rule lacks, where that is cheap beside what the rule gains.
 
-    Once each context has its own arm, none is compared with another, and nothing would be shown.
-    So each context gives some units to the arms that lead elsewhere.
+    Once each context has its own arm, none is compared with another, and a lasting difference
+    could never be told from a novelty. So contexts give units to the arms that lead elsewhere.
     """
     look, mean = steering.look, steering.model.served.mean
-    gap = pick(mean, leader)[:, None] - mean
-    losses = np.where(look.active, steering.stake @ gap, np.inf)
-    sd = findings.model.cautious.by_context.against(leader)
-    missing = look.fit.variance * (divide(SHOWN_AT, gap) ** 2 - divide(1, sd**2))
-    is_cheap = missing * gap <= FINISHING_PRICE * look.daily_units * losses.min()
-    leads = steering.share @ only(leader, len(losses)) >= 1 / (4 * len(losses))
-    share = divide(missing, reach * look.daily_units * earn.FINISHING_DAYS)
-    return np.clip(share, 0, earn.FINISHING_SHARE / max(leads.sum() - 1, 1)) * (is_cheap & leads)
+    groups = only(leader, look.fit.arms).T * 1.0  # the contexts that each arm leads in
+    share = groups @ steering.share
+    lost = (groups * steering.stake) @ (pick(mean, leader)[:, None] - mean)
+    gap = divide(lost, share[:, None])
+    needed = look.fit.variance * divide(SHOWN_AT, gap) ** 2
+    rule_gain = look.daily_units * lost.sum(0)[look.active].min()
+    leads = share >= 1 / (4 * look.fit.arms)
+    is_worth = leads & (needed * gap <= FINISHING_PRICE * rule_gain)
+    after_first_day = steering.cells.count[look.changes.times.age[:, 0] >= 1].sum(0)
+    is_worth &= groups @ after_first_day < PATIENCE * needed
+    pace = divide(needed, share[:, None] * look.daily_units * earn.FINISHING_DAYS)
+    most = earn.FINISHING_SHARE / max(leads.sum() - 1, 1)
+    return (is_worth * np.minimum(pace, most) * earn.novelty_gone(look) ** earn.PATIENCE)[leader]

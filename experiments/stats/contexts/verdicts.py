@@ -21,7 +21,7 @@ class Ending(NamedTuple):
 
 
 def decide(overall: Review, findings: Findings, steering: Findings, safe: Flags) -> Ending:
-    """Ship a rule whose gain is shown, once little is left to learn or time is up.
+    """Ship a rule that gains, once little is left to learn or time is up.
 
     Otherwise end as `overall` does, but not while a rule may yet pay.
     """

@@ -83,7 +83,7 @@ def worth_learning(look: Look, belief: Mixture, exploration: Floats | float) -> 
 
     days_left = np.maximum(plan.max_days - look.days, 0) + AFTERWARDS * plan.max_days
     units_left = look.daily_units * np.minimum(days_left, LONGEST_HORIZON)
-    worth = units_left[..., None] * sd * upside * _novelty_gone(look) ** PATIENCE
+    worth = units_left[..., None] * sd * upside * novelty_gone(look) ** PATIENCE
     price = np.maximum(gap, 1e-9 * sd) * divide(fit.pooled_variance[..., None], sd**2)
     ratio = exploration * divide(worth, price) / BREAK_EVEN
     odds = ratio**SHARPNESS / _rivals(look)
@@ -101,7 +101,7 @@ def _steering_belief(look: Look) -> Mixture:
     return Mixture(belief.chances, Posterior(mean, covariance))
 
 
-def _novelty_gone(look: Look) -> Floats:
+def novelty_gone(look: Look) -> Floats:
     """A new arm's units say little about what lasts, so learning about it is cheaper later."""
     if NOVELTY not in look.lasting.sizes:
         return np.ones(look.arm_days.shape)
