@@ -10,7 +10,7 @@ from tests.servers import ROOT
 NAMES = (
     *("assigning", "contention", "installation", "updates", "local_assignment"),
     *("pages", "reports", "files", "sources", "review_speed", "trust", "segment_harm"),
-    *("changing_effects", "experiment_cost", "error_rates", "factors"),
+    *("changing_effects", "personalising", "experiment_cost", "error_rates", "factors"),
     *("headline_cost", "long_history", "minutely_load", "personalised_assignment"),
 )
 

@@ -194,7 +194,9 @@ class ContextReview:
         found, rule = self.found, described.rule
         if self.ships_rule:
             assert found.gain is not None
-            text = words.advise_rule(described, str(self.primary.arms[found.gain.arm]))
+            text = words.advise_rule(
+                described, str(self.primary.arms[found.gain.arm]), is_proved=found.is_proved
+            )
             verdict = Verdict("rule", None, text)
             return replace(results, verdict=verdict, progress=1.0, days_remaining=0.0)
         if found.undecided:

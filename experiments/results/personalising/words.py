@@ -85,8 +85,13 @@ def say_what_matters(attributes: Sequence[AttributeResult], *, is_final: bool) -
     return f"{capfirst('; '.join(parts))}.{''.join(pairs)}"
 
 
-def advise_rule(found: Personalisation, single_arm: str) -> str:
+def advise_rule(found: Personalisation, single_arm: str, *, is_proved: bool) -> str:
     assert found.gain is not None
+    if not is_proved:
+        return (
+            f"A rule is the best bet: {found.rule}. It is not proved to beat the best single arm, "
+            f"{single_arm}, but is expected to gain {describe_gain(found.gain)}."
+        )
     return (
         f"Ship a rule: {found.rule}. It beats the best single arm, {single_arm}, "
         f"by {describe_gain(found.gain)}."
