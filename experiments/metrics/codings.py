@@ -4,11 +4,13 @@ Codings only grow. A listed value keeps its code and cuts never move, so the uni
 always had the same weights as one another, whichever period they came in.
 """
 
+import json
 import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from django.db.models import F
@@ -77,6 +79,15 @@ def grow_codings(codings: Sequence[Coding], sample: Sample) -> list[Coding]:
             sizes = wanted
             granted[wish.attribute].append(wish.value)
     return [_grown(*parts) for parts in zip(codings, granted, found, strict=True)]
+
+
+def name_codes(coding: Coding) -> tuple[str, ...]:
+    """The values or the bands that are told apart, in the order of their codes."""
+    if not coding["cuts"]:
+        return tuple(coding["values"])
+    cuts = [json.dumps(cut) for cut in coding["cuts"]]
+    between = (f"{low} to under {high}" for low, high in pairwise(cuts))
+    return (f"under {cuts[0]}", *between, f"{cuts[-1]} or more")
 
 
 def _wishes(index: int, coding: Coding, found: Sequence[Any]) -> list[Wish]:

@@ -31,7 +31,7 @@ def codes_of(codings: Sequence[Coding]) -> NDArray[np.intp]:
 
 
 def pack_weights(codings: Sequence[Coding], table: ArrayLike) -> ContextWeights:
-    distinct, rows = np.unique(np.round(table, DIGITS), axis=0, return_inverse=True)
+    distinct, rows = np.unique(np.asarray(table).round(DIGITS), axis=0, return_inverse=True)
     return ContextWeights(
         attributes=list(codings), weights=distinct.tolist(), rows=rows.ravel().tolist()
     )

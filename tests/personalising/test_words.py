@@ -2,7 +2,8 @@ from itertools import combinations_with_replacement
 
 import pytest
 
-from experiments.results.personalising.words import conditions_for, name_codes, say_what_matters
+from experiments.metrics.codings import name_codes
+from experiments.results.personalising.words import conditions_for, say_what_matters
 from experiments.stats.results import AttributeResult
 from manyarm_rules.conditions import compile_conditions
 from manyarm_rules.contexts import context_finder

@@ -15,6 +15,7 @@ from experiments.errors import BadSetting, Refused
 from experiments.models import Experiment
 from experiments.results.display import arm_colour
 from experiments.stats import Simulation
+from experiments.stats.simulation.personalising import Outcome
 
 from .figures_form import FiguresForm
 
@@ -90,7 +91,8 @@ def _methods(experiment: Experiment, form: FiguresForm) -> dict[str, Any]:
 
 
 def _personalising(experiment: Experiment, form: FiguresForm) -> dict[str, Any]:
-    worlds, outcomes = [], []
+    worlds = []
+    outcomes: list[Outcome] = []
     for differ in (True, False):
         pair = planning.play_halves(
             experiment, form.figures(), form.supposed(), halves_differ=differ

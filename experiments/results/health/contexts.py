@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from experiments.metrics.codings import name_codes
 from experiments.metrics.context_measurements import ContextMeasurement
-from experiments.results.personalising.words import name_codes
 from experiments.serving.context_weights import codes_of
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.estimation.sample_ratio import find_mismatch

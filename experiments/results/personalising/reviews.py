@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from experiments.design.rules import describe_conditions, describe_rule
+from experiments.metrics.codings import name_codes
 from experiments.metrics.context_measurements import ContextMeasurement
 from experiments.models import Period
 from experiments.results.gains import unmoved_weights
@@ -99,7 +100,7 @@ class ContextReview:
             np.array([self.mean_of(table, group) for group in groups])
             for table in (self.served[-1], weights)
         )
-        group, arm = np.unravel_index((new - old).argmax(), new.shape)
+        group, arm = divmod(int((new - old).argmax()), new.shape[1])
         if f"{old[group, arm]:.1%}" == f"{new[group, arm]:.1%}":
             return None
         who = "For everyone outside the rule's groups"
@@ -127,9 +128,7 @@ class ContextReview:
                 names=tuple(codings[index]["name"] for index in one.attributes),
                 chance=float(one.chance),
                 matters=bool(one.matters),
-                told_apart=()
-                if one.attributes[1:]
-                else words.name_codes(codings[one.attributes[0]]),
+                told_apart=() if one.attributes[1:] else name_codes(codings[one.attributes[0]]),
             )
             for one in self.found.influences
         )

@@ -1,8 +1,6 @@
 """What was found about contexts, as conditions that can be served and as sentences."""
 
-import json
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 from django.utils.text import capfirst
@@ -44,18 +42,11 @@ def _conditions_on(coding: Coding, chosen: Sequence[int]) -> list[dict[str, Any]
     return bounds or [{"match": "any", "conditions": any_number}]
 
 
-def name_codes(coding: Coding) -> tuple[str, ...]:
-    """The values or the bands that are told apart, in the order of their codes."""
-    if not coding["cuts"]:
-        return tuple(coding["values"])
-    cuts = [json.dumps(cut) for cut in coding["cuts"]]
-    between = (f"{low} to under {high}" for low, high in pairwise(cuts))
-    return (f"under {cuts[0]}", *between, f"{cuts[-1]} or more")
-
-
 def say_what_matters(attributes: Sequence[AttributeResult], *, is_final: bool) -> str:
     """Such as: Device matters; country does not."""
-    shown, likely, others = [], [], []
+    shown: list[str] = []
+    likely: list[str] = []
+    others: list[str] = []
     for one in attributes:
         if len(one.names) == 1 and one.told_apart:
             kind = shown if one.matters else likely if one.chance >= LIKELY else others
