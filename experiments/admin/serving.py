@@ -21,6 +21,8 @@ from experiments.serving.assignments import explain
 from experiments.serving.inputs import clean_details
 from experiments.serving.links import linked_ids
 from experiments.serving.unlinking import undo_links
+from experiments.wording import quoted
+from manyarm_rules.accounts import account_finder
 from manyarm_rules.evaluator import REASONS
 from manyarm_rules.ids import is_placeholder
 
@@ -50,7 +52,7 @@ class LookupForm(forms.Form):
         label="Attributes (optional)",
         required=False,
         widget=forms.TextInput({"placeholder": '{"country": "DE"}'}),
-        help_text="To try the targeting, a personalised experiment or its rule.",
+        help_text="To try the targeting, an account, a personalised experiment or its rule.",
     )
 
     def clean_unit(self) -> str:
@@ -164,8 +166,8 @@ def _answer(
     arms: Sequence[Arm] = list(experiment.arms.all())
     arm, why = arms[0], "This is a placeholder and no id, so your application shows its default."
     if not is_placeholder(unit):
-        if attributes is None and assignment and experiment.rule:
-            attributes = assignment.attributes  # a rule reads them, and these are the last known
+        if attributes is None and assignment and (experiment.rule or experiment.randomise_by):
+            attributes = assignment.attributes  # the answer rests on them, and these are known
         reply = explain(experiment.key, unit, attributes)
         arm, why = next((arm for arm in arms if arm.key == reply.arm), arm), REASONS[reply.reason]
         if (reply.reason == "preview" and experiment.personalise_by) or (
@@ -173,6 +175,10 @@ def _answer(
         ):
             shown = json.dumps(attributes or {}, ensure_ascii=False)[:300]
             why += f" That depends on its attributes, taken here as {shown}."
+        if reply.reason == "no_account":
+            why += f" Give the attribute {quoted(experiment.randomise_by)} to see its arm."
+        elif account := account_finder(experiment.randomise_by)(attributes):
+            why += f" It is taken to be in the account {quoted(account)}, whose users share an arm."
     return {
         "experiment": experiment,
         "arm": arm,

@@ -18,6 +18,8 @@ def fold_to_join(experiment: Experiment, weights: list[float], now: datetime) ->
     last = experiment.period
     if experiment.cadence == Experiment.Cadence.NIGHTLY or not last or last.number < FIRST_PERIODS:
         return None
+    if experiment.randomise_by:  # its periods are few, and hold whole accounts
+        return None
     first = experiment.periods.get(number=last.fold) if last.fold else last
     if first.imported or not are_close(first.weights, weights):
         return None

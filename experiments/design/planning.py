@@ -23,6 +23,8 @@ from experiments.stats import (
     sample_size,
     simulate,
 )
+from experiments.stats.accounts.outcomes import FEWEST_ACCOUNTS
+from experiments.stats.accounts.sizes import effective_users
 from experiments.stats.aggregates.parts import worth_in_options
 from experiments.stats.simulation.audiences import Audience
 from experiments.stats.simulation.option_gains import option_gains
@@ -39,12 +41,22 @@ Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
+class AccountFigures:
+    """Those that reach it in all its days, the largest's share of users, and colleagues' likeness."""
+
+    count: int
+    largest: float | None
+    likeness: float
+
+
+@dataclass(frozen=True)
 class Figures:
     """`daily_units` are those who reach the experiment, before its shares turn some away."""
 
     baseline: float
     sd: float
     daily_units: float
+    accounts: AccountFigures | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +92,10 @@ class Outlook:
     power: float
     stops_short: bool  # a set number of units ends it before it has enough
     option_days: float | None = None  # with factors, to compare the options of each
+    # By account, units are effective ones. These are the accounts that enter, and those needed.
+    accounts: int | None = None
+    accounts_needed: int | None = None
+    effective_units: int | None = None
 
 
 def rate_sd(rate: float, practical_difference: float) -> float:
@@ -91,9 +107,7 @@ def rate_sd(rate: float, practical_difference: float) -> float:
 
 def outlook(experiment: Experiment, figures: Figures) -> Outlook:
     """Raises ValueError, naming the figure, if no plan can be made from them."""
-    entering = figures.daily_units * experiment.entering_share
-    if not entering:
-        raise ValueError("The traffic share is 0%, so nobody would enter.")
+    entering = _entering(experiment, figures)
     arms = list(experiment.arms.all())
     plan = experiment.plan(arms)
     share = _least_share(plan, len(arms))
@@ -103,7 +117,7 @@ def outlook(experiment: Experiment, figures: Figures) -> Outlook:
     needed = math.ceil(round(max(wanted, plan.required_units or 0) / share, 6))
     reached = min(entering * plan.max_days * share, plan.required_units or math.inf)
     stops_short = (plan.required_units or math.inf) < wanted
-    return Outlook(
+    found = Outlook(
         entering=entering,
         units_needed=needed,
         days_needed=needed / entering,
@@ -115,6 +129,29 @@ def outlook(experiment: Experiment, figures: Figures) -> Outlook:
         stops_short=stops_short,
         option_days=_units_for_options(plan, figures.sd, power) / entering or None,
     )
+    if figures.accounts is None:
+        return found
+    accounts = max(round(figures.accounts.count * experiment.entering_share), 1)
+    in_proportion = accounts * found.days_needed / plan.max_days
+    needed = math.ceil(max(in_proportion, FEWEST_ACCOUNTS / share))
+    return replace(
+        found,
+        enough=found.enough and accounts >= needed,
+        accounts=accounts,
+        accounts_needed=needed,
+        effective_units=round(entering * plan.max_days),
+    )
+
+
+def _entering(experiment: Experiment, figures: Figures) -> float:
+    """The units a day or, where accounts are drawn, the independent ones that they are worth."""
+    share, days, accounts = experiment.entering_share, experiment.max_days, figures.accounts
+    if not share:
+        raise ValueError("The traffic share is 0%, so nobody would enter.")
+    if accounts is None:
+        return figures.daily_units * share
+    users, count = figures.daily_units * share * days, accounts.count * share
+    return effective_users(users, count, accounts.largest, accounts.likeness) / days
 
 
 def _units_for_options(plan: Plan, sd: float, power: float) -> int:
@@ -159,7 +196,7 @@ def _traffic(experiment: Experiment, own: Plan, figures: Figures, supposed: Supp
     steps_a_day = simulated_steps(experiment)
     return Traffic(
         means=means.tolist(),
-        units_a_day=figures.daily_units * experiment.entering_share,
+        units_a_day=_entering(experiment, figures),
         days=own.max_days if steps_a_day > 1 else min(math.ceil(own.max_days), 365),
         steps_a_day=steps_a_day,
         kind=shape,

@@ -12,6 +12,7 @@ from django.db import models, transaction
 from experiments.audit import Kind, record_activity
 from experiments.design.lifecycle import locked
 from experiments.models import (
+    Account,
     Assignment,
     Conflict,
     Experiment,
@@ -96,11 +97,21 @@ def erase(unit: str, actor: str, now: datetime) -> Erasure:
                 record_activity(experiment, Kind.ERASED, "Erased one unit's data.", actor, now)
         for model in (Assignment, Conflict, Tester):
             _of_units(model, ids).delete()
+        _erase_own_accounts(ids)
         Observation.with_removed.filter(unit__in=ids).delete()
         LinkedId.objects.filter(unit__in=ids).delete()
         forget_undo_entries(ids)
         record_activity(None, Kind.ERASED, "Erased one unit's data.", actor, now)
     return found
+
+
+def _erase_own_accounts(ids: set[str]) -> None:
+    """A personal account may bear its user's id. One that has other users keeps its arm."""
+    experiments = list(Experiment.objects.exclude(randomise_by="").values_list("pk", flat=True))
+    for account in Account.objects.filter(experiment__in=experiments, key__in=ids):
+        users = Assignment.objects.filter(experiment=account.experiment_id, account=account)
+        if not users.exists():
+            account.delete()
 
 
 def _of_units(model: type[models.Model], ids: set[str]) -> models.QuerySet[Any]:

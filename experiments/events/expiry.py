@@ -11,7 +11,7 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 from experiments.audit import Kind, record_activity
 from experiments.database.turns import taking_turns
 from experiments.jobs import runs
-from experiments.models import Assignment, Conflict, Experiment, LinkedId, Observation, Run
+from experiments.models import Account, Assignment, Conflict, Experiment, LinkedId, Observation, Run
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.models.imports import UndoEntry
 from experiments.models.sources import Source
@@ -74,8 +74,8 @@ def _expire_assignments(experiment: Experiment, days: int, now: datetime) -> Non
             Experiment.objects.filter(pk=experiment.pk).update(expired_at=now)
             record_activity(experiment, Kind.EXPIRED, text, ACTOR, now)
     experiment.tallies.all().delete()
-    for rows in (assignments, Conflict.objects.filter(experiment=experiment)):
-        while _delete_some(rows):
+    for model in (Assignment, Account, Conflict):
+        while _delete_some(model.objects.filter(experiment=experiment)):
             pass
 
 

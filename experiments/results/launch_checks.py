@@ -111,6 +111,8 @@ def _no_assignments(experiment: Experiment, assignments: list[Assignment]) -> Si
     if experiment.status != Experiment.Status.RUNNING:
         return Silence("Nobody is being enrolled", "Only a running experiment takes new units.")
     causes = [f"Check that your application asks for “{experiment.key}”, with a key that works."]
+    if experiment.randomise_by:
+        causes.append(f"Each request needs the attribute “{experiment.randomise_by}”.")
     if experiment.targeting:
         causes.append("Targeting turns away requests that lack its attributes.")
     if experiment.traffic < 1 or experiment.group_id:

@@ -14,6 +14,7 @@ from experiments.design.baselines import estimate_baseline
 from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.models.fields import validate_positive
+from experiments.stats.accounts.sizes import USUAL_LIKENESS
 
 from .smallest_change import NEEDS_LEVEL, TOO_LARGE, UNITS, change_as_stored, change_as_typed
 
@@ -24,6 +25,7 @@ LIFTS = [
     (-1, "A loss of that size"),
 ]
 CHANGES = ("novelty", "half_life", "weekend", "launch_weekday")
+ACCOUNT_SHARES = ("largest_account", "likeness")
 
 
 class FiguresForm(forms.Form):
@@ -35,6 +37,29 @@ class FiguresForm(forms.Form):
         validators=[validate_positive],
     )
     daily_units = forms.IntegerField(label="Units a day", min_value=1, max_value=2_000_000_000)
+    expected_accounts = forms.IntegerField(
+        label="Accounts",
+        help_text="All that will reach it while it runs.",
+        min_value=2,
+        max_value=2_000_000_000,
+    )
+    largest_account = Number(
+        "The largest account has",
+        "Its share of all users. Left empty, sizes are as unequal as is usual.",
+        unit="%",
+        required=False,
+        min_value=0,
+        max_value=100,
+    )
+    likeness = Number(
+        "Colleagues are alike by",
+        "The correlation of their outcomes. Results by account show it.",
+        unit="%",
+        required=False,
+        min_value=0,
+        max_value=100,
+        hint=f"{100 * USUAL_LIKENESS:g}",
+    )
     change = Number("Smallest change worth having", required=False, validators=[validate_positive])
     change_unit = forms.ChoiceField(label="Measured in", choices=UNITS, required=False)
     lift = forms.TypedChoiceField(label="Suppose one arm's gain is", choices=LIFTS, coerce=int)
@@ -79,6 +104,9 @@ class FiguresForm(forms.Form):
             self.fields["change_unit"] = forms.ChoiceField(
                 label="Measured in", choices=units, required=False
             )
+        if not experiment.randomise_by:
+            for name in ("expected_accounts", *ACCOUNT_SHARES):
+                del self.fields[name]
         if experiment.factors:
             self.fields["lift"].label = "Suppose each factor's best option gains"
         if experiment.status != Experiment.Status.DRAFT:
@@ -106,16 +134,28 @@ class FiguresForm(forms.Form):
             "spread": None if self.is_rate else figures.sd,
             "daily_units": figures.daily_units,
             "practical_difference": self.experiment.practical_difference,
-        }
+        } | self._of_accounts()
+
+    def _of_accounts(self) -> dict[str, Any]:
+        if not self.experiment.randomise_by:
+            return {}
+        values = self.cleaned_data
+        shares = {name: values[name] and from_percent(values[name]) for name in ACCOUNT_SHARES}
+        return {"expected_accounts": values["expected_accounts"], **shares}
 
     def figures(self) -> planning.Figures:
         values = self.cleaned_data
         daily_units = values["daily_units"] * self.spans_a_day
+        accounts = None
+        if given := self._of_accounts():
+            count, largest, likeness = given.values()
+            likeness = USUAL_LIKENESS if likeness is None else likeness
+            accounts = planning.AccountFigures(count, largest, likeness)
         if not self.is_rate:
-            return planning.Figures(values["baseline"], values["sd"], daily_units)
+            return planning.Figures(values["baseline"], values["sd"], daily_units, accounts)
         rate = from_percent(values["baseline"])
         sd = planning.rate_sd(rate, self.experiment.practical_difference)
-        return planning.Figures(rate, sd, daily_units)
+        return planning.Figures(rate, sd, daily_units, accounts)
 
     def supposed(self) -> planning.Supposed:
         values = self.cleaned_data
@@ -164,6 +204,10 @@ class FiguresForm(forms.Form):
             known["daily_units"] = math.ceil(known["daily_units"] / self.spans_a_day)
         if self.is_rate and known["baseline"] is not None:
             known["baseline"] *= 100
+        if experiment.randomise_by:
+            known["expected_accounts"] = experiment.expected_accounts
+            shares = {name: getattr(experiment, name) for name in ACCOUNT_SHARES}
+            known |= {name: 100 * share for name, share in shares.items() if share is not None}
         known["change"], known["change_unit"] = change_as_typed(
             experiment.practical_difference, experiment.baseline, self.is_rate
         )

@@ -23,6 +23,7 @@ def snippets(experiment: Experiment, url: str, key: str, with_ids: bool = True) 
     unit = experiment.members[0] if experiment.is_pool and with_ids else "user-42"
     attributes = _given(
         dict.fromkeys([*experiment.personalise_by, *experiment.segment_by], ANY_TEXT)
+        | ({experiment.randomise_by: "account-7"} if experiment.randomise_by else {})
         | example_meeting(experiment.targeting)
     )
     observations = [_observation(part, unit) for part in parts_of(experiment.metric)]

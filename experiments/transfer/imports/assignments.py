@@ -7,6 +7,7 @@ from itertools import starmap
 from typing import Any
 
 import msgspec
+from django.db.models import QuerySet
 
 from experiments.design import lifecycle
 from experiments.durations import DAY_US, SECOND_US
@@ -25,8 +26,10 @@ from experiments.transfer.bundles import PeriodState
 from experiments.transfer.reading.labels import finder
 from experiments.transfer.reading.records import Record, in_batches
 from experiments.wording import listed, quoted
+from manyarm_rules.accounts import account_finder
 
 from . import history
+from .accounts import arms_of_accounts, with_accounts
 from .loader import Loader, check_past
 
 MAX_PERIODS = 100_000
@@ -63,6 +66,7 @@ class AssignmentLoader(Loader):
         now_us: int,
         *,
         is_bundle: bool = False,
+        randomise_by: str = "",
     ) -> None:
         """`periods` is the highest period that a row may name."""
         super().__init__()
@@ -71,6 +75,7 @@ class AssignmentLoader(Loader):
         self._check_time = partial(check_time, name="the time") if is_bundle else check_past
         self.starts_us: list[int] = []
         self._find = finder(arms)
+        self.randomise_by, self._account_of = randomise_by, account_finder(randomise_by)
         # The file's own history: first exposures by named period and by day, and named weights.
         self.named: dict[int, int] = {}
         self.days: dict[int, int] = {}
@@ -86,6 +91,11 @@ class AssignmentLoader(Loader):
         exposed_us = self._check_time(record.time_us, self.now_us)
         has_details = record.json or record.kept
         attributes = clean_details(record.details(), "attributes") if has_details else None
+        if self.randomise_by and not self._account_of(attributes):
+            raise ValueError(
+                f"it names no account. Keep a column {quoted(self.randomise_by)} as an attribute, "
+                "since the experiment is randomised by it."
+            )
         period = int(record.period or 0)
         if record.period is not None or self.pool:
             if not (1 <= period <= self.periods and 0 <= (record.value or 0) <= 1):
@@ -106,7 +116,10 @@ class AssignmentLoader(Loader):
         return f"{unit}\x01{round}", exposed_us, row
 
     def sift(self, items: Iterator[Any]) -> Iterator[list[tuple]]:
-        for batch in in_batches(self._first_exposures(starmap(FileRow, items)), self.batch_rows):
+        rows = self._first_exposures(starmap(FileRow, items))
+        if self.randomise_by:
+            rows = self._sharing_arms(rows)
+        for batch in in_batches(rows, self.batch_rows):
             looks = [
                 AssignmentRow(self.experiment_id, row.unit, row.round, LOOK_ONLY, 0, 0, None)
                 for row in batch
@@ -138,6 +151,24 @@ class AssignmentLoader(Loader):
             elif row.arm != first.arm:
                 self._two_arms(row, first.arm, f"on line {first.line}")
 
+    def _staying(self) -> QuerySet[Assignment]:
+        units = Assignment.objects.filter(experiment=self.experiment_id)
+        return units.exclude(imported_by__in=self.superseded)
+
+    def _sharing_arms(self, rows: Iterator[FileRow]) -> Iterator[FileRow]:
+        firsts = {key: (arm, 0) for key, arm in arms_of_accounts(self._staying()).items()}
+        for row in rows:
+            account = self._account_of(row.attributes) or ""
+            arm, line = firsts.setdefault(account, (row.arm, row.line))
+            if arm == row.arm:
+                yield row
+                continue
+            self.bad.note(
+                row.line,
+                f"account {quoted(account)} is in two arms: {quoted(self.arms[row.arm])} here, and "
+                f"{quoted(self.arms[arm])} {f'on line {line}' if line else 'as already stored'}.",
+            )
+
     def _two_arms(self, row: FileRow, other: int, where: str) -> None:
         self.bad.note(
             row.line,
@@ -162,7 +193,7 @@ class AssignmentLoader(Loader):
                     imported_by_id=self.import_id,
                 )
             )
-        store_sifted(new)
+        store_sifted(with_accounts(new, self.randomise_by))
 
     def ids_in(self, row: Any) -> list[str]:
         return [FileRow(*row).unit]
@@ -172,7 +203,14 @@ def loader_for(experiment: Experiment, now: datetime) -> AssignmentLoader:
     _require_open(experiment)
     periods = experiment.periods.count() if history.has_units(experiment) else MAX_PERIODS
     arms = [arm.key for arm in experiment.arms.all()]
-    return AssignmentLoader(experiment.pk, arms, periods, experiment.is_pool, to_microseconds(now))
+    return AssignmentLoader(
+        experiment.pk,
+        arms,
+        periods,
+        experiment.is_pool,
+        to_microseconds(now),
+        randomise_by=experiment.randomise_by,
+    )
 
 
 def make_ready(job: Import, loader: AssignmentLoader, now: datetime) -> None:

@@ -17,6 +17,8 @@ from experiments.stats import Plan, initial_weights
 from experiments.stats.estimation.sample_ratio import chi_square_tail, find_mismatch
 from experiments.transfer.bundles import PeriodState
 
+from .accounts import date_accounts
+
 Status = Experiment.Status
 MOVED_LEVEL = 0.001
 # A fixed split that is off on no more than this share of its days had an outage.
@@ -121,6 +123,7 @@ def settle(experiment_id: int, now: datetime) -> bool:
     if not Experiment.objects.filter(pk=experiment_id, periods__imported=True).exists():
         with lifecycle.locked(experiment_id) as experiment:
             _set_length(experiment, units.aggregate(last=Max("exposed_us"))["last"], now)
+        date_accounts(experiment_id)
         return False
     by_day = units.annotate(day=F("exposed_us") / DAY_US).values("day", "period", "arm")
     found = by_day.annotate(count=Count("*"), first=Min("exposed_us"), last=Max("exposed_us"))
@@ -129,7 +132,10 @@ def settle(experiment_id: int, now: datetime) -> bool:
         if groups and experiment.imported_until:
             _one_period_a_day(experiment, groups, now)
             _set_length(experiment, max(group.last for group in groups), now)
-        return _weigh_days(experiment, groups)
+        drawn = [(group.period, group.arm, group.count) for group in groups]
+        if experiment.randomise_by:
+            drawn = [(one.period, one.arm, 1) for one in date_accounts(experiment_id)]
+        return _weigh_days(experiment, drawn)
 
 
 def _set_length(experiment: Experiment, last_us: int | None, now: datetime) -> None:
@@ -165,14 +171,17 @@ def forget_tallies(experiment: Experiment) -> None:
     experiment.tallies.all().delete()
 
 
-def _weigh_days(experiment: Experiment, groups: list[Group]) -> bool:
-    """A file tells no weights. They are the planned ones, or each day's shares if those moved."""
+def _weigh_days(experiment: Experiment, drawn: list[tuple[int, int, int]]) -> bool:
+    """A file tells no weights. They are the planned ones, or each day's shares if those moved.
+
+    `drawn` has periods and arms, with the number of units or accounts that each was given.
+    """
     days = {period.number: period for period in experiment.periods.filter(imported=True)}
     arms, planned = list(experiment.arms.all()), planned_weights(experiment)
     counts = np.zeros((max(days, default=0) + 1, len(arms)))
-    for group in groups:
-        if group.period in days:
-            counts[group.period, group.arm] += group.count
+    for number, arm, count in drawn:
+        if number in days:
+            counts[number, arm] += count
     moved = _has_moved(counts, experiment.plan(arms), planned)
     for number, period in days.items():
         total = counts[number].sum()

@@ -16,6 +16,7 @@ from experiments.models.imports import Import, UndoEntry
 from experiments.serving.assignment_store import AssignmentRow, store_assignments
 
 from . import history
+from .accounts import forget_empty_accounts, with_accounts
 from .matching import name_of
 from .records import holding
 
@@ -50,6 +51,8 @@ def set_aside(job: Import, superseded: Sequence[int]) -> None:
                 delete_assignments(job.experiment_id, batch)
             else:
                 remove_observations(batch)
+    if are_units and job.experiment_id:
+        forget_empty_accounts(job.experiment_id)
 
 
 def restore_originals(job: Import, superseded: Sequence[int]) -> None:
@@ -123,7 +126,7 @@ def _restore_units(experiment: Experiment, rows: list[AssignmentRow]) -> None:
         starts_us = history.period_starts(experiment)
         for row in rows:
             row.period = history.period_at(starts_us, row.exposed_us)
-    store_assignments(rows)
+    store_assignments(with_accounts(rows, experiment.randomise_by))
 
 
 def in_turns(rows: QuerySet[Any]) -> Iterator[QuerySet[Any]]:

@@ -98,7 +98,13 @@ def _import_bundle(job: Import, path: Path, digest: str, folder: Path, report: R
     arms, now_us = [arm.key for arm in manifest.arms], to_microseconds(now)
     pool = bool(manifest.definition.get("members"))
     units = assignments.AssignmentLoader(
-        known.pk if known else 0, arms, len(manifest.periods), pool, now_us, is_bundle=True
+        known.pk if known else 0,
+        arms,
+        len(manifest.periods),
+        pool,
+        now_us,
+        is_bundle=True,
+        randomise_by=str(manifest.definition.get("randomise_by", "")),
     )
     observations = ObservationLoader(now_us, None, bundled=str(manifest.definition.get("key")))
     # Links come last: a unit that is already linked to an enrolled one is not enrolled itself.

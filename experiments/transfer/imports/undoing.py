@@ -18,7 +18,7 @@ from experiments.models.imports import Import, UndoEntry
 from experiments.serving.unlinking import unlink
 from experiments.wording import plural
 
-from . import following, history, replaced
+from . import accounts, following, history, replaced
 
 State = Import.State
 MADE_BY_FIRST_RELEASE = (
@@ -97,6 +97,7 @@ def _remove_rows(job: Import) -> int:
         units = Assignment.objects.filter(experiment=job.experiment_id)
         for batch in replaced.in_turns(units.filter(imported_by=job)):
             removed += replaced.delete_assignments(job.experiment_id, batch)
+        accounts.forget_empty_accounts(job.experiment_id)
         enrolled = Exists(units.filter(unit=OuterRef("unit")))
         Conflict.objects.filter(~enrolled, experiment=job.experiment_id).delete()
     return removed

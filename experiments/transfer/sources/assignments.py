@@ -14,6 +14,7 @@ from django.db.models import QuerySet
 from experiments.models import Assignment, Experiment
 from experiments.models.fields import to_microseconds
 from experiments.transfer.imports import assignments, history
+from experiments.transfer.imports.accounts import forget_empty_accounts
 from experiments.transfer.imports.assignments import AssignmentLoader, FileRow
 from experiments.transfer.imports.replaced import ROWS_AT_ONCE, delete_assignments
 from experiments.transfer.reading.errors import BadRows
@@ -28,7 +29,14 @@ class _SourceLoader(AssignmentLoader):
 
     def __init__(self, experiment: Experiment, own: QuerySet[Assignment], now: datetime) -> None:
         arms = [arm.key for arm in experiment.arms.all()]
-        super().__init__(experiment.pk, arms, 0, False, to_microseconds(now))
+        super().__init__(
+            experiment.pk,
+            arms,
+            0,
+            False,
+            to_microseconds(now),
+            randomise_by=experiment.randomise_by,
+        )
         self.own, self.unchanged, self.changed = own, array("q"), 0
 
     def _superseded(self, batch: list[FileRow]) -> set[tuple[str, int]]:
@@ -44,6 +52,9 @@ class _SourceLoader(AssignmentLoader):
                 going.add((unit, 0))
         self.changed += len(going)
         return going
+
+    def _staying(self) -> QuerySet[Assignment]:
+        return super()._staying().exclude(pk__in=self.own.values("pk"))
 
     def stale_ids(self) -> list[int]:
         ids = np.fromiter(self.own.values_list("pk", flat=True).iterator(), np.int64)
@@ -70,6 +81,8 @@ def mirror_assignments(
             with progress.writing():
                 batch = Assignment.objects.filter(pk__in=stale[start : start + ROWS_AT_ONCE])
                 delete_assignments(experiment.pk, batch)
+        if stale:
+            forget_empty_accounts(experiment.pk)
         pull.removed_rows, pull.changed_rows = len(stale) - loader.changed, loader.changed
         if new:
             with progress.writing():
