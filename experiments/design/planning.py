@@ -42,7 +42,7 @@ Found = TypeVar("Found")
 
 @dataclass(frozen=True)
 class AccountFigures:
-    """Those that reach it in all its days, the largest's share of users, and colleagues' likeness."""
+    """All that will reach it, the largest one's share of users, and colleagues' correlation."""
 
     count: int
     largest: float | None
