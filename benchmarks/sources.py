@@ -1,6 +1,6 @@
 """`manyarm pull` from PostgreSQL into PostgreSQL, against a bare COPY of the same rows.
 
-python -m benchmarks.sources [--rows 5000000]
+python -m benchmarks.sources [--rows 600000 5000000]
 """
 
 import argparse
@@ -110,7 +110,7 @@ def compare(server: Postgres, folder: Path, rows: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 5_000_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[600_000, 5_000_000])
     sizes = parser.parse_args().rows
     with TemporaryDirectory() as folder, Postgres() as server:
         os.environ["MANYARM_DATA_DIR"] = folder

@@ -193,3 +193,14 @@ def test_a_worker_leaves_a_commands_pull_alone_and_a_command_awaits_a_later_one(
     monkeypatch.setattr(jobs, "pull", overtaken)
     shop.add((2, "bob", 1, 10))
     assert "1 new" in run("pull")
+
+
+def test_one_recompute_reads_an_old_test_of_another_tool(shop):
+    make_metric("revenue", kind="sum", event="purchase")
+    draft = make_draft(metric="revenue")
+    shop.add((1, "control", 100 * 24, 10), (2, "green", 99 * 24, 20))
+    make_source()
+    exposures = "SELECT customer AS unit, customer AS arm, placed AS time FROM orders"
+    make_source(exposures, "units", kind="assignments", experiment="checkout")
+    run("recompute")
+    assert [arm.total for arm in fresh(draft).snapshot.results.arms] == [10, 20]

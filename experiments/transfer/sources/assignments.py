@@ -89,8 +89,7 @@ def mirror_assignments(
                 assignments.make_ready(source.record, loader, pull.started_at)
             _write(_read_back(spool), new, loader, progress)
     if new or stale or not progress.follows_a_whole_pull:
-        with progress.writing():
-            history.settle(experiment.pk, pull.started_at)
+        history.settle(experiment.pk, pull.started_at)
 
 
 def _prepared(

@@ -50,7 +50,7 @@ def _find(name: str) -> tuple[Database, URL]:
     except (ArgumentError, ValueError):
         url = None
     # Part of a password with a bare @ would be taken for the host, and shown in the error.
-    if url is None or (url.password and text.partition("?")[0].count("@") > 1 + _in_user(url)):
+    if url is None or (url.password and text.count("@") > 1 + _in_user(url)):
         raise SourceError(
             f"{variable} must look like postgresql://user:password@host/name, with any @ / or # "
             "in the password percent-encoded."

@@ -6,8 +6,9 @@ from django.utils import timezone
 
 from experiments.audit import COMMAND_LINE
 from experiments.models import Experiment
+from experiments.models.sources import Source
 from experiments.results.updates import update_experiment
-from experiments.transfer.sources.jobs import sources_for
+from experiments.transfer.sources.jobs import active_sources, sources_for
 
 from .pull import pull_and_tell
 
@@ -20,16 +21,14 @@ class Command(BaseCommand):
         parser.add_argument("key", nargs="?")
 
     def handle(self, *, key: str | None, **options: Any) -> None:
+        # A source that fails holds no update back. Its windows stay open, and the results say so.
+        pull_and_tell(self, _sources_to_pull(key))
         chosen = {"key": key} if key else {"status__in": Experiment.LIVE}
         experiments = list(Experiment.objects.filter(**chosen).order_by("key"))
         if key and not experiments:
             raise CommandError(f"There is no experiment with the key {key!r}.")
         if not experiments:
             self.stdout.write("No experiment is running.")
-        now = timezone.now()
-        needed = [source for one in experiments for source in sources_for(one, now)]
-        # A source that fails holds no update back. Its windows stay open, and the results say so.
-        pull_and_tell(self, list(dict.fromkeys(needed)))
         failed = []
         for experiment in experiments:
             try:
@@ -42,3 +41,10 @@ class Command(BaseCommand):
                 self.stdout.write(f"{experiment.key}: {text}")
         if failed:
             raise CommandError(f"The update failed for {', '.join(failed)}.")
+
+
+def _sources_to_pull(key: str | None) -> list[Source]:
+    if not key:
+        return list(active_sources())  # one of them may give a draft its first units
+    experiment = Experiment.objects.filter(key=key).first()
+    return sources_for(experiment, timezone.now()) if experiment else []
