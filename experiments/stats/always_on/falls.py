@@ -45,7 +45,7 @@ def find_falls(
     others = (swings.sum(-1, keepdims=True) - swings) / max(swings.shape[-1] - 1, 1)
     variance = np.maximum(others, LEAST_STEP**2) + noise
 
-    worse = -scale.sign * np.sign(scale.fit.level) * scale.is_relative
+    worse = -scale.upward
     size, is_open = worse[..., None] * steps, open_share[..., 1:] > 0
     unripe = np.log(2 + divide(lengths[..., :-1], lengths[..., 1:])) * (worse[..., None] < 0)
     beyond = np.maximum(size - is_open * np.maximum(unripe, LAG_MARGIN * usual_lag), 0)

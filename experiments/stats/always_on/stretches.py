@@ -39,6 +39,12 @@ class Scale:
     def is_relative(self) -> np.ndarray:
         return self.unit == abs(self.fit.level)
 
+    @property
+    def upward(self) -> Floats:
+        """1 where a better arm's mean lies further from zero, -1 where nearer, and 0 where
+        effects are not in proportion to the level."""
+        return self.sign * np.sign(self.fit.level) * self.is_relative
+
     def levels(self, cells: Cells) -> Floats:
         """Each row's, as a multiple of the overall level."""
         means = divide(cells.total.sum(-1), cells.count.sum(-1)) + cells.offset
@@ -81,6 +87,5 @@ def _to_logs(score: Floats, expected: Floats, scale: Scale) -> Floats:
 
     Without it, a fall to a fifth would read as -80% or -400%, by which arm had the traffic.
     """
-    upward = (scale.sign * np.sign(scale.fit.level) * scale.is_relative)[..., None]
-    excess = np.maximum(upward * score, -expected) / (expected + 1)
+    excess = np.maximum(scale.upward[..., None] * score, -expected) / (expected + 1)
     return np.where(abs(excess) > 1e-9, divide(excess, np.log1p(excess)), 1)

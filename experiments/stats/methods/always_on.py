@@ -12,6 +12,7 @@ from experiments.stats.always_on.memory import Memory
 from experiments.stats.always_on.steering import earned_weights
 from experiments.stats.always_on.stretches import Scale
 from experiments.stats.always_on.tracking import EVERYONE, Terms, Tracker
+from experiments.stats.estimation.estimates import estimate
 from experiments.stats.estimation.posteriors import Contest, Mixture
 
 from .common.looks import Look
@@ -63,6 +64,19 @@ class MovingLook(Look):
     @property
     def expected_loss(self) -> Floats:
         return self.memory.widened(self.contest.expected_loss * self.scale.unit[..., None])
+
+    def means_given(self, effects: Floats, served: Floats) -> Floats:
+        """One run's arm means, where units that are shared out by `served` have today's level.
+
+        That is the level of the latest closed windows or, with too few of those, of all units.
+        """
+        lately = estimate(self.closed[-PACE_ROWS:])
+        level, scale = lately.level if lately.ready else self.fit.level, self.scale
+        if not scale.is_relative:
+            apart = effects - np.vecdot(served, effects)[..., None]
+            return level + scale.sign * scale.unit * apart
+        factors = np.exp(scale.upward * effects)
+        return level * divide(factors, np.vecdot(served, factors)[..., None])
 
     def track(self, cells: Cells, terms: Terms) -> Mixture:
         """For these same units, shaped (..., contexts, rows, arms)."""
