@@ -1,15 +1,15 @@
 """The arms and periods that an update reads: all of them, unless the experiment never ends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from django.db.models import Q
 
 from experiments.models import Arm, Experiment, Period
-from experiments.stats.aggregates.folds import renumber_arms
-from experiments.stats.aggregates.moments import Moments
+from experiments.stats.aggregates.folds import FIRST_SURPLUS, REFERENCE
+from experiments.stats.aggregates.moments import ARM, Moments
 from manyarm_rules.contexts import ContextWeights
 
 from .ledger import Ledger
@@ -49,7 +49,16 @@ class Scope:
 
     def of_tally(self, tally: Moments) -> Moments:
         tally = tally.by_fold([period.number - 1 for period in self.periods])
-        return tally if self.indices is None else renumber_arms(tally, np.array(self.indices))
+        if self.indices is None:
+            return tally
+        arm = tally.keys[ARM]
+        is_surplus = arm <= FIRST_SURPLUS
+        index = np.where(is_surplus, FIRST_SURPLUS - arm, arm)
+        places = np.full(max(index.max(initial=0), *self.indices) + 1, -1)
+        places[self.indices] = np.arange(len(self.indices))
+        keys, place = tally.keys.copy(), places[index]
+        keys[ARM] = np.select([is_surplus, arm == REFERENCE], [FIRST_SURPLUS - place, arm], place)
+        return replace(tally, keys=keys).where((place >= 0) | (arm == REFERENCE))
 
     def narrow(self, weights: Sequence[float]) -> list[float]:
         if self.indices is None:

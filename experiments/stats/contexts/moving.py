@@ -1,18 +1,30 @@
 """Personalising a test that never ends, where what an attribute adds to an arm moves too."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
+from typing import NamedTuple
 
-from experiments.stats.aggregates.cells import FIELDS, Cells, Flags, Floats
+import numpy as np
+from numpy.typing import ArrayLike
+
+from experiments.stats.aggregates.cells import FIELDS, Cells, Floats, Indices
+from experiments.stats.aggregates.arrays import best, divide
+from experiments.stats.aggregates.times import Times
+from experiments.stats.always_on.memory import Memory
+from experiments.stats.decision.guardrails import Guard
+from experiments.stats.decision.plans import Plan
+from experiments.stats.decision.reviews import Review, review_without_end
 from experiments.stats.always_on.tracking import NEW_ARM_SD, Terms
-from experiments.stats.decision.endless import served_weights
+from experiments.stats.decision.endless import look_at_now, served_weights
 from experiments.stats.estimation.posteriors import Mixture, Posterior
 from experiments.stats.methods.always_on import MovingLook
 
 from .effects import ContextModel, Effects
-from .findings import Findings
+from .findings import Findings, fit_contexts
+from .guardrails import by_row
+from .pooling import pool_contexts
 
 ATTRIBUTE_SD = 0.2  # of what a value adds to an arm, if the attribute matters
 # An attribute that has not mattered so far may yet begin to.
@@ -72,13 +84,43 @@ class MovingModel(ContextModel):
         return Effects(self.terms.values, coefficients, covariance.reshape(coefficients.shape * 2))
 
 
-def as_it_stands(findings: Findings, look: MovingLook, cleared: Flags) -> tuple[Findings, Floats]:
-    """The findings with today's effects, and each context's weights."""
+class Recent(NamedTuple):
+    """`personalise`'s arguments. `early` is the cells themselves, if no window is open."""
+
+    early: Cells
+    contexts: Indices
+    ordered: Collection[int]
+    times: Times
+    guards: Sequence[Guard]
+    active: ArrayLike | None
+    usual_lag: float
+
+
+def review_recent(
+    plan: Plan, cells: Cells, days: float, rng: np.random.Generator, draws: int, given: Recent
+) -> tuple[Review, Findings, Floats]:
+    """The review of one arm for everyone, the findings as they stand now, and the weights.
+
+    The first two are of the arms in the review's memory, and the last of all arms.
+    """
+    memory = Memory.of(given.early.count.sum(1), given.active, len(cells.count))
+    early, closed = memory.cells(given.early, -3), memory.cells(cells, -3)
+    pooled = pool_contexts(early)
+    # Pooling changes the counts, so the closed share of each row is carried over.
+    closed_share = divide(closed.count.sum((1, 2)), early.count.sum((1, 2))[: len(closed.count)])
+    ripe = pooled[: len(closed_share)]
+    ripe = replace(ripe, **{name: getattr(ripe, name) * closed_share[:, None] for name in FIELDS})
+    active, times = memory.active[memory.columns], memory.times(given.times)
+    look = look_at_now(plan, ripe, pooled, days, times, active, rng, draws, given.usual_lag)
+    look = replace(look, memory=memory)
+    overall = review_without_end(plan, look, list(map(by_row, given.guards)))
+    assert isinstance(overall.look, MovingLook)
+    look = overall.look
+    findings = fit_contexts(look, early, early, given.contexts, given.ordered, rng, draws)
     static = findings.model
-    model = MovingModel(
-        static.blocks, static.prior_sd, look=look, cells=findings.cells, share=findings.share
-    )
+    model = MovingModel(static.blocks, static.prior_sd, look=look, cells=early, share=findings.share)
     belief = model.by_context
     raw = look.earned(belief, model.averaged.reach(findings.stake))
-    leader = np.where(look.active, belief.mean, -np.inf).argmax(-1)
-    return replace(findings, model=model), served_weights(raw, look, leader, cleared)
+    cleared = overall.cleared[:, memory.columns]
+    weights = served_weights(raw, look, best(belief.mean, look.active), cleared)
+    return overall, replace(findings, model=model), weights

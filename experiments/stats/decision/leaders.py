@@ -70,10 +70,15 @@ def say_who_leads(review: Review, arms: Sequence[ArmResult], gain: float | None,
         return "There are too few outcomes to compare the arms yet, so traffic is split evenly."
     else:
         text = f"{name_of(leader)} leads now, with {describe_chance(leader)} of being best."
-    if gain is not None and abs(gain) >= 0.0005:
-        side = "better" if gain > 0 else "worse"
-        text += f" So far, moving traffic has done {abs(gain):.1%} {side} than an even split."
-    return text
+    return text + describe_gain(gain)
+
+
+def describe_gain(gain: float | None) -> str:
+    """A sentence to follow another, or nothing."""
+    if gain is None or abs(gain) < 0.0005:
+        return ""
+    side = "better" if gain > 0 else "worse"
+    return f" So far, moving traffic has done {abs(gain):.1%} {side} than an even split."
 
 
 def describe_pace(review: Review) -> str:
