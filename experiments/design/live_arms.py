@@ -65,7 +65,9 @@ def change_arms(experiment: Experiment, items: Items, actor: str, now: datetime)
         lifecycle.retire_arm(experiment, arm, NOT_LISTED, actor, now)
     names = {arm.key: arm.name for arm in live if arm.key in wanted}
     if names != (new := {key: wanted[key]["name"] for key in names}):
-        record_activity(experiment, Kind.EDITED, "Renamed arms.", actor, now, {"names": [names, new]})
+        record_activity(
+            experiment, Kind.EDITED, "Renamed arms.", actor, now, {"names": [names, new]}
+        )
     experiment.version += 1
     if added or going:
         lifecycle.reweigh(experiment, now)

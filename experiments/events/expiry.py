@@ -16,6 +16,7 @@ from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.models.imports import UndoEntry
 from experiments.models.sources import Source
 from experiments.results import cadence
+from experiments.results.always_on.ledger import Ledger, least_memory
 from experiments.results.arrival import needs_from_us
 
 ACTOR = "Retention"
@@ -33,6 +34,8 @@ def expire(days: int, now: datetime) -> None:
     )
     for experiment in list(finished):
         _expire_assignments(experiment, days, now)
+    for experiment in list(Experiment.objects.filter(hold_us__isnull=False, concluded_at=None)):
+        _expire_draws(experiment, min(cutoff, now - least_memory(experiment)))
     kept = Experiment.objects.exclude(pk__in=finished).values_list("pk", "started_at")
     # Of any event, since a metric can be added later.
     floor_us = min([to_microseconds(cutoff), *(needs_from_us(*row, now) for row in kept)])
@@ -44,6 +47,19 @@ def expire(days: int, now: datetime) -> None:
         _delete_observations(_of_outsiders([pk for pk, _ in kept], cutoff))
     while _delete_some(UndoEntry.objects.filter(time_us__lt=floor_us)):
         pass
+
+
+def _expire_draws(experiment: Experiment, cutoff: datetime) -> None:
+    """An always-on experiment never finishes, so its assignments go one by one as they age."""
+    old = Assignment.objects.filter(experiment=experiment, exposed_us__lt=to_microseconds(cutoff))
+    # Updates have let them go already, unless none has run or the retention was shortened.
+    is_tallied = old.filter(period__gte=Ledger.of(experiment).first_period).exists()
+    while _delete_some(old):
+        pass
+    if is_tallied:
+        Experiment.objects.filter(pk=experiment.pk).update(
+            erasures=F("erasures") + 1, revision=F("revision") + 1
+        )
 
 
 def _of_outsiders(experiment_ids: list[int], cutoff: datetime) -> QuerySet[Observation]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from django.db.models import Min
 
 from experiments.metrics.events import measured_metrics, parts_of
-from experiments.metrics.tallies.specs import HISTORY_US
+from experiments.metrics.tallies.specs import ALWAYS_ON_HISTORY_US, HISTORY_US
 from experiments.models import Assignment, Event, Experiment, Metric
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.models.sources import Source
@@ -16,10 +16,13 @@ from experiments.models.sources import Source
 
 def needs_from_us(experiment_id: int, started_at: datetime | None, now: datetime) -> int:
     """The time of the earliest row that it can read. Imported exposures may predate the start."""
+    history_us = HISTORY_US
+    if Experiment.objects.filter(pk=experiment_id, hold_us__isnull=False).exists():
+        started_at, history_us = None, ALWAYS_ON_HISTORY_US  # its first assignments expire
     start_us = to_microseconds(started_at or now)
     exposures = Assignment.objects.filter(experiment=experiment_id, exposed_us__gt=0)
     first_us = exposures.aggregate(first=Min("exposed_us"))["first"]
-    return (start_us if first_us is None else min(start_us, first_us)) - HISTORY_US
+    return (start_us if first_us is None else min(start_us, first_us)) - history_us
 
 
 def unheard_of(events: set[str]) -> set[str]:

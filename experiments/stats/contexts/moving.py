@@ -3,21 +3,20 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from experiments.stats.aggregates.cells import FIELDS, Cells, Floats, Indices
 from experiments.stats.aggregates.arrays import best, divide
+from experiments.stats.aggregates.cells import FIELDS, Cells, Floats, Indices
 from experiments.stats.aggregates.times import Times
 from experiments.stats.always_on.memory import Memory
+from experiments.stats.always_on.tracking import NEW_ARM_SD, Terms
+from experiments.stats.decision.endless import look_at_now, served_weights
 from experiments.stats.decision.guardrails import Guard
 from experiments.stats.decision.plans import Plan
 from experiments.stats.decision.reviews import Review, review_without_end
-from experiments.stats.always_on.tracking import NEW_ARM_SD, Terms
-from experiments.stats.decision.endless import look_at_now, served_weights
 from experiments.stats.estimation.posteriors import Mixture, Posterior
 from experiments.stats.methods.always_on import MovingLook
 
@@ -118,7 +117,9 @@ def review_recent(
     look = overall.look
     findings = fit_contexts(look, early, early, given.contexts, given.ordered, rng, draws)
     static = findings.model
-    model = MovingModel(static.blocks, static.prior_sd, look=look, cells=early, share=findings.share)
+    model = MovingModel(
+        static.blocks, static.prior_sd, look=look, cells=early, share=findings.share
+    )
     belief = model.by_context
     raw = look.earned(belief, model.averaged.reach(findings.stake))
     cleared = overall.cleared[:, memory.columns]
