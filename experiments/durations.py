@@ -6,6 +6,8 @@ HOUR_US = 60 * MINUTE_US
 DAY_US = 24 * HOUR_US
 # No time is less precise than a date, on the day when the clocks go back.
 COARSEST_US = DAY_US + 2 * HOUR_US
+# How far before an always-on draw a unit's history is read.
+ALWAYS_ON_HISTORY_US = 7 * DAY_US
 
 MINUTES = {"minute": 1, "hour": 60, "day": 24 * 60, "week": 7 * 24 * 60}
 SHORT_DAYS = 2

@@ -7,8 +7,9 @@ from functools import cached_property
 
 from django.db.models import Min
 
+from experiments.durations import ALWAYS_ON_HISTORY_US
 from experiments.metrics.events import measured_metrics, parts_of
-from experiments.metrics.tallies.specs import ALWAYS_ON_HISTORY_US, HISTORY_US
+from experiments.metrics.tallies.specs import HISTORY_US
 from experiments.models import Assignment, Event, Experiment, Metric
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.models.sources import Source
