@@ -147,6 +147,10 @@ class Reduced:
             each = self._of_times(first.time, second.time)
             summed = np.tensordot(left[:, :, None] * right[:, None, :], each, (0, 0))
             shared = summed.swapaxes(1, 2).reshape(left.shape[1] * each.shape[1], -1)
+            if first == second == OWN:
+                # What all arms share is never known. Pinning it changes no difference, and keeps
+                # rounding error from being taken for information about it.
+                shared = shared + np.trace(shared) / len(shared) ** 2
             self._shared[second, first], self._shared[first, second] = shared.T, shared
         return self._shared[first, second]
 

@@ -18,6 +18,7 @@ from experiments.stats.aggregates.parts import Option, Parts
 from experiments.stats.parameters import check_number
 from experiments.stats.simulation.option_gains import option_gains
 from experiments.stats.simulation.traffic import KINDS, MAX_ARMS, WEEKEND
+from manyarm.management.simulated_groups import audience_of, simulate_groups
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#009e73", "#0072b2", "#e69f00", "#56b4e9", "#cc79a7", "#d55e00", "#000000")
@@ -48,6 +49,14 @@ def effect_list(text: str) -> list[str]:
 
 def share_list(text: str) -> list[float]:
     return list(map(number, effect_list(text)))
+
+
+def group(text: str) -> tuple[float, list[str]]:
+    share, _, effects = text.partition("=")
+    try:
+        return number(share), effect_list(effects)
+    except (ValueError, ArgumentTypeError):
+        raise ArgumentTypeError(f"{text!r} is not SHARE=EFFECTS, such as 40%=15%,0") from None
 
 
 def factor_list(text: str) -> list[tuple[Option, ...]]:
@@ -101,6 +110,13 @@ class Command(BaseCommand):
             type=effect_list,
             help="each treatment against the control, absolute or relative: --effects=-2%%,0,0.005",
         )
+        add(
+            "--group",
+            type=group,
+            action="append",
+            metavar="SHARE=EFFECTS",
+            help="units with effects of their own, to compare personalising: 40%%=15%%,0",
+        )
         add("--units-a-day", type=float, default=5_000, help="over all arms (5000)")
         add("--days", type=int, default=56, help="the longest that the test may run (56)")
         add("--min-days", type=float, help="the shortest (7)")
@@ -153,6 +169,8 @@ class Command(BaseCommand):
         try:
             check_number("seed", options["seed"], 0)
             traffic, plans = read_test(options)
+            if options["group"]:
+                return simulate_groups(plans, audience_of(traffic, read_groups(options)), options)
             with tqdm(
                 total=1,
                 desc="Simulating",
@@ -191,8 +209,7 @@ def read_test(options: dict[str, Any]) -> tuple[Traffic, list[Plan]]:
         check_number("arms", 4 if arms is None else arms, 2, MAX_ARMS)
         lifts = np.linspace(0, best, arms or 4)
     elif arms in (None, len(effects) + 1):
-        relative = [abs(baseline) if effect.endswith("%") else 1 for effect in effects]
-        lifts = np.array([0, *np.multiply(list(map(number, effects)), relative)])
+        lifts = lifts_from(effects, baseline)
     else:
         raise BadSetting("effects", f"must have one number for each treatment: {arms - 1} of them.")
     traffic = Traffic(
@@ -203,7 +220,8 @@ def read_test(options: dict[str, Any]) -> tuple[Traffic, list[Plan]]:
         **{name: options[name] for name in TRAFFIC_OPTIONS},
     )
 
-    methods = {name: METHODS[name].parameters for name in options["method"] or METHODS}
+    names = options["method"] or (["earn"] if options["group"] else METHODS)
+    methods = {name: METHODS[name].parameters for name in names}
     known = sorted({name for parameters in methods.values() for name in parameters})
     for name, _ in options["set"]:
         if name not in known:
@@ -223,6 +241,16 @@ def read_test(options: dict[str, Any]) -> tuple[Traffic, list[Plan]]:
         for method, parameters in methods.items()
     ]
     return traffic, plans
+
+
+def lifts_from(effects: list[str], baseline: float) -> Floats:
+    relative = [abs(baseline) if effect.endswith("%") else 1 for effect in effects]
+    return np.array([0, *np.multiply(list(map(number, effects)), relative)])
+
+
+def read_groups(options: dict[str, Any]) -> list[tuple[float, Floats]]:
+    baseline = options["baseline"]
+    return [(share, baseline + lifts_from(own, baseline)) for share, own in options["group"]]
 
 
 def for_each_arm(name: str, options: dict[str, Any], arms: int) -> list[float]:
