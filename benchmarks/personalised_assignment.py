@@ -21,7 +21,7 @@ from tests.servers import Server
 
 from .serving import load
 
-ROUNDS = 15
+ROUNDS = 11
 ARMS = [f"arm-{number}" for number in range(10)]
 ATTRIBUTES = {"device": "phone", "country": "DE", "plan": "team", "returning": True, "age": 34}
 CODINGS = [
@@ -47,12 +47,16 @@ with lifecycle.locked(Experiment.objects.get(key={key!r}).pk) as experiment:
 Timer = Callable[[str], float]  # From an experiment's key to CPU microseconds for one unit.
 
 
-def launch(server: Server, prefix: str) -> None:
-    for name, attributes in EXPERIMENTS.items():
-        key, codings = f"{prefix}-{name}", CODINGS[:attributes]
-        server.launch(key, ARMS, personalise_by=[coding["name"] for coding in codings])
-        if codings:
-            server.python(GIVE_WEIGHTS.format(codings=codings, arms=len(ARMS), key=key))
+def launch(server: Server) -> None:
+    """Each interface has experiments of its own, so that an SDK knows every unit to be new."""
+    steps = []
+    for prefix in ("single", "batch", "python", "node"):
+        for name, attributes in EXPERIMENTS.items():
+            key, codings = f"{prefix}-{name}", CODINGS[:attributes]
+            server.launch(key, ARMS, personalise_by=[coding["name"] for coding in codings])
+            if codings:
+                steps.append(GIVE_WEIGHTS.format(codings=codings, arms=len(ARMS), key=key))
+    server.python("".join(steps))
 
 
 def http_timer(server: Server, batch: int, requests: int) -> Timer:
@@ -120,8 +124,7 @@ def main() -> None:
     print("| interface | plain, CPU µs | by two attributes, of plain | by five, of plain |")
     print("| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder, Server(folder, ("--only", "web")) as server:
-        for prefix in ("single", "batch", "python", "node"):
-            launch(server, prefix)
+        launch(server)
         print_row("POST assign", in_turns("single", http_timer(server, 1, 400)))
         print_row("POST assign/batch", in_turns("batch", http_timer(server, 1_000, 8)))
         for language, measure in ("Python", time_python), ("Node", time_node):

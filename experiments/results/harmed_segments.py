@@ -72,7 +72,7 @@ def with_harm_named(results: Results, *, with_values: bool = True) -> Results:
 
 def _standing(results: Results) -> str:
     if results.verdict.kind == "rule":
-        return "the rule gains"
+        return "the rule leads"
     arm = next(arm for arm in results.arms if arm.key == results.verdict.arm)
     if results.verdict.kind != "winner":
         return f"{name_of(arm)} leads"

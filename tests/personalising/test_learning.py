@@ -112,7 +112,7 @@ def test_a_rule_that_harms_a_segment_waits_for_a_person():
     results = run(experiment, 1, chances, count=3000)
     assert (experiment.status, experiment.snapshot.needs_decision) == ("running", True)
     assert results.verdict.text == (
-        "Your decision: the rule gains overall, but does harm with Compact where country is “FR”."
+        "Your decision: the rule leads overall, but does harm with Compact where country is “FR”."
     )
     assert served(experiment, device="phone")["classic"] > 0.15
 

@@ -162,7 +162,7 @@ def test_pages_reports_and_exports_all_say_who_should_get_what(decided, viewer, 
         assert "<small>plain" not in text
     card = card_for(entry_for(decided), "UTC")
     assert RULE in card.entry.headline.sentence
-    assert "Device matters; country does not." in card.findings
+    assert card.findings[-2].startswith("Device matters; country does not. Against serving")
     rows = csv.DictReader(io.StringIO(exported(decided, "results").decode("utf-8-sig")))
     assert [(row["segment"], row["arm"]) for row in rows if row["role"] == "group"] == [
         ("device is “phone”", "compact"),

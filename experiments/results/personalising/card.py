@@ -23,9 +23,8 @@ def personalisation_lines(results: Results) -> list[str]:
     """For a report, under the headline. There are none unless it is personalised."""
     if (found := results.personalisation) is None:
         return []
-    gain = "" if results.verdict.kind == "rule" else gain_sentence(results)
     return [
-        f"{found.text} {gain}".strip(),
+        f"{found.text} {gain_sentence(results)}".strip(),
         "Arms get different kinds of units, so compare their lifts, and not their averages.",
     ]
 
