@@ -23,7 +23,7 @@ from .stories import METRICS, STORIES, Story
 ACTOR = "Demo"
 DAY = timedelta(days=1)
 TYPICAL_ORDER = 45
-ATTRIBUTES = ({"device": "phone"}, {"device": "phone"}, {"device": "desktop"})
+DEVICES, COUNTRIES = ("phone", "phone", "desktop"), ("US", "US", "DE", "BR")
 
 
 @transaction.atomic
@@ -52,19 +52,30 @@ def catch_up(experiment: Experiment, now: datetime) -> None:
     exposed_us, count = to_microseconds(now - span), round(story.units_a_day * (span / DAY))
     batch = experiment.revision
     rng = np.random.default_rng([experiment.revision, *story.key.encode()])
+    visitors = [_attributes(story, number) for number in range(count)]
     requests = [
-        AssignRequest(story.key, f"{SIMULATED_PREFIX}{story.key}:{batch}:{n}", ATTRIBUTES[n % 3])
-        for n in range(count)
+        AssignRequest(story.key, f"{SIMULATED_PREFIX}{story.key}:{batch}:{number}", attributes)
+        for number, attributes in enumerate(visitors)
     ]
     index = dict(experiment.arms.values_list("key", "index"))
     day = experiment.days_running(now - span)
+    replies = assign(requests, exposed_us)
     items = [
         {"unit": request.unit, "event": event, "value": TYPICAL_ORDER * rng.lognormal(0, 0.5)}
-        for request, reply in zip(requests, assign(requests, exposed_us), strict=True)
+        for request, visitor, reply in zip(requests, visitors, replies, strict=True)
         for event in story.rates
-        if reply.enrolled and rng.random() < story.chance(event, index.get(reply.arm or "", 0), day)
+        if reply.enrolled
+        and rng.random()
+        < story.chance(event, index.get(reply.arm or "", 0), day, visitor["device"])
     ]
     ingest.record_observations(items, exposed_us + 1)
+
+
+def _attributes(story: Story, number: int) -> dict[str, str]:
+    attributes = {"device": DEVICES[number % len(DEVICES)]}
+    if "personalise_by" in story.options:
+        attributes["country"] = COUNTRIES[number % len(COUNTRIES)]
+    return attributes
 
 
 @transaction.atomic

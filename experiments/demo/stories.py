@@ -24,6 +24,7 @@ class Story:
 
     A story whose options have factors lists no arms, and has a rate for each combination.
     At launch the treatments' chances are higher by the share `novelty`, which then wears off.
+    Units on phones have `phone_rates`, if there are any.
     """
 
     key: str
@@ -36,10 +37,12 @@ class Story:
     days: int
     options: dict[str, Any] = field(default_factory=dict)
     novelty: float = 0.0
+    phone_rates: dict[str, tuple[float, ...]] = field(default_factory=dict)
 
-    def chance(self, event: str, arm: int, day: float) -> float:
+    def chance(self, event: str, arm: int, day: float, device: str) -> float:
         novelty = self.novelty * 0.5 ** (day / NOVELTY_HALF_LIFE) if arm else 0
-        return self.rates[event][arm] * (1 + novelty)
+        rates = self.rates | self.phone_rates if device == "phone" else self.rates
+        return rates[event][arm] * (1 + novelty)
 
 
 STORIES = (
@@ -120,6 +123,22 @@ STORIES = (
             },
             "tags": ["growth"],
         },
+    ),
+    Story(
+        "demo-product-page",
+        "Product page layout",
+        "A compact layout sells more on phones, though perhaps not on larger screens.",
+        ("Classic", "Compact"),
+        {"demo-purchase": (0.22, 0.12)},
+        practical_difference=0.02,
+        units_a_day=900,
+        days=10,
+        options={
+            "personalise_by": ["device", "country"],
+            "ask_first": True,
+            "parameters": {"floor": 0.15},
+        },
+        phone_rates={"demo-purchase": (0.09, 0.17)},
     ),
     Story(
         "demo-plan-order",

@@ -24,10 +24,14 @@ def test_the_demo_shows_each_stage_keeps_running_and_goes_in_one_action(db, run_
         "demo-signup-prompt": ("running", None),
         "demo-headline": ("running", None),
         "demo-newsletter": ("running", None),
+        "demo-product-page": ("running", None),
         "demo-plan-order": ("draft", None),
     }
     (change,) = simulated.get(key="demo-spin-to-win").snapshot.results.changes
     assert change.kind == "fading"
+    found = simulated.get(key="demo-product-page").snapshot.results.personalisation
+    assert [one.matters for one in found.attributes] == [True, False]
+    assert {group.arm for group in found.groups} == {"classic", "compact"}
     best = simulated.get(key="demo-newsletter").snapshot.results.best_combination.options
     assert (best["wording"], best["seconds"] in (20, 30)) == ("Get 10% off", True)
 
