@@ -21,6 +21,7 @@ class Kind(StrEnum):
     CHANNEL_SAVED = auto()
     CLOSED = auto()
     CONCLUDED = auto()
+    CONTRADICTED = auto()
     CREATED = auto()
     DELETED = auto()
     DEMO_ADDED = auto()

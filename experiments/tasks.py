@@ -9,8 +9,10 @@ from experiments.audit import NIGHTLY_JOB
 from experiments.events.expiry import JOBS as RETENTION_JOBS
 from experiments.jobs import broker, runs
 from experiments.models import Experiment, Run
+from experiments.reports.alerts import alert_contradiction
 from experiments.reports.jobs import JOBS as REPORT_JOBS
 from experiments.results import cadence
+from experiments.results.afterwards.follow_ups import due_follow_ups, follow_up
 from experiments.results.updates import update_experiment
 from experiments.transfer.imports import JOBS as IMPORT_JOBS
 from experiments.transfer.sources import jobs as sources
@@ -35,10 +37,20 @@ def _update(run: Run, now: datetime) -> None:
     update_experiment(run.subject, now, actor=run.actor or NIGHTLY_JOB, lightly=lightly)
 
 
+def _follow_up(run: Run, now: datetime) -> None:
+    if experiment := Experiment.objects.filter(pk=run.subject, is_followed=True).first():
+        if cadence.awaits_import(experiment.pk, now):
+            raise runs.NotYet
+        sources.pull_before_update(experiment, run.due_at, now)
+        follow_up(experiment, now)
+    alert_contradiction(run.subject, now)
+
+
 UPDATE_JOB = runs.Job(runs.UPDATE, _update, due=cadence.due_updates)
+UPDATE_JOBS = (UPDATE_JOB, runs.Job("follow_up", _follow_up, due=due_follow_ups))
 JOBS = {
     job.name: job
-    for job in (UPDATE_JOB, *REPORT_JOBS, *IMPORT_JOBS, *sources.JOBS, *RETENTION_JOBS)
+    for job in (*UPDATE_JOBS, *REPORT_JOBS, *IMPORT_JOBS, *sources.JOBS, *RETENTION_JOBS)
 }
 
 

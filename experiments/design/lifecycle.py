@@ -118,6 +118,7 @@ def conclude(
         changes = {"rule": [experiment.rule, list(rule)], "arm": [before and before.key, arm.key]}
     experiment.status, experiment.chosen_arm, experiment.rule = Status.CONCLUDED, arm, list(rule)
     experiment.concluded_at = experiment.concluded_at or now
+    experiment.is_followed, experiment.contradiction = True, ""
     record_activity(experiment, Kind.CONCLUDED, text, actor, now, changes)
 
 

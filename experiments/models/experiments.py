@@ -180,6 +180,11 @@ class Experiment(models.Model):
     # Its age in days when it last let new units in again, after enrolment had been closed.
     reopened_day = models.FloatField(null=True, editable=False)
     concluded_at = models.DateTimeField(null=True, editable=False)
+    # Slow metrics are measured on after the end. `follow_up` holds a `FollowUp`, and
+    # `contradiction` what it says against the arms that are served.
+    is_followed = models.BooleanField(default=False, editable=False)
+    follow_up = models.JSONField(null=True, editable=False)
+    contradiction = models.TextField(default="", editable=False)
     archived_at = models.DateTimeField(null=True, editable=False)
     expired_at = models.DateTimeField(null=True, editable=False)  # when its raw rows were deleted
     # Where an imported test's days end, for as long as its enrolment stays closed.

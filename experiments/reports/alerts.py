@@ -1,5 +1,6 @@
 """Alerts, found by reading what updates left behind. A message's key makes each happen once."""
 
+import hashlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -59,6 +60,18 @@ def after_failure(run: Run, now: datetime) -> None:
         # Keyed by the last good update: failing night after night is one alert.
         alert = "update_failed", str(experiment.snapshot_id), "Update failed", summary
         _raise(alert, experiment, experiment.snapshot, now)
+
+
+def alert_contradiction(experiment_id: int, now: datetime) -> None:
+    """Once for each decision, though the finding may come and go from night to night."""
+    contradicted = Experiment.objects.exclude(contradiction="").filter(simulated=False)
+    if (experiment := contradicted.filter(pk=experiment_id).first()) is None:
+        return
+    served = sorted({str(experiment.chosen_arm), *(line["arm"] for line in experiment.rule)})
+    which = hashlib.sha256(repr(served).encode()).hexdigest()[:16]
+    summary = f"{experiment.contradiction} Nothing changes until someone decides again."
+    alert = "decision_contradicted", which, "Later figures contradict the decision", summary
+    _raise(alert, experiment, experiment.snapshot, now)
 
 
 def _found_in(snapshot: Snapshot) -> Iterator[Alert]:

@@ -25,6 +25,7 @@ from .timing import span
 NEWS = (
     *(Kind.STARTED, Kind.PAUSED, Kind.RESUMED, Kind.CLOSED, Kind.CONCLUDED),
     *(Kind.ARM_ADDED, Kind.ARM_RETIRED, Kind.DISMISSED, Kind.VALUES_RULED, Kind.RULING_UNDONE),
+    Kind.CONTRADICTED,
 )
 MAX_NEWS = 5
 NOTABLE_SHIFT = 0.01
@@ -42,8 +43,12 @@ def digest_for(schedule: Schedule, now: datetime) -> Content:
         scope = shown = scope.filter(pk=schedule.experiment.pk)
     else:
         was_live = [entry.key for entry in told if entry.status in Experiment.LIVE]
+        contradicted = Activity.objects.filter(kind=Kind.CONTRADICTED, at__gt=since)
         shown = scope.filter(
-            Q(status__in=Experiment.LIVE) | Q(concluded_at__gt=since) | Q(key__in=was_live)
+            Q(status__in=Experiment.LIVE)
+            | Q(concluded_at__gt=since)
+            | Q(key__in=was_live)
+            | Q(pk__in=contradicted.values("experiment"))
         )
         needs_a_person = Q(snapshot__needs_decision=True) | Q(snapshot__unhealthy=True)
         quiet = shown.filter(QUICK).exclude(needs_a_person & Q(concluded_at=None))

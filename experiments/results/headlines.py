@@ -45,6 +45,7 @@ class State:
     needs_decision: bool = False
     ask_first: bool = False
     has_learnings: bool = False
+    contradiction: str = ""  # what slow metrics have since shown against what is served
 
     @property
     def control(self) -> str | None:
@@ -195,6 +196,7 @@ def _with_experiment(state: State, experiment: Experiment) -> State:
         needs_decision=bool(experiment.snapshot and experiment.snapshot.needs_decision),
         ask_first=experiment.ask_first,
         has_learnings=bool(experiment.learnings),
+        contradiction=experiment.contradiction,
     )
 
 
@@ -206,6 +208,8 @@ def _label(state: State) -> tuple[str, str]:
     kind = "collecting" if state.is_overtaken else state.verdict.kind
     if _harm_ended_it(state):
         return "Did harm", "bad"
+    if state.contradiction:
+        return "Contradicted since", "bad"
     if state.rule and kind == "rule":
         return ("Personalised", "good") if state.serves_the_verdict else ("Edited rule", "plain")
     if state.chosen_arm and not state.serves_the_verdict:
@@ -224,6 +228,9 @@ def _label(state: State) -> tuple[str, str]:
 
 
 def _sentence(state: State) -> str:
+    if state.contradiction and state.chosen_arm:
+        serving = f"Everyone now gets {state.arm_names[state.chosen_arm]}"
+        return f"{'A rule is now served' if state.rule else serving}, but {state.contradiction}"
     if state.rule:
         return _outcome_of_rule(state)
     if state.chosen_arm:
@@ -275,6 +282,11 @@ def _choice_of(state: State) -> str:
 def _next_step(state: State) -> NextStep | None:
     if state.status in (None, Status.DRAFT):
         return None
+    if state.contradiction:
+        text = "Nothing changes by itself. Weigh the figures below, and decide again if need be."
+        if state.chosen_arm == state.control and not state.rule:
+            return NextStep(text, "Choose an arm to ship", "ship")
+        return NextStep(text, "Roll back", "roll_back")
     if state.status == Status.CONCLUDED:
         if state.has_learnings:
             return NextStep("The experiment has ended.")

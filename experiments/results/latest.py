@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import msgspec
+
 from experiments.models import Experiment
 from experiments.stats import initial_weights
-from experiments.stats.results import ArmResult, MetricSummary, Results, Verdict
+from experiments.stats.results import ArmResult, FollowUp, MetricSummary, Results, Verdict
 
 from . import health
 from .headlines import AWAITING_UPDATE
@@ -14,6 +16,8 @@ def current_results(experiment: Experiment) -> Results:
     """The latest snapshot's results, or empty ones before the first update."""
     if snapshot := experiment.snapshot:
         results = replace(snapshot.results, health=health.with_dismissals(snapshot))
+        if experiment.follow_up:
+            results = replace(results, follow_up=msgspec.convert(experiment.follow_up, FollowUp))
         has_moved_on = experiment.checked_at and experiment.checked_at > snapshot.taken_at
         return _with_current_weights(results, experiment) if has_moved_on else results
     arms, metric = list(experiment.arms.all()), experiment.metric

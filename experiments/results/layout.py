@@ -75,6 +75,7 @@ def lay_out(results: Results, headline: Headline, all_arms: bool = False) -> dic
     shown = order if all_arms or len(order) <= MANY_ARMS else order[: LEADERS + 1]
     listed = order[: MANY_ARMS + 1] if results.factors and not all_arms else order
     axis = Axis.fitting((results.arms[index] for index in listed), results.metric)
+    followed = results.follow_up.metrics if results.follow_up else ()
     return {
         "results": results,
         "headline": headline,
@@ -91,6 +92,7 @@ def lay_out(results: Results, headline: Headline, all_arms: bool = False) -> dic
         "lift_chart": lift_chart(results),
         "guardrails": [_guardrail(one, order, shown) for one in results.guardrails],
         "secondary": [_secondary(one, shown) for one in mark_findings(results.secondary)],
+        "followed": [_table(one, order) for one in followed],
         "segments": _segments(results, shown),
         "arms_left_out": len(order) - len(shown),
     }

@@ -258,6 +258,27 @@ class Combination:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FollowedMetric(MetricResult):
+    """`is_diluted` if it compares units that changed to the shipped arm in mid-window."""
+
+    open_units: int
+    is_diluted: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class FollowUp:
+    """Slow metrics as they stand since the decision. The last window ends at `until`."""
+
+    taken_at: datetime.datetime
+    until: datetime.datetime
+    metrics: tuple[FollowedMetric, ...]
+
+    @property
+    def is_complete(self) -> bool:
+        return not any(metric.open_units for metric in self.metrics)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Results:
     verdict: Verdict
     arms: tuple[ArmResult, ...]
@@ -280,3 +301,4 @@ class Results:
     factors: tuple[FactorResult, ...] = ()
     interactions: tuple[Interaction, ...] = ()
     best_combination: Combination | None = None
+    follow_up: FollowUp | None = None  # no part of a snapshot, which never changes

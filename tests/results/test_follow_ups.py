@@ -1,0 +1,127 @@
+"""A test of two days, shipped after 48 hours, whose metrics take ten days."""
+
+import re
+
+import pytest
+from django.contrib.auth.models import User
+
+from experiments import tasks
+from experiments.design import lifecycle
+from experiments.jobs import runs
+from experiments.models import Experiment
+from experiments.models.reports import Message
+from experiments.reports.digests import current_digest
+from tests.admin.people import url
+from tests.design.filling import text_of
+from tests.factories import ACTOR, make_metric, make_running
+from tests.metrics.rows import at, fill, observe, update
+
+SLOW_HOURS = 240
+
+
+def night(experiment, hours):
+    """The follow-up that the scheduler would run by then, if any."""
+    for run_id in runs.plan([tasks.JOBS["follow_up"]], at(hours)):
+        runs.perform(tasks.JOBS, run_id, at(hours))
+    experiment.refresh_from_db()
+
+
+def decide(experiment, arm, hours=48):
+    lifecycle.ship(experiment.pk, arm, ACTOR, at(hours))
+    update(experiment, hours)
+
+
+def results(api):
+    return api.get("/api/v1/experiments/checkout/results").json()
+
+
+def alerts():
+    return Message.objects.filter(key__startswith="decision_contradicted").count()
+
+
+@pytest.fixture
+def running(db):
+    """Green wins on purchases. Renewals are its secondary metric, and have not come yet."""
+    User.objects.create(username="olive", email="olive@example.com")
+    make_metric("renewal", window_hours=SLOW_HOURS)
+    experiment = make_running(secondary_metrics=["renewal"], owner="olive", min_days=1, max_days=2)
+    return experiment, *fill(experiment, [200, 300], units=2_000)
+
+
+def test_a_slow_metric_that_turns_out_worse_contradicts_the_decision(running, api, manager):
+    experiment, control, green = running
+    decide(experiment, "green")
+    frozen = results(api)
+    observe(control[:400] + green[:250], 200, "renewal")
+
+    night(experiment, 100)
+    assert results(api)["follow_up"]["metrics"][0]["open_units"] == 4_000
+    assert (experiment.contradiction, alerts()) == ("", 0)
+
+    for hours in (260, 290, 320):
+        night(experiment, hours)
+    now = results(api)
+    (followed,) = now["follow_up"]["metrics"]
+    assert [arm["mean"] for arm in followed["arms"]] == [0.2, 0.125]
+    assert (followed["open_units"], followed["is_diluted"]) == (0, True)
+    assert now["headline"]["sentence"] == (
+        "Everyone now gets green, but green has since proved worse than control on Renewal."
+    )
+    assert now | {"follow_up": None, "headline": frozen["headline"]} == frozen
+    assert alerts() == 1
+    assert (experiment.is_followed, experiment.tallies.count()) == (False, 0)
+
+    page = text_of(manager.get(url("experiment_results", experiment.pk)))
+    assert re.search("Contradicted since.*Roll back.*Since the decision.*toward zero", page)
+    assert "Contradicted since" in manager.get("/admin/").text
+    (entry,) = current_digest(None, at(320)).experiments
+    assert experiment.contradiction in entry.changes
+
+
+def test_rolling_back_settles_it(running, api):
+    experiment, control, green = running
+    decide(experiment, "green")
+    observe(control[:400] + green[:250], 200, "renewal")
+    night(experiment, 320)
+
+    decide(experiment, "control", 321)
+    assert results(api)["headline"]["label"] != "Contradicted since"
+    night(experiment, 350)
+    assert (experiment.contradiction, alerts()) == ("", 1)
+    assert results(api)["follow_up"]["metrics"]
+
+
+@pytest.mark.parametrize("renewals", [400, 375, 600])
+def test_noise_and_good_news_contradict_nothing(running, renewals):
+    experiment, control, green = running
+    decide(experiment, "green")
+    observe(control[:400] + green[:renewals], 200, "renewal")
+    night(experiment, 320)
+    assert experiment.follow_up
+    assert (experiment.contradiction, alerts()) == ("", 0)
+
+
+def test_a_slow_main_metric_can_speak_against_keeping_the_control(db):
+    make_metric("renewal", window_hours=SLOW_HOURS)
+    experiment = make_running(metric="renewal", min_days=1, max_days=2)
+    control, green = fill(experiment, [0, 0], units=2_000)
+    decide(experiment, "control")
+    observe(control[:250] + green[:400], 200, "renewal")
+    night(experiment, 320)
+    assert experiment.contradiction == "control has since proved worse than green on Renewal."
+
+
+def test_an_ordinary_experiment_shows_nothing_more(db, api):
+    experiment = make_running()
+    fill(experiment, [20, 30])
+    decide(experiment, "green", 7 * 24)
+    night(experiment, 9 * 24)
+    assert (experiment.is_followed, results(api)["follow_up"]) == (False, None)
+
+
+def test_windows_that_ended_while_enrolment_was_closed_need_no_follow_up(running):
+    experiment, _, _ = running
+    Experiment.objects.update(closed_at=at(48), status="closed")
+    decide(experiment, "green", 48 + SLOW_HOURS)
+    night(experiment, 400)
+    assert (experiment.is_followed, experiment.follow_up) == (False, None)
