@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TextIO
 
@@ -82,11 +83,10 @@ class ResultPart:
 
     def blocks(self, positions: list[int], characters: int) -> Iterator[tuple[pl.DataFrame, float]]:
         line, size = 1, self.path.stat().st_size
-        stream: TextIO
-        with self.path.open(encoding="utf-8") as stream:
+        with self.path.open("rb") as file, TextIOWrapper(file, "utf-8") as stream:
             while block := read_block(stream, characters, line):
                 cells, line = parse_block(block, stream, line, positions, self.separator)
-                yield cells.with_columns(extra=None), stream.buffer.tell() / size
+                yield cells.with_columns(extra=None), file.tell() / size
 
     def notes(self) -> Iterator[str]:
         return iter(())
