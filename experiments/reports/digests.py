@@ -17,6 +17,7 @@ from experiments.results import display, gains
 from experiments.results.cadence import QUICK, overdue_updates
 from experiments.results.headlines import VERDICT_LABELS, experiment_state, headline_for
 from experiments.results.latest import current_results
+from experiments.stats.results import Results
 from experiments.wording import plural
 
 from .content import REPORT, Content, Entry, Saving, content_of, for_outsiders
@@ -63,6 +64,7 @@ def digest_for(schedule: Schedule, now: datetime) -> Content:
     baselines = {one.key: one.earlier for one in experiments}
     baselines |= {entry.key: entry.update for entry in told}
     before = Snapshot.objects.in_bulk(list(filter(None, baselines.values())))
+    as_told = {entry.key: entry.results for entry in told if entry.update}
     news = defaultdict(list)
     activities = Activity.objects.filter(experiment__in=shown, at__gt=since, kind__in=NEWS)
     for experiment_id, text in activities.reverse().values_list("experiment", "text"):
@@ -72,14 +74,14 @@ def digest_for(schedule: Schedule, now: datetime) -> Content:
     entries = []
     for experiment in experiments:
         entry = entry_for(experiment)
-        old = before.get(baselines[entry.key])
-        units = sum(arm.units for arm in entry.results.arms)
+        snapshot = before.get(baselines[entry.key])
+        old = snapshot.results if snapshot else as_told.get(entry.key)  # it may have been thinned
         entries.append(
             replace(
                 entry,
                 changes=(*news[experiment.pk][-MAX_NEWS:], *_changes(entry, old)),
                 shift=_shift(entry, old),
-                new_units=max(0, units - (old.units if old else 0)),
+                new_units=max(0, _units(entry.results) - _units(old)),
                 to_decide=entry.to_decide + (OVERDUE,) * (experiment.pk in overdue),
             )
         )
@@ -138,8 +140,12 @@ def savings(experiments: QuerySet[Experiment]) -> tuple[Saving, ...]:
     )
 
 
-def _changes(entry: Entry, before: Snapshot | None) -> Iterator[str]:
-    results, old = entry.results, before.results if before else None
+def _units(results: Results | None) -> int:
+    return sum(arm.units for arm in results.arms) if results else 0
+
+
+def _changes(entry: Entry, old: Results | None) -> Iterator[str]:
+    results = entry.results
     verdict, old_verdict = results.verdict, (old.verdict.kind, old.verdict.arm) if old else None
     if verdict.kind != "collecting" and (verdict.kind, verdict.arm) != old_verdict:
         yield f"New verdict: {VERDICT_LABELS[verdict.kind].lower()}."
@@ -153,10 +159,10 @@ def _changes(entry: Entry, before: Snapshot | None) -> Iterator[str]:
     yield from (f"Cleared: {title}." for title in sorted(old_problems - problems))
 
 
-def _shift(entry: Entry, before: Snapshot | None) -> str | None:
+def _shift(entry: Entry, before: Results | None) -> str | None:
     if before is None or entry.chosen_arm:
         return None
-    pairs = zip(before.results.arms, entry.results.arms, strict=False)  # new arms come last
+    pairs = zip(before.arms, entry.results.arms, strict=False)  # new arms come last
     was, arm = max(pairs, key=lambda pair: pair[1].weight - pair[0].weight)
     if arm.weight - was.weight < NOTABLE_SHIFT:
         return None

@@ -91,7 +91,7 @@ def _move_weights(analysis: Analysis, now: datetime) -> None:
         _require_unchanged(experiment, before)
         _open_period(experiment, new, contexts, now)
         experiment.unkept_updates += 1
-        news.note_update(experiment, analysis.marks, now, is_shown=False)
+        news.note_update(experiment, analysis.marks, now, None)
 
 
 def _old_weights(analysis: Analysis) -> list[float]:
@@ -143,7 +143,7 @@ def _apply(analysis: Analysis, now: datetime, actor: str) -> Snapshot:
 
     with lifecycle.locked(before.pk) as experiment:
         _keep(snapshot, experiment, before, actor)
-        news.note_update(experiment, analysis.marks, now, is_shown=True)
+        news.note_update(experiment, analysis.marks, now, snapshot)
         experiment.required_units = analysis.plan.required_units
         for arm in retiring:
             lifecycle.retire_arm(experiment, arm, _harm(analysis, arm), NIGHTLY_JOB, now)

@@ -11,10 +11,13 @@ from experiments.events.ingest import record_observations
 from experiments.metrics import tallies
 from experiments.metrics.tallies import refresh
 from experiments.models import Assignment, Experiment, Period, Snapshot
+from experiments.reports.deliveries import keep_message
+from experiments.reports.digests import digest_for
 from experiments.results.analysis import analyse
 from experiments.results.health import count_updates
 from tests.factories import ACTOR, make_metric, make_running
 from tests.metrics.rows import at, enrol, fill, link, named, observe, update, us
+from tests.reports.helpers import make_schedule
 
 pytestmark = pytest.mark.django_db
 
@@ -145,3 +148,17 @@ def test_old_routine_snapshots_are_thinned_and_every_decision_stays():
     assert (kept[252].verdict, kept[255].verdict) == ("collecting", "winner")
     assert count_updates(experiment) == len(hours)
     assert experiment.activities.filter(kind="updated").count() == 6
+
+
+def test_a_digest_tells_only_what_is_new_though_the_last_ones_snapshot_was_thinned():
+    experiment = make_running(cadence="hourly", ask_first=True)
+    fill(experiment, [20, 120])
+    schedule = make_schedule(now=at(253), frequency="weekly")
+    update(experiment, 253)
+    told = update(experiment, 254)
+    keep_message(digest_for(schedule, at(254)), now=at(254), schedule=schedule)
+    enrol(experiment, ["one more"], 0, 255)
+    update(experiment, 400)
+    assert not Snapshot.objects.filter(pk=told.pk).exists()
+    (entry,) = digest_for(schedule, at(401)).experiments
+    assert (entry.new_units, entry.changes) == (1, ())

@@ -11,6 +11,7 @@ from experiments.results.latest import current_results
 from experiments.results.updates import update_experiment
 from experiments.serving.assignments import AssignRequest, assign
 from experiments.wording import time_span
+from tests.design.test_confirmations import confirm, opened
 from tests.factories import ACTOR, LAUNCH, make_draft, make_metric
 from tests.metrics.rows import link, observe
 from tests.results.minutes import SHORT, make_headline, minute, play, serve, tick
@@ -93,6 +94,22 @@ def test_an_edit_or_a_request_shows_in_the_next_snapshot(story):
     lifecycle.request_update(story.pk, minute(61.5))
     tick(minute(61.6), story)
     assert story.snapshot.taken_at == minute(61.6)
+
+
+def test_a_confirmation_outlives_new_weights_but_not_an_edit(story, manager):
+    def pause_after(change):
+        page = opened(manager, story, "pause")
+        change()
+        return "Nothing was done" not in confirm(manager, page).text
+
+    def edit():
+        editing.edit_experiment(story.pk, {"control_share": 0.2}, ACTOR, minute(60.2))
+        play(story, [60], RATES)
+
+    assert not pause_after(edit)
+    assert pause_after(lambda: play(story, [61, 62], RATES))
+    story.refresh_from_db()
+    assert (story.status, story.period.number) == ("paused", 6)
 
 
 def test_a_problem_is_shown_in_the_minute_that_it_is_found(story):

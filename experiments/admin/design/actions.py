@@ -28,6 +28,7 @@ from experiments.design import lifecycle
 from experiments.design.transitions import is_offered, why_not_offered
 from experiments.errors import Stale
 from experiments.models import Experiment
+from experiments.results.upkeep.news import is_as_at
 
 from . import action_forms
 from .consequences import consequences_of
@@ -236,7 +237,7 @@ def _refuse_if_stale(pk: int, revision: str | None) -> None:
     experiment = Experiment.objects.select_for_update(no_key=True).filter(pk=pk).first()
     if experiment is None:
         raise Http404
-    if revision and revision != str(experiment.revision):
+    if revision and not (revision.isdecimal() and is_as_at(experiment, int(revision[:20]))):
         latest = experiment.activities.first()
         raise Stale(
             "Nothing was done this time: the experiment has changed since the page was opened. "

@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 import msgspec
 from django.db.models import Exists, F, OuterRef, Q
 from msgspec import Struct
+from msgspec.structs import replace
 
 from experiments.durations import HOUR_US
 from experiments.metrics.events import hours_to_close, measured_metrics, parts_of
 from experiments.metrics.tallies import Marks, read_marks
-from experiments.models import Assignment, Experiment, LinkedId, Observation
+from experiments.models import Assignment, Experiment, LinkedId, Observation, Snapshot
 
 # With no new row, time still closes windows and brings health problems. It is looked at this often.
 WHILE_WINDOWS_CLOSE, AT_REST = timedelta(minutes=5), timedelta(hours=1)
@@ -21,19 +22,36 @@ class Seen(Struct):
     marks: Marks
     revision: int
     is_shown: bool  # all of it is in the latest snapshot
+    routine_since: int = 0  # the revision since which there have been only routine updates
 
 
-def note_update(experiment: Experiment, marks: Marks, now: datetime, *, is_shown: bool) -> None:
+def note_update(
+    experiment: Experiment, marks: Marks, now: datetime, snapshot: Snapshot | None
+) -> None:
     """For an update that holds the lock, which is about to raise the revision."""
-    experiment.checked_at = now
-    experiment.seen = msgspec.to_builtins(Seen(marks, experiment.revision + 1, is_shown))
+    since = _routine_since(experiment)
+    if snapshot and not snapshot.routine:
+        since = experiment.revision + 1
+    seen = Seen(marks, experiment.revision + 1, snapshot is not None, since)
+    experiment.checked_at, experiment.seen = now, msgspec.to_builtins(seen)
+
+
+def is_as_at(experiment: Experiment, revision: int) -> bool:
+    """Whether a page of that revision still holds. Each minute's new weights are no change."""
+    if experiment.cadence != Experiment.Cadence.MINUTELY:
+        return revision == experiment.revision
+    return _routine_since(experiment) <= revision <= experiment.revision
+
+
+def _routine_since(experiment: Experiment) -> int:
+    return experiment.revision if was_changed(experiment) else _seen(experiment).routine_since
 
 
 def note_check(experiment: Experiment, marks: Marks, now: datetime, *, looks: int = 0) -> bool:
     """Leaves the revision, as nothing that is served has changed. False if something has."""
     unchanged = Experiment.objects.filter(pk=experiment.pk, revision=experiment.revision)
-    is_shown = not looks and _seen(experiment).is_shown
-    seen = msgspec.to_builtins(Seen(marks, experiment.revision, is_shown))
+    last = _seen(experiment)
+    seen = msgspec.to_builtins(replace(last, marks=marks, is_shown=last.is_shown and not looks))
     return bool(
         unchanged.update(checked_at=now, seen=seen, unkept_updates=F("unkept_updates") + looks)
     )
