@@ -1,6 +1,8 @@
 """An always-on experiment that is served, clicked and updated through the product's services."""
 
+import os
 from datetime import timedelta
+from hashlib import sha256
 
 import numpy as np
 
@@ -22,7 +24,9 @@ class Carousel:
         make_metric("click", window_hours=window_hours)
         values = {"method": "always_on", "cadence": "hourly", "metric": "click"} | values
         self.pk = (make_running if start else make_draft)("carousel", arms=arms, **values).pk
-        Experiment.objects.filter(pk=self.pk).update(salt="carousel")
+        # Repeatable, but its own: the serving cache tells experiments apart by their salts.
+        salt = sha256(os.environ["PYTEST_CURRENT_TEST"].encode()).hexdigest()[:16]
+        Experiment.objects.filter(pk=self.pk).update(salt=salt)
         self.hours, self.rng = 0.0, np.random.default_rng(5)
         self.true_gain = 0.0
 
@@ -56,7 +60,7 @@ class Carousel:
         """The same units come back each time. `rates` is by arm, or a function of unit and arm."""
         for _ in range(updates):
             rate = rates if callable(rates) else lambda unit, arm: rates[arm]
-            if not callable(rates):
+            if units and not callable(rates):
                 shares = self.weights.items()
                 self.true_gain += units * sum((w - 1 / len(shares)) * rates[a] for a, w in shares)
             replies = enumerate(self.ask(range(units), attributes=attributes))

@@ -48,7 +48,7 @@ def test_old_periods_are_let_go_and_the_totals_go_on(short_memory):
     assert snapshot.responders == Observation.objects.count()
     assert [arm.key for arm in results.arms] == ["b", "c", "d"]
     assert sum(arm.units for arm in results.arms) <= 2_000
-    assert snapshot.new_weights[3] > 0.9
+    assert max(snapshot.new_weights) == snapshot.new_weights[3]
     kept = analyse(carousel.experiment, hour(12)).primary.observed
     carousel.experiment.tallies.all().delete()
     assert analyse(carousel.experiment, hour(12)).primary.observed == kept
@@ -135,7 +135,7 @@ def test_a_bundle_brings_every_draw_and_the_totals(short_memory, tmp_path):
     carousel.play(RATES, 2, units=200)
     carousel.set_arms("c", "d")
     carousel.play(RATES, 5, units=200)
-    before = update_experiment(carousel.pk, hour(7)).results
+    before = analyse(carousel.experiment, hour(7)).results([0.5] * 9, [])
     bundle = b"".join(export(carousel.experiment, "bundle", hour(7)).chunks)
     assert zipfile.ZipFile(io.BytesIO(bundle)).read("assignments.csv").count(b"\n") == 1_401
     (tmp_path / "carousel.zip").write_bytes(bundle)

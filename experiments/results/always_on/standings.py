@@ -79,6 +79,7 @@ class Standing:
                 leader=leader.key if leader else None,
                 relative_gain=share,
                 units=Ledger.of(self.experiment).units + self.primary.units,
+                first_period=self.scope.periods[0].number,
                 days_read=max(self.now - since, timedelta()) / timedelta(days=1),
                 pace=describe_pace(self.review),
             ),
