@@ -11,9 +11,11 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import models
 
+from experiments.durations import HOUR_US
 from experiments.edits import check_storable, find_named
 from experiments.errors import BadSetting
-from experiments.limits import MAX_ARMS, MAX_COMBINATIONS, MAX_PERSONALISED_ARMS
+from experiments.limits import MAX_ARMS, MAX_ARMS_EVER, MAX_COMBINATIONS, MAX_PERSONALISED_ARMS
+from experiments.metrics.events import hours_to_close
 from experiments.models import Arm, ExclusionGroup, Experiment, Guardrail, Metric, Tag, Tester
 from experiments.models.conditions import respell_conditions
 from experiments.stats import METHODS
@@ -58,7 +60,7 @@ def blank_definition() -> dict[str, Any]:
 
 
 def describe_experiment(experiment: Experiment) -> dict[str, Any]:
-    arms = {arm.pk: arm for arm in experiment.arms.all()}
+    arms = {arm.pk: arm for arm in experiment.listed_arms()}
     guardrails = list(experiment.guardrails.all())
     models.prefetch_related_objects(guardrails, "metric")
     return {name: getattr(experiment, name) for name in PLAIN_FIELDS} | {
@@ -78,6 +80,7 @@ def describe_experiment(experiment: Experiment) -> dict[str, Any]:
         "testers": [
             {"unit": tester.unit, "arm": arms[tester.arm_id].key}
             for tester in experiment.testers.all()
+            if tester.arm_id in arms
         ],
     }
 
@@ -115,7 +118,8 @@ def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
     if "testers" in values:
         _write_testers(experiment, values["testers"])
     check_accounts(experiment)
-    arms = list(experiment.arms.all())
+    set_hold(experiment)
+    arms = experiment.listed_arms()
     if experiment.personalise_by and (reason := _why_not_personalised(experiment, len(arms))):
         raise ValidationError({"personalise_by": reason})
     try:
@@ -124,10 +128,21 @@ def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
         raise InvalidPlan(error) from None
 
 
+def set_hold(experiment: Experiment) -> None:
+    """Always on, a unit keeps its arm until the metric and the guardrails have measured it."""
+    hold_us = None
+    if experiment.is_always_on:
+        guarded = (one.metric for one in experiment.guardrails.select_related("metric"))
+        hold_us = max(round(max(map(hours_to_close, (experiment.metric, *guarded))) * HOUR_US), 1)
+    if hold_us != experiment.hold_us:
+        experiment.hold_us = hold_us
+        experiment.save(update_fields=["hold_us"])
+
+
 def _why_not_personalised(experiment: Experiment, arms: int) -> str | None:
     if experiment.is_pool:
         return "A pool's members are dealt out in set shares, so it cannot be personalised."
-    if arms > MAX_PERSONALISED_ARMS:
+    if arms > MAX_PERSONALISED_ARMS and not experiment.is_always_on:
         return f"A personalised experiment has at most {MAX_PERSONALISED_ARMS} arms, not {arms}."
     if experiment.method in IMPERSONAL_METHODS:
         return (
@@ -137,7 +152,7 @@ def _why_not_personalised(experiment: Experiment, arms: int) -> str | None:
     return None
 
 
-def _clean(row: models.Model, items: str, index: int) -> None:
+def clean_item(row: models.Model, items: str, index: int) -> None:
     try:
         row.clean_fields(
             exclude=[f.name for f in row._meta.fields if f.is_relation or not f.editable]
@@ -147,7 +162,7 @@ def _clean(row: models.Model, items: str, index: int) -> None:
         raise InvalidItem(items, index, name, messages[0]) from None
 
 
-def _require_distinct(items: Sequence[Mapping[str, Any]], name: str, field: str) -> None:
+def require_distinct(items: Sequence[Mapping[str, Any]], name: str, field: str) -> None:
     seen = set()
     for index, item in enumerate(items):
         if item[name] in seen:
@@ -159,7 +174,7 @@ def _require_distinct(items: Sequence[Mapping[str, Any]], name: str, field: str)
 def _write_tags(experiment: Experiment, names: Sequence[str]) -> None:
     """A tag that exists in another letter case is that tag."""
     for index, name in enumerate(names):
-        _clean(Tag(name=name), "tags", index)
+        clean_item(Tag(name=name), "tags", index)
     stored = set(Tag.objects.values_list("name", flat=True)) if names else set()
     spellings = {name.casefold(): name for name in sorted(stored)}
     names = [one if one in stored else spellings.setdefault(one.casefold(), one) for one in names]
@@ -167,16 +182,17 @@ def _write_tags(experiment: Experiment, names: Sequence[str]) -> None:
 
 
 def _write_arms(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> None:
-    if not (experiment.factors or 2 <= len(items) <= MAX_ARMS):
+    most = MAX_ARMS_EVER if experiment.is_always_on else MAX_ARMS  # a bundle has the retired too
+    if not (experiment.factors or 2 <= len(items) <= most):
         raise ValidationError({"arms": f"Give 2 to {MAX_ARMS} arms, with the control first."})
-    _require_distinct(items, "key", "arms")
+    require_distinct(items, "key", "arms")
     existing = {arm.key: arm for arm in experiment.arms.all()}
     arms = [existing.pop(item["key"], Arm(experiment=experiment)) for item in items]
     for index, (arm, item) in enumerate(zip(arms, items, strict=True)):
         arm.index, arm.key = index, item["key"]
         for name, default in ARM_DEFAULTS.items():
             setattr(arm, name, item.get(name, default))
-        _clean(arm, "arms", index)
+        clean_item(arm, "arms", index)
     experiment.arms.filter(key__in=existing).delete()
     # Step aside first, or two arms that swap places would share an index for a moment.
     experiment.arms.update(index=models.F("index") + MAX_COMBINATIONS)
@@ -185,23 +201,23 @@ def _write_arms(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> N
 
 
 def _write_guardrails(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> None:
-    _require_distinct(items, "metric", "guardrails")
+    require_distinct(items, "metric", "guardrails")
     experiment.guardrails.all().delete()
     for index, item in enumerate(items):
         metric = find_named(Metric, "guardrails", key=item["metric"])
         guardrail = Guardrail(experiment=experiment, metric=metric, tolerance=item["tolerance"])
-        _clean(guardrail, "guardrails", index)
+        clean_item(guardrail, "guardrails", index)
         guardrail.save()
 
 
 def _write_testers(experiment: Experiment, items: Sequence[Mapping[str, Any]]) -> None:
-    _require_distinct(items, "unit", "testers")
+    require_distinct(items, "unit", "testers")
     arms = {arm.key: arm for arm in experiment.arms.all()}
     testers = []
     for index, item in enumerate(items):
         if item["arm"] not in arms:
             raise ValidationError({"testers": f"There is no arm {item['arm']!r}."})
         testers.append(Tester(experiment=experiment, unit=item["unit"], arm=arms[item["arm"]]))
-        _clean(testers[-1], "testers", index)
+        clean_item(testers[-1], "testers", index)
     experiment.testers.all().delete()
     Tester.objects.bulk_create(testers)

@@ -24,10 +24,11 @@ from .factors import combine, options_in_use, with_combinations
 from .fields import FIELDS, OPEN_UNTIL_CONCLUDED
 from .ignored_settings import refuse_ignored
 from .lifecycle import locked, request_update, reweigh
+from .live_arms import change_arms
 from .mix_ups import refuse_mix_ups
 from .retired_options import retire_new_relatives
 from .tags_and_groups import check_new_tags
-from .transitions import CLOSED_TO_ARMS
+from .transitions import CLOSED_TO_ARMS, require_allowed
 
 
 def create_experiment(
@@ -132,6 +133,11 @@ def _apply(
     now: datetime,
 ) -> None:
     started = experiment.status != Experiment.Status.DRAFT
+    if started and experiment.is_always_on and "arms" in changes:
+        require_allowed(experiment, "add_arm")
+        change_arms(experiment, changes["arms"], actor, now)
+        before = describe_experiment(experiment)
+        changes = {name: value for name, value in changes.items() if name != "arms"}
     for name, value in changes.items() if started else ():
         reason = why_fixed(experiment, name)
         if not reason and (why_spoiled := FIELDS[name].lock.why_spoiled):

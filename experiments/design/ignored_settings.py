@@ -8,14 +8,17 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from experiments.stats import METHODS, Plan
+from experiments.limits import MAX_ARMS, MAX_PERSONALISED_ARMS
+from experiments.stats import ALL_METHODS, METHODS, Plan
 
 Definition = Mapping[str, Any]
+# What only a test with an end can use, at the values that say nothing.
+ENDINGS = {"min_days": Plan.min_days, "max_days": Plan.max_days, "ask_first": False}
 
 
 def ignored_settings(definition: Definition) -> dict[str, str]:
     """Each field that is set to no effect, and what to set instead."""
-    method = METHODS[definition["method"]]
+    method = ALL_METHODS[definition["method"]]
     found = {}
     if method.adaptive and len({arm["share"] for arm in definition["arms"]}) > 1:
         found["arms"] = (
@@ -41,6 +44,22 @@ def ignored_settings(definition: Definition) -> dict[str, str]:
             "A pool of one member cannot be split between arms. List each member apart, "
             "or none for an ordinary test."
         )
+    return found if method.ends else found | _unfit_for_always_on(definition)
+
+
+def _unfit_for_always_on(definition: Definition) -> dict[str, str]:
+    found = {
+        name: "Keep optimising has no verdict and no end, so it would ignore this. Leave it out."
+        for name, unset in ENDINGS.items()
+        if definition[name] != unset
+    }
+    if definition["members"]:
+        found["members"] = (
+            "Keep optimising draws each unit afresh after its window, so it needs no pool."
+        )
+    most = MAX_PERSONALISED_ARMS if definition["personalise_by"] else MAX_ARMS
+    if len(definition["arms"]) > most:
+        found["arms"] = f"At most {most} of its arms can be live at once. Retire some."
     return found
 
 
@@ -55,5 +74,7 @@ def refuse_ignored(after: Definition, before: Definition | None = None) -> None:
 def _was_set(name: str, before: Definition, after: Definition) -> bool:
     if name != "arms":
         return bool(before[name] != after[name])
+    if not ALL_METHODS[after["method"]].ends:
+        return True
     shares = {arm["key"]: arm["share"] for arm in before["arms"]}
     return any(arm["share"] != shares.get(arm["key"], 1) for arm in after["arms"])

@@ -47,7 +47,7 @@ def _clashes(values: Mapping[str, Any], stored: Mapping[str, Any]) -> list[str]:
     fixed = [name for name in values if FIELDS[name].lock.fixed_once_started]
     clashes = [name for name in fixed if differs(values[name], stored[name])]
     arms = _shown(values.get("arms", ()))
-    if differs(arms, _shown(stored["arms"][: len(arms)])):
+    if stored["method"] != "always_on" and differs(arms, _shown(stored["arms"][: len(arms)])):
         clashes.append("arms")
     return clashes
 

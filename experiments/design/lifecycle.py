@@ -24,11 +24,11 @@ from experiments.wording import name_control
 from manyarm_rules.contexts import ContextWeights
 from manyarm_rules.spec import RuleLine
 
-from .definitions import describe_experiment
+from .definitions import describe_experiment, set_hold
 from .folding import fold_to_join
 from .ignored_settings import ignored_settings
 from .rules import clean_rule, describe_rule, rule_of
-from .transitions import require_allowed
+from .transitions import LAST_LIVE_ARM, require_allowed
 
 Status = Experiment.Status
 STILL_CLOSED = "Ended the pause. Enrolment is still closed."
@@ -55,15 +55,20 @@ def open_period(
     weights: Iterable[float],
     now: datetime,
     contexts: ContextWeights | None = None,
+    *,
+    apart: bool = False,
 ) -> Period:
-    """Without `contexts`, a personalised experiment gives `weights` to every unit."""
+    """Without `contexts`, a personalised experiment gives `weights` to every unit.
+
+    One that is kept `apart` is not folded into the period before it.
+    """
     weights = [float(weight) for weight in weights]
     if experiment.personalise_by and not contexts:
         contexts = pack_weights(blank_codings(experiment.personalise_by), [weights])
     experiment.period = Period.objects.create(
         experiment=experiment,
         number=experiment.period.number + 1 if experiment.period else 1,
-        fold=None if contexts else fold_to_join(experiment, weights, now),
+        fold=None if contexts or apart else fold_to_join(experiment, weights, now),
         weights=weights,
         contexts=contexts,
         started_at=now,
@@ -76,16 +81,27 @@ def reweigh(experiment: Experiment, now: datetime) -> None:
     assert experiment.period is not None
     arms = list(experiment.arms.all())
     old = experiment.period.weights
-    plan, added = experiment.plan(arms), np.arange(len(arms)) >= len(old)
-    active = np.array([arm.retired_at is None for arm in arms])
+    listed = experiment.live_arms(arms) if experiment.is_always_on else arms
+    plan, places = experiment.plan(listed), [arm.index for arm in listed]
+    active = [arm.retired_at is None for arm in listed]
+    added = [arm.index >= len(old) or _has_come_back(experiment, arm) for arm in listed]
 
     def refit(weights: Floats) -> Floats:
-        return rebalance(plan, weights, active, added)
+        fitted = np.zeros(len(arms))
+        fitted[places] = rebalance(plan, weights[places], active, added)
+        return fitted
 
     if contexts := experiment.period.contexts:
         table = [refit(row) for row in unpack_weights(contexts, len(arms))]
         contexts = pack_weights(contexts["attributes"], table)
     open_period(experiment, refit(np.pad(old, (0, len(arms) - len(old)))), now, contexts)
+
+
+def _has_come_back(experiment: Experiment, arm: Arm) -> bool:
+    period = experiment.period
+    if not (experiment.is_always_on and period and arm.added_at):
+        return False
+    return arm.added_at >= period.started_at and not period.weights[arm.index]
 
 
 def retire_arm(experiment: Experiment, arm: Arm, reason: str, actor: str, now: datetime) -> None:
@@ -97,7 +113,8 @@ def retire_arm(experiment: Experiment, arm: Arm, reason: str, actor: str, now: d
 
 
 def describe_retirement(arm: Arm) -> str:
-    return f"Retired {arm}, whose units now get the control. {arm.retired_reason}".strip()
+    fate = "are drawn afresh" if arm.experiment.is_always_on else "now get the control"
+    return f"Retired {arm}, whose units {fate}. {arm.retired_reason}".strip()
 
 
 def conclude(
@@ -105,10 +122,10 @@ def conclude(
 ) -> None:
     """With a `rule`, `arm` goes only to those who meet none of its lines."""
     _end_pause(experiment, now)
-    before = experiment.chosen_arm
+    before, control = experiment.chosen_arm, experiment.live_arms()[0]
     if before:
         dropped = _arms_in(experiment.rule, before) - _arms_in(rule, arm)
-        replaced = experiment.arms.filter(key__in=dropped, index__gt=0)
+        replaced = experiment.arms.filter(key__in=dropped).exclude(pk=control.pk)
         replaced.update(rolled_back_at=now, rolled_back_by=actor)
     text, changes = describe_shipping(arm), {}
     if rule:
@@ -127,7 +144,7 @@ def _arms_in(rule: Sequence[RuleLine], otherwise: Arm) -> set[str]:
 
 
 def describe_shipping(arm: Arm) -> str:
-    if arm.index == 0:
+    if arm == arm.experiment.live_arms()[0]:
         return f"Went back to {name_control(str(arm))} for everyone."
     return f"Shipped {arm} for everyone."
 
@@ -155,6 +172,7 @@ def start(experiment_id: int, actor: str, now: datetime) -> Experiment:
         if ignored := ignored_settings(describe_experiment(experiment)):
             raise Refused(" ".join(ignored.values()))
         take_slice(experiment)
+        set_hold(experiment)
         experiment.arms.update(added_at=now)
         arms = list(experiment.arms.all())
         experiment.status, experiment.started_at = Status.RUNNING, now
@@ -210,7 +228,7 @@ def ship(
         if not (arm_key or lines):
             arm_key, lines = _recommended(experiment)
         rule = clean_rule(experiment, lines) if lines else []
-        arm = _find_arm(experiment, arm_key) if arm_key else experiment.arms.get(index=0)
+        arm = _find_arm(experiment, arm_key) if arm_key else experiment.live_arms()[0]
         if arm.retired_at:
             raise Refused(f"{arm} was retired, so it cannot be shipped. {arm.retired_reason}")
         if arm.pk != experiment.chosen_arm_id or rule != experiment.rule:
@@ -221,17 +239,21 @@ def ship(
 
 
 def roll_back(experiment_id: int, actor: str, now: datetime) -> Experiment:
-    return ship(experiment_id, Arm.objects.get(experiment=experiment_id, index=0).key, actor, now)
+    control = Experiment.objects.get(pk=experiment_id).live_arms()[0]
+    return ship(experiment_id, control.key, actor, now)
 
 
 def retire(experiment_id: int, arm_key: str, reason: str, actor: str, now: datetime) -> Experiment:
     with locked(experiment_id, "retire") as experiment:
         arm = _find_arm(experiment, arm_key)
-        if arm.index == 0:
+        if arm.index == 0 and not experiment.is_always_on:
             raise Refused("The control cannot be retired: every arm is measured against it.")
         if arm.retired_at:
             raise Refused(f"{arm} is already retired.")
-        if experiment.arms.filter(retired_at=None).count() <= 2:
+        live = len(experiment.live_arms())
+        if live == 1 and experiment.is_always_on:
+            raise Refused(LAST_LIVE_ARM)
+        if live <= 2 and not experiment.is_always_on:
             raise Refused(f"{arm} is the last treatment. Roll back to the control instead.")
         retire_arm(experiment, arm, reason, actor, now)
         reweigh(experiment, now)

@@ -9,6 +9,7 @@ DRAFT, RUNNING, PAUSED, CLOSED, CONCLUDED = Experiment.Status
 LIVE = Experiment.LIVE
 STARTED = (*LIVE, CONCLUDED)
 CLOSED_TO_ARMS = "Enrolment is closed, so a new arm would get no units. Let new units in first."
+LAST_LIVE_ARM = "Only one arm is live. Add another first, or end the experiment."
 # An archived experiment still serves its arm, so that can still be changed.
 OFFERED_WHEN_ARCHIVED = ("restore", "ship", "ship_rule", "roll_back", "learnings")
 
@@ -80,8 +81,11 @@ def why_not_offered(experiment: Experiment, action: str) -> str | None:
     if action == "ship_rule" and not experiment.personalise_by:
         return "It is not personalised."
     single_arm = None if experiment.rule else experiment.chosen_arm
-    if action == "roll_back" and single_arm and single_arm.index == 0:
+    if action == "roll_back" and single_arm and single_arm == experiment.live_arms()[0]:
         return "Everyone already gets the control."
+    if experiment.is_always_on:
+        is_last = action == "retire" and len(experiment.live_arms()) == 1
+        return LAST_LIVE_ARM if is_last else None
     if action in ("ship", "ship_rule", "retire"):
         left = [arm for arm in experiment.arms.all() if arm.index and not arm.retired_at]
         if not left:

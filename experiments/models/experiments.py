@@ -232,12 +232,16 @@ class Experiment(models.Model):
     def is_always_on(self) -> bool:
         return self.method == "always_on"
 
-    def live_arms(self) -> list[Arm]:
+    def live_arms(self, among: Sequence[Arm] | None = None) -> list[Arm]:
         """The control comes first. It is the one that has been live for longest."""
-        arms = [arm for arm in self.arms.all() if not arm.retired_at]
+        arms = [arm for arm in among or self.arms.all() if not arm.retired_at]
         if not self.is_always_on:
             return arms
         return sorted(arms, key=lambda arm: (arm.added_at or self.created_at, arm.index))
+
+    def listed_arms(self) -> list[Arm]:
+        """The control first. An always-on experiment lists none that it has retired."""
+        return self.live_arms() if self.is_always_on else list(self.arms.all())
 
     @property
     def factors(self) -> dict[str, list[Option]] | None:

@@ -20,7 +20,7 @@ from manyarm_rules.evaluator import Attributes, Evaluator, Picker, ServedArm
 from manyarm_rules.spec import Spec
 
 from .pools import allocate
-from .spec import listed_arms, load_specs
+from .spec import load_specs
 
 FRESH_SECONDS = 1.0
 
@@ -32,7 +32,7 @@ class Served(Evaluator):
         super().__init__(spec)
         self.id: int = experiment.pk
         # An always-on spec leaves out retired arms, so an arm's place in it is not its index.
-        self.indices = [arm.index for arm in listed_arms(experiment)]
+        self.indices = [arm.index for arm in experiment.listed_arms()]
         self.arms_by_index = dict(zip(self.indices, self.arms, strict=True))
         self.arms_ever = len(experiment.period.weights) if experiment.period else 0
         self.pick_in_pool: Picker | None = None

@@ -18,13 +18,8 @@ def load_specs(experiments: QuerySet[Experiment]) -> Iterator[tuple[Experiment, 
     return ((experiment, _make_spec(experiment, persons)) for experiment in found)
 
 
-def listed_arms(experiment: Experiment) -> list[Arm]:
-    """Those of its spec, with the control first."""
-    return experiment.live_arms() if experiment.hold_us else list(experiment.arms.all())
-
-
 def _make_spec(experiment: Experiment, persons: dict[str, set[str]]) -> Spec:
-    arms, period, group = listed_arms(experiment), experiment.period, experiment.group
+    arms, period, group = experiment.listed_arms(), experiment.period, experiment.group
     keys: dict[int | None, str] = {arm.pk: arm.key for arm in arms}
     start = experiment.group_start
     listed = {one.unit: keys[one.arm_id] for one in experiment.testers.all() if one.arm_id in keys}

@@ -1,12 +1,12 @@
 """Routes that define an experiment and move it through its life."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from django.http import HttpResponse
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema
-from msgspec import UNSET, UnsetType, defstruct
+from msgspec import UNSET, Meta, UnsetType, defstruct
 from rest_framework.request import Request
 
 from experiments.api.base import KeyedView, reply
@@ -15,11 +15,13 @@ from experiments.design import editing, lifecycle
 from experiments.design.definitions import describe_experiment
 from experiments.design.fields import FIELDS, ArmDefinition
 from experiments.design.launching import launch_experiment
+from experiments.design.live_arms import set_current_arms
 from experiments.design.retired_options import retire_option
 from experiments.edits import check_storable
+from experiments.limits import MAX_ARMS
 from experiments.models import Experiment
 from experiments.shapes import Input, Note, Version, given
-from experiments.stats import METHODS
+from experiments.stats import ALL_METHODS
 from experiments.stats.aggregates.parts import Option
 
 STATE = (
@@ -32,7 +34,7 @@ FILTERS = {
     "owner": Filter("owner__username", "A username."),
     "metric": Filter("metric__key", "The key of the metric that decides."),
     "group": Filter("group__key", "An exclusion group's key."),
-    "method": Filter("method", choices=METHODS),
+    "method": Filter("method", choices=ALL_METHODS),
     "archived": IsSet("archived_at"),
 }
 _OPTIONAL = [(name, field.api_type | UnsetType, UNSET) for name, field in FIELDS.items()]
@@ -69,6 +71,10 @@ class ExperimentDetail(NewExperiment, kw_only=True):  # type: ignore[call-arg]
     archived_at: datetime | None
 
 
+class CurrentArms(Input):
+    arms: Annotated[list[ArmDefinition], Meta(min_length=1, max_length=MAX_ARMS)]
+
+
 class Stop(Input):
     arm: str | None = None
     rule: list[RuleLine] = []
@@ -88,10 +94,11 @@ class Retirement(Input):
 def _detail(experiment: Experiment) -> dict[str, Any]:
     arms = list(experiment.arms.all())
     weights = experiment.period.weights if experiment.period else ()
+    listed = [arm for arm in experiment.listed_arms() if arm.index < len(weights)]
     return {
         **describe_experiment(experiment),
         **{name: getattr(experiment, name) for name in STATE},
-        "weights": {arm.key: weight for arm, weight in zip(arms, weights, strict=False)},
+        "weights": {arm.key: weights[arm.index] for arm in listed},
         "retired_arms": [arm.key for arm in arms if arm.retired_at],
         "chosen_arm": next((arm.key for arm in arms if arm.pk == experiment.chosen_arm_id), None),
     }
@@ -175,6 +182,15 @@ class ArmsView(KeyedView):
         """Add an arm. In a running experiment it gets a fair start."""
         experiment, arm = by_key(Experiment, key), given(self.read(ArmDefinition))
         return reply(_detail(editing.add_arm(experiment.pk, arm, self.actor, timezone.now())), 201)
+
+    @extend_schema(operation_id="set_arms", request=CurrentArms, responses=ExperimentDetail)
+    def put(self, request: Request, key: str) -> HttpResponse:
+        """Make these an always-on experiment's live arms. A repeat changes nothing.
+
+        New keys are added, retired ones come back, and those left out are retired.
+        """
+        experiment, arms = by_key(Experiment, key), list(map(given, self.read(CurrentArms).arms))
+        return reply(_detail(set_current_arms(experiment.pk, arms, self.actor, timezone.now())))
 
 
 class RetireView(KeyedView):
