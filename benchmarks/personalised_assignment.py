@@ -125,7 +125,7 @@ def main() -> None:
     print("| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder, Server(folder, ("--only", "web")) as server:
         launch(server)
-        print_row("POST assign", in_turns("single", http_timer(server, 1, 400)))
+        print_row("POST assign", in_turns("single", http_timer(server, 1, 1_200)))
         print_row("POST assign/batch", in_turns("batch", http_timer(server, 1_000, 8)))
         for language, measure in ("Python", time_python), ("Node", time_node):
             for part, timings in measure(server).items():
