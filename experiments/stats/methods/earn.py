@@ -1,7 +1,5 @@
 """Lose as little as possible while finding the arm to ship."""
 
-import math
-
 import numpy as np
 
 from experiments.stats.aggregates.arrays import best, divide, only, pick
@@ -9,7 +7,7 @@ from experiments.stats.aggregates.cells import Flags, Floats
 from experiments.stats.estimation.changes import HALF_LIVES, NOVELTY
 from experiments.stats.estimation.evidence import evidence_not_behind
 from experiments.stats.estimation.levels import linked_posterior
-from experiments.stats.estimation.posteriors import Mixture, Posterior
+from experiments.stats.estimation.posteriors import Mixture, Posterior, expected_excess
 from experiments.stats.parameters import Parameter
 
 from .common.looks import Look
@@ -30,12 +28,6 @@ PATIENCE = 3  # learning is worth the share of novelty that has gone, to this po
 LONGEST_WAIT = 1 / 14  # the most of the test's days that novelty is taken to need to halve
 SHARED_WORTH = 1.5  # with factors, what is learned of an arm also serves its relatives
 CLEARING_ERRORS = 3  # about the standard errors at which a rival is cleared
-
-# E[max(Z - z, 0)] for a standard normal Z, as a table, since NumPy has no error function.
-_Z = np.linspace(0, 8, 401)
-_LOG_UPSIDE = np.log(
-    [math.exp(-z * z / 2) / math.sqrt(math.tau) - z * math.erfc(z / math.sqrt(2)) / 2 for z in _Z]
-)
 
 
 def weigh(look: Look) -> Floats:
@@ -79,7 +71,7 @@ def worth_learning(look: Look, belief: Mixture, exploration: Floats | float) -> 
     parts, leaders = belief.parts, np.broadcast_to(leader, belief.chances.shape)
     sd = parts.against(leaders)
     z = divide(pick(parts.mean, leaders)[..., None] - parts.mean, sd)
-    upside = np.exp(np.interp(abs(z), _Z, _LOG_UPSIDE)) + np.maximum(-z, 0)
+    upside = expected_excess(z)
 
     days_left = np.maximum(plan.max_days - look.days, 0) + AFTERWARDS * plan.max_days
     units_left = look.daily_units * np.minimum(days_left, LONGEST_HORIZON)
