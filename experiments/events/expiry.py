@@ -26,11 +26,13 @@ ROWS_AT_ONCE = 2_000
 def expire(days: int, now: datetime) -> None:
     """Results are untouched, as they are read from snapshots."""
     cutoff = now - timedelta(days=days)
-    # A stopped experiment still needs its rows until its final figures have been taken.
+    # A stopped experiment still needs its rows until its final figures have been taken, and its
+    # slow metrics have come in.
     finished = Experiment.objects.filter(
         status=Experiment.Status.CONCLUDED,
         concluded_at__lt=cutoff,
         snapshot__taken_at__gte=F("concluded_at"),
+        is_followed=False,
     )
     for experiment in list(finished):
         _expire_assignments(experiment, days, now)

@@ -39,6 +39,7 @@ def everything_stored():
         model._meta.label: list(model._default_manager.order_by("pk").values_list())
         for model in models
         if model._meta.app_label in ("experiments", "auth")
+        and model._meta.label != "experiments.Submission"  # a note that a form was sent
     }
 
 
@@ -69,8 +70,9 @@ def test_the_roles_cover_every_model_of_the_product(db):
 
     reading = {permission for permission in product if permission.codename.startswith("view_")}
     assert held["Viewer"] <= reading
-    assert lacking("Viewer", reading) == {"view_apikey"}
+    assert lacking("Viewer", reading) == {"view_apikey", "view_source"}
     reserved = {"change_apikey", "delete_apikey", "allow_private_channel"}
+    reserved |= {"add_source", "change_source", "delete_source"}
     assert lacking("Product manager", product) == reserved
     assert lacking("Administrator", product) == set()
 

@@ -43,6 +43,7 @@ def alerts():
 def running(db):
     """Green wins on purchases. Renewals are its secondary metric, and have not come yet."""
     User.objects.create(username="olive", email="olive@example.com")
+    make_metric("purchase", window_hours=2)
     make_metric("renewal", window_hours=SLOW_HOURS)
     experiment = make_running(secondary_metrics=["renewal"], owner="olive", min_days=1, max_days=2)
     return experiment, *fill(experiment, [200, 300], units=2_000)
