@@ -16,6 +16,7 @@ from experiments.audit import Kind, record_activity
 from experiments.database.change_signal import announce_change
 from experiments.errors import Refused
 from experiments.jobs import runs
+from experiments.metrics.slow_metrics import needs_following
 from experiments.models import Arm, ExclusionGroup, Experiment, Period
 from experiments.serving.context_weights import blank_codings, pack_weights, unpack_weights
 from experiments.stats import initial_weights, rebalance
@@ -135,7 +136,7 @@ def conclude(
         changes = {"rule": [experiment.rule, list(rule)], "arm": [before and before.key, arm.key]}
     experiment.status, experiment.chosen_arm, experiment.rule = Status.CONCLUDED, arm, list(rule)
     experiment.concluded_at = experiment.concluded_at or now
-    experiment.is_followed, experiment.contradiction = True, ""
+    experiment.is_followed, experiment.contradiction = needs_following(experiment), ""
     record_activity(experiment, Kind.CONCLUDED, text, actor, now, changes)
 
 

@@ -9,15 +9,21 @@ from datetime import timedelta
 
 from experiments.models import Experiment, Metric
 
-from .events import hours_to_close, parts_of
+from .events import hours_to_close, measured_metrics, parts_of
 
 # Shares of the units whose window was open at the decision.
 SLOW_FROM, MOST_LEFT_OUT = 0.25, 0.75
 
 
+def needs_following(experiment: Experiment) -> bool:
+    """Where units are drawn again and again, windows end with the draw, whatever their length."""
+    if experiment.is_pool or experiment.is_always_on or experiment.expired_at:
+        return False
+    return any(is_slow(experiment, metric) for metric in measured_metrics(experiment))
+
+
 def is_slow(experiment: Experiment, metric: Metric) -> bool:
-    # A pool's windows end at its next split, whatever their length.
-    return not experiment.is_pool and _open_share(experiment, hours_to_close(metric)) > SLOW_FROM
+    return _open_share(experiment, hours_to_close(metric)) > SLOW_FROM
 
 
 def leaves_out_switched(experiment: Experiment, metric: Metric) -> bool:

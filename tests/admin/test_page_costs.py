@@ -12,7 +12,7 @@ from tests.metrics.rows import update
 QUERIES = {
     "home": 14,
     "results": 16,
-    "earlier results": 15,
+    "earlier results": 14,
     "timeline": 12,
     "history": 9,
     "all history": 7,

@@ -108,7 +108,9 @@ def test_the_form_reaches_every_field_of_the_definition(manager):
 
     assert stored("k") == same | {
         "factors": None,  # in place of arms
-        "spread": None,  # the planner asks for it
+        **{"personalise_by": [], "randomise_by": ""},  # not for a pool, and tested on their own
+        # The planner asks for these.
+        **dict.fromkeys(["spread", "expected_accounts", "largest_account", "likeness"]),
         **{"practical_difference": 0.2, "parameters": {"power": 0.9}, "targeting": TARGETING},
         **{"alpha": 0.01, "control_share": 0.2, "traffic": 0.007, "group_share": 0.25},
         **{"segment_by": ["country", "device"], "tags": ["a", "b"], "members": ["AAPL", "MSFT"]},

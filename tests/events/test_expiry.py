@@ -1,7 +1,7 @@
 from experiments.design import lifecycle
 from experiments.events import expiry
 from experiments.jobs import runs
-from experiments.models import Assignment, Observation, Run
+from experiments.models import Assignment, Metric, Observation, Run
 from experiments.results.latest import current_results
 from experiments.tasks import JOBS
 from tests.factories import ACTOR, make_draft, make_running
@@ -12,6 +12,7 @@ DAY = 24
 
 def finished(key="old", final_figures=True):
     experiment = make_running(key)
+    Metric.objects.update(window_hours=6)  # so that it is no slow one, to be followed up
     fill(experiment, [10, 20])
     lifecycle.ship(experiment.pk, "green", ACTOR, at(2 * DAY))
     if final_figures:

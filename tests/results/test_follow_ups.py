@@ -4,11 +4,13 @@ import re
 
 import pytest
 from django.contrib.auth.models import User
+from django.core.management import call_command
 
 from experiments import tasks
 from experiments.design import lifecycle
+from experiments.events.expiry import expire
 from experiments.jobs import runs
-from experiments.models import Experiment
+from experiments.models import Assignment, Experiment
 from experiments.models.reports import Message
 from experiments.reports.digests import current_digest
 from tests.admin.people import url
@@ -110,6 +112,18 @@ def test_a_slow_main_metric_can_speak_against_keeping_the_control(db):
     observe(control[:250] + green[:400], 200, "renewal")
     night(experiment, 320)
     assert experiment.contradiction == "control has since proved worse than green on Renewal."
+
+
+def test_the_command_follows_up_too_and_rows_are_kept_until_it_has(running, capsys):
+    experiment, control, green = running
+    decide(experiment, "green")
+    observe(control[:400] + green[:250], 200, "renewal")
+    expire(1, at(300))
+    call_command("recompute")
+    assert "checkout: green has since proved worse" in capsys.readouterr().out
+    assert alerts() == 1
+    expire(1, at(300))
+    assert not Assignment.objects.exists()
 
 
 def test_an_ordinary_experiment_shows_nothing_more(db, api):

@@ -8,9 +8,9 @@ from django.db import transaction
 from django.db.models import F
 
 from experiments.audit import NIGHTLY_JOB, Kind, record_activity
-from experiments.metrics.events import hours_to_close, measured_metrics
+from experiments.metrics.events import hours_to_close
 from experiments.metrics.measurements import Measurement
-from experiments.metrics.slow_metrics import is_slow, leaves_out_switched
+from experiments.metrics.slow_metrics import is_slow, leaves_out_switched, needs_following
 from experiments.models import Experiment
 from experiments.results import cadence
 from experiments.results.analysis import Analysis, analyse
@@ -39,8 +39,7 @@ def due_follow_ups(now: datetime) -> list[tuple[int, datetime]]:
 def follow_up(experiment: Experiment, now: datetime) -> None:
     """If someone decides anew meanwhile, nothing is stored, and the next night does it again."""
     as_read = Experiment.objects.filter(pk=experiment.pk, revision=experiment.revision)
-    has_rows = experiment.expired_at is None
-    if not (has_rows and any(is_slow(experiment, one) for one in measured_metrics(experiment))):
+    if not needs_following(experiment):  # its metrics have been changed since
         as_read.update(is_followed=False)
         return
     analysis = analyse(experiment, now)
