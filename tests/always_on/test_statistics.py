@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from experiments.stats import Cells, Guard, Plan, review
+from experiments.stats.always_on.falls import Lateness
 from experiments.stats.always_on.filters import JUMPS_SHARE, SPEEDS, Filters
 from experiments.stats.always_on.memory import MOST_ROWS, WITNESSES
 
@@ -81,13 +82,24 @@ def test_an_arm_that_only_converts_sooner_does_not_take_the_traffic():
     assert found.weights[1] > 0.8
 
 
+def test_a_starved_arm_whose_outcomes_come_late_is_not_thought_to_have_fallen():
+    count = np.tile([2_000, 20_000], (72, 1))
+    age = np.arange(72, 0, -1)[:, None] - 0.5
+    early = rates_of(count, count * [0.12, 0.1] * (1 - np.exp(-age / [5, 0.1])))
+    found = review(PLAN, early[:48], 3, np.random.default_rng(0), early=early)
+    assert found.weights[0] > 0.6
+
+
 def test_a_lag_that_is_usual_in_the_newest_row_raises_no_doubt():
     count = np.tile([[5_000, 5_000]] * 10 + [[9_990, 10]] * 10, 1)
     hits = count * [0.1, 0.07]
     hits[-1] /= 10
     early, rng = rates_of(count, hits), np.random.default_rng(0)
     assert review(PLAN, early[:5], 1, rng, early=early).weights[0] < 0.8
-    assert review(PLAN, early[:5], 1, rng, early=early, usual_lag=2.4).weights[0] > 0.95
+    assert (
+        review(PLAN, early[:5], 1, rng, early=early, lateness=Lateness(usual_lag=2.4)).weights[0]
+        > 0.95
+    )
 
 
 @pytest.mark.parametrize(("higher_is_better", "leader"), [(True, 1), (False, 0)])

@@ -24,16 +24,27 @@ LAG_MARGIN = 1.25
 
 
 @dataclass(frozen=True)
+class Lateness:
+    """What is known, beyond the cells, of how late outcomes come."""
+
+    usual_lag: float = 0.0  # what `Falls.lag` has been at earlier updates
+    delay_days: float | None = None  # from exposure to outcome, on average, in the slowest arm
+
+
+UNKNOWN_LATENESS = Lateness()
+
+
+@dataclass(frozen=True)
 class Falls:
     doubt: Floats  # (..., rows, arms), to add to an effect's variance before that row
     lag: Floats  # (...): the largest fall among the newest rows, in the log of the mean
 
 
 def find_falls(
-    cells: Cells, scale: Scale, lengths: Floats, open_share: Floats, usual_lag: float
+    cells: Cells, scale: Scale, lengths: Floats, open_share: Floats, lateness: Lateness
 ) -> Falls:
-    """An open row's outcomes are not all in. That explains a fall as large as the `usual_lag`,
-    or as it would have if outcomes came evenly over the window."""
+    """An open row's outcomes are not all in. That explains a fall as large as the usual lag, or
+    as the delay gives. If the delay is not known, outcomes may come evenly over the window."""
     count = cells.count
     expected = count * scale.information[..., None, None]
     ratio = divide(divide(cells.total, count) + cells.offset, scale.fit.level[..., None, None])
@@ -48,7 +59,9 @@ def find_falls(
     worse = -scale.upward
     size, is_open = worse[..., None] * steps, open_share[..., 1:] > 0
     unripe = np.log(2 + divide(lengths[..., :-1], lengths[..., 1:])) * (worse[..., None] < 0)
-    beyond = np.maximum(size - is_open * np.maximum(unripe, LAG_MARGIN * usual_lag), 0)
+    if lateness.delay_days is not None:
+        unripe = np.minimum(unripe, np.log1p(2 * divide(lateness.delay_days, lengths[..., 1:])))
+    beyond = np.maximum(size - is_open * np.maximum(unripe, LAG_MARGIN * lateness.usual_lag), 0)
     log_odds = np.log(CHANCE) - np.log1p(SIZE**2 / variance) / 2
     log_odds += beyond**2 / 2 * (1 / variance - 1 / (variance + SIZE**2))
     own = size**2 * (beyond > 0) / (1 + np.exp(-log_odds))

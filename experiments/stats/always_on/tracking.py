@@ -17,6 +17,7 @@ NEW_ARM_SD = 0.3  # about the worth of the arms so far
 # An arm whose outcomes come sooner looks better while windows are open. So each has a second
 # effect, which counts as far as a row's outcomes are still to come.
 HASTE_SD = 0.5
+LONGEST_DELAY = 0.3  # on average, as a share of the window
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Tracker:
     scale: Scale
     doubt: Floats  # (..., rows, arms), added to an arm's own variance
     terms: Terms = EVERYONE
+    delay_days: float | None = None
 
     @cached_property
     def coefficients(self) -> Mixture:
@@ -78,11 +80,17 @@ class Tracker:
 
     @cached_property
     def _still_to_come(self) -> Floats:
-        """Of each row's outcomes, judged by the level of the closed rows, or else of the oldest."""
+        """Of each row's outcomes: by its age, or by its level against that of the closed rows."""
+        start, is_open = self.times.start, self.open_share > 0
+        now = self.times.end.max(-1, keepdims=True)
+        delay = LONGEST_DELAY * np.max((now - start) * is_open, -1, keepdims=True)
+        if self.delay_days is not None:
+            delay = np.minimum(delay, self.delay_days)
+        by_age = np.exp((self._middles - now) / np.maximum(delay, 1e-9))
         units = self.cells.count.sum((-3, -1))
         ripe = units * (1 - self.open_share + 1e-6 * (units.cumsum(-1) == units))
         full = divide(np.vecdot(ripe, self.levels), ripe.sum(-1))[..., None]
-        return self.open_share * np.maximum(1 - divide(self.levels, full), 0)
+        return self.open_share * np.maximum(1 - divide(self.levels, full), by_age)
 
     def _by_term(self, stretch: Stretch) -> tuple[Floats, Floats]:
         *runs, contexts, arms = stretch.score.shape

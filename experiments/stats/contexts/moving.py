@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from experiments.stats.aggregates.arrays import best, divide
 from experiments.stats.aggregates.cells import FIELDS, Cells, Floats, Indices
 from experiments.stats.aggregates.times import Times
+from experiments.stats.always_on.falls import Lateness
 from experiments.stats.always_on.memory import Memory
 from experiments.stats.always_on.tracking import NEW_ARM_SD, Terms
 from experiments.stats.decision.endless import look_at_now, served_weights
@@ -92,7 +93,7 @@ class Recent(NamedTuple):
     times: Times
     guards: Sequence[Guard]
     active: ArrayLike | None
-    usual_lag: float
+    lateness: Lateness
 
 
 def review_recent(
@@ -110,7 +111,7 @@ def review_recent(
     ripe = pooled[: len(closed_share)]
     ripe = replace(ripe, **{name: getattr(ripe, name) * closed_share[:, None] for name in FIELDS})
     active, times = memory.active[memory.columns], memory.times(given.times)
-    look = look_at_now(plan, ripe, pooled, days, times, active, rng, draws, given.usual_lag)
+    look = look_at_now(plan, ripe, pooled, days, times, active, rng, draws, given.lateness)
     look = replace(look, memory=memory)
     overall = review_without_end(plan, look, list(map(by_row, given.guards)))
     assert isinstance(overall.look, MovingLook)

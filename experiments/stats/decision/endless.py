@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from experiments.stats.aggregates.arrays import normalise, only, pick
 from experiments.stats.aggregates.cells import Cells, Flags, Floats, Indices
 from experiments.stats.aggregates.times import Times
+from experiments.stats.always_on.falls import Lateness
 from experiments.stats.always_on.memory import MOST_ROWS, Memory
 from experiments.stats.estimation.changes import Changes
 from experiments.stats.estimation.estimates import estimate
@@ -29,7 +30,7 @@ def look_at_now(
     active: ArrayLike | None,
     rng: np.random.Generator,
     draws: int,
-    usual_lag: float,
+    lateness: Lateness,
 ) -> MovingLook:
     enrolled = early or cells
     memory = Memory.of(enrolled.count, active, cells.count.shape[-2])
@@ -52,7 +53,7 @@ def look_at_now(
         age,
         draw_noise(rng, recent.arms, draws),
         memory,
-        usual_lag,
+        lateness,
     )
 
 

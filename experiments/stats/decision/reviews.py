@@ -12,6 +12,7 @@ from experiments.errors import BadSetting
 from experiments.stats.aggregates.arrays import divide, normalise, only, pick
 from experiments.stats.aggregates.cells import Cells, Flags, Floats, Indices
 from experiments.stats.aggregates.times import Times
+from experiments.stats.always_on.falls import UNKNOWN_LATENESS, Lateness
 from experiments.stats.estimation.changes import Changes, traffic_by_weekday
 from experiments.stats.estimation.estimates import INFORMATIVE_OUTCOMES, estimate
 from experiments.stats.estimation.posteriors import draw_noise
@@ -79,7 +80,7 @@ def review(
     launched: datetime | None = None,
     times: Times | None = None,
     steady: bool = False,
-    usual_lag: float = 0.0,
+    lateness: Lateness = UNKNOWN_LATENESS,
 ) -> Review:
     """Weigh the arms and decide, on their lasting effects.
 
@@ -88,14 +89,14 @@ def review(
     `arm_days` is each arm's time in the test; without it, an arm's first units date it.
     Periods are equally long and fill `days`, from the moment `launched`, unless `times` says
     when each one ran. `steady` takes it on trust that effects do not change with time.
-    `usual_lag` is for `always_on`: what `look.falls.lag` has usually been at earlier updates.
+    `lateness` lets `always_on` tell a change from outcomes that are yet to come.
     """
     check_number("draws", draws, 1, whole=True)
     if plan.parts is not None and len(plan.parts) != cells.arms:
         raise BadSetting("parts", f"must list {cells.arms} arms' options, not {len(plan.parts)}.")
     method = plan.rules
     if not method.ends:
-        seen = look_at_now(plan, cells, early, days, times, active, rng, int(draws), usual_lag)
+        seen = look_at_now(plan, cells, early, days, times, active, rng, int(draws), lateness)
         return _without_end(plan, seen, guards)
     fit = estimate(cells).facing(plan.higher_is_better)
     shape = fit.count.shape

@@ -7,7 +7,7 @@ import numpy as np
 
 from experiments.stats.aggregates.arrays import divide, normalise
 from experiments.stats.aggregates.cells import Cells, Floats
-from experiments.stats.always_on.falls import Falls, find_falls
+from experiments.stats.always_on.falls import Falls, Lateness, find_falls
 from experiments.stats.always_on.memory import Memory
 from experiments.stats.always_on.steering import earned_weights
 from experiments.stats.always_on.stretches import Scale
@@ -28,7 +28,7 @@ class MovingLook(Look):
     """At the rows and arms in `memory`. Effects are as they stand now, in the scale's units."""
 
     memory: Memory
-    usual_lag: float
+    lateness: Lateness
 
     @cached_property
     def scale(self) -> Scale:
@@ -44,7 +44,7 @@ class MovingLook(Look):
     @cached_property
     def falls(self) -> Falls:
         lengths = self.changes.times.length
-        return find_falls(self.cells, self.scale, lengths, self.open_share, self.usual_lag)
+        return find_falls(self.cells, self.scale, lengths, self.open_share, self.lateness)
 
     @cached_property
     def belief(self) -> Mixture:

@@ -1,0 +1,48 @@
+"""How late an always-on experiment's outcomes come, from a sample of the newest."""
+
+from bisect import bisect_right
+from collections import defaultdict
+
+import numpy as np
+
+from experiments.durations import DAY_US
+from experiments.metrics.events import newest_observations, parts_of
+from experiments.models import Assignment, Experiment
+from experiments.stats.always_on.falls import Lateness
+
+from .ledger import Ledger
+
+RECENT_ROWS, SAMPLE, FEWEST = 20_000, 400, 30
+# So high, since the slowest arm may have little of the traffic. Where outcomes die away steadily,
+# this quantile of the delays is about four times their mean.
+QUANTILE, TIMES_THE_MEAN = 0.98, 3.9
+
+
+def lateness_of(experiment: Experiment) -> Lateness:
+    if not experiment.hold_us:
+        return Lateness()
+    delays_us = _delays_us(experiment, experiment.hold_us)
+    days = None
+    if len(delays_us) >= FEWEST:
+        days = float(np.quantile(delays_us, QUANTILE)) / TIMES_THE_MEAN / DAY_US
+    return Lateness(Ledger.of(experiment).usual_lag, days)
+
+
+def _delays_us(experiment: Experiment, hold_us: int) -> list[int]:
+    metric = parts_of(experiment.metric)[0]
+    newest = newest_observations(RECENT_ROWS, with_simulated=True).filter(event=metric.event)
+    events = list(newest.values_list("unit", "occurred_us")[:SAMPLE])
+    if not events:
+        return []
+    since_us = min(occurred_us for _, occurred_us in events) - hold_us
+    draws = Assignment.objects.filter(experiment=experiment, unit__in={unit for unit, _ in events})
+    exposures = defaultdict(list)
+    for unit, exposed_us in sorted(draws.values_list("unit", "exposed_us")):
+        if exposed_us > since_us:
+            exposures[unit].append(exposed_us)
+    delays = (
+        occurred_us - exposures[unit][place - 1]
+        for unit, occurred_us in events
+        if (place := bisect_right(exposures[unit], occurred_us))
+    )
+    return [delay for delay in delays if delay < hold_us]
