@@ -17,6 +17,7 @@ from django.views.decorators.http import require_POST
 from experiments.metrics import editing
 from experiments.metrics.events import event_names
 from experiments.metrics.kinds import KINDS, event_kinds
+from experiments.metrics.ready import kind_chosen, measure_choices, settings_of
 from experiments.models import Event, Experiment, Metric
 from experiments.results.metric_previews import preview_metric
 
@@ -24,6 +25,7 @@ from .forms.durations import Duration
 from .forms.editing import EditingForm
 from .forms.fields import (
     Conditions,
+    Items,
     Key,
     Text,
     clean_conditions,
@@ -31,6 +33,7 @@ from .forms.fields import (
     free_key,
     ignore_hidden,
 )
+from .forms.measures import Measure, Percent
 from .forms.refusals import errors_shown_on
 from .forms.widgets import Select
 from .lists import Section, confirm_and_delete, finish_in, render_list
@@ -43,14 +46,32 @@ class MetricForm(EditingForm):
     name = Text("Name", required=True, max_length=200, hint="Such as Purchase rate")
     key = Key("Key in code", max_length=100)
     description = Text("Description", rows=2)
-    kind = forms.ChoiceField(
-        label="Measure", choices=lambda: [(name, kind.label) for name, kind in KINDS.items()]
-    )
+    kind = Measure(choices=lambda: measure_choices(KINDS))
     event = Text(
         "Event",
         "The name that your application sends when it happens.",
         hint="Such as purchase",
         attrs={"list": "events"},
+    )
+    steps = Items(
+        "Steps",
+        "The events in their order, with commas between them. Filters apply to every step.",
+        hint="Such as cart, pay",
+    )
+    quantile = Percent(
+        "Percentile", "95 gives p95, which 95% of values are under. 50 is the median.", hint="95"
+    )
+    subtract_event = Text(
+        "Subtract",
+        "An event whose values come off the total. Filters apply to it too.",
+        hint="Such as refund",
+        attrs={"list": "events"},
+    )
+    subtract_window_hours = Duration(
+        "Subtracted for",
+        "14 days if left empty. A verdict waits for this time to pass.",
+        stored="hour",
+        required=False,
     )
     filters = Conditions(
         "Filters",
@@ -61,7 +82,7 @@ class MetricForm(EditingForm):
     window_hours = Duration("Counts for", "A verdict waits for this time to pass.", stored="hour")
     delay_hours = Duration(
         "Starting after",
-        "From when a unit first gets its arm. For day-7 retention, 7 days.",
+        "From when a unit first gets its arm.",
         stored="hour",
     )
     numerator = forms.ChoiceField(label="Divide", widget=Select, required=False)
@@ -94,20 +115,27 @@ class MetricForm(EditingForm):
         return clean_conditions(self, "filters")
 
     def clean(self) -> None:
-        if kind := KINDS.get(self.cleaned_data.get("kind", "")):
-            ignore_hidden(self, _fields_unused_by(kind.fields))
+        if choice := self.cleaned_data.get("kind"):
+            ignore_hidden(self, _fields_unused_by(_fields_asked(choice)))
 
     def definition(self) -> dict[str, Any]:
         """What was seen with the person's changes, less whatever its kind has no use for."""
         values = {**self.initial, **{name: self.cleaned_data[name] for name in self.changed_data}}
         values["filters"] = values["filters"] or []
+        values |= settings_of(values["kind"])
         kind, blank = KINDS[values["kind"]], editing.describe_metric(Metric())
-        if "kind" in self.changed_data:
-            values |= {name: blank[name] for name in _fields_unused_by(kind.fields)}
+        unused = _fields_unused_by(kind.fields)
+        if "kind" not in self.changed_data:
+            unused &= set(editing.PARTICULAR)
+        values |= {name: blank[name] for name in unused}
         for name in editing.PARTS:
             values[name] = (values[name] or None) if name in kind.parts else None
         others = Metric.objects.exclude(key=self.initial["key"]).values_list("key", flat=True)
         return values | {"key": values["key"] or free_key(values["name"], "metric", others)}
+
+
+def _fields_asked(choice: str) -> list[str]:
+    return [name for name in kind_chosen(choice).fields if name not in settings_of(choice)]
 
 
 def _fields_unused_by(used: Iterable[str]) -> set[str]:
@@ -171,8 +199,8 @@ def show_preview(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 def _kinds_using_each_field() -> dict[str, str]:
     """As conditions for the page's `data-when`."""
     users = defaultdict(list)
-    for name, kind in KINDS.items():
-        for field in (*kind.fields, "cap_outliers") if kind.is_capped else kind.fields:
+    for name, _ in measure_choices(KINDS):
+        for field in _fields_asked(name) + ["cap_outliers"] * kind_chosen(name).is_capped:
             users[field].append(name)
     return {field: f"kind={','.join(names)}" for field, names in users.items()}
 

@@ -2,22 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 
-import numpy as np
-from django.db import connection
 from django.db.models import Max, QuerySet
 
 from experiments.durations import DAY_US
-from experiments.metrics.kinds import kind_of
-from experiments.metrics.measurements import screen_metric
+from experiments.metrics.measurements import Measurement
 from experiments.metrics.tallies import Marks, specify_tally
 from experiments.metrics.tallies.queries import outcomes
-from experiments.models import Assignment, Experiment, Metric
+from experiments.metrics.tallies.reading import read_sums
+from experiments.models import Arm, Assignment, Experiment, Metric
 from experiments.models.fields import to_microseconds
-from experiments.stats.aggregates.moments import Moments
+from experiments.stats.aggregates.moments import ARM, CONTEXT, DAY, PERIOD, WINDOW, Moments, Window
 
 from .senders import Senders, as_if_enrolled, recent_senders
 
@@ -53,22 +51,19 @@ def baseline_from_experiments(metric: Metric, now: datetime) -> Baseline | None:
     return None
 
 
-def unit_outcomes(
+def measure_units(
     experiment: Experiment, metric: Metric, assignment_ids: Sequence[int], now: datetime
-) -> np.ndarray:
-    """Rows of (outcome, a ratio's denominator, units), counted as the nightly update counts."""
-    if not assignment_ids:
-        return np.empty((0, 3))
-    everything = 2**62
-    marks = Marks(everything, everything, everything, to_microseconds(now))
-    definition = specify_tally(experiment, metric, [], [])
-    with connection.cursor() as cursor:
-        cursor.execute(*outcomes(definition, marks, ids=assignment_ids))
-        rows = np.array([row[-3:] for row in cursor.fetchall()], dtype=float).reshape(-1, 3)
-    # The query lists every unit with zeros, and those with other values a second time.
-    responded = rows[:, :2].any(axis=1)
-    silent = rows[~responded, 2].sum() - rows[responded, 2].sum()
-    return np.vstack([rows[responded], [0, 0, silent]])
+) -> Measurement:
+    """As one arm in one period, whose windows have closed, counted as the nightly update counts."""
+    sums = Moments.combine([])
+    if assignment_ids:
+        everything = 2**62
+        marks = Marks(everything, everything, everything, to_microseconds(now))
+        definition = specify_tally(experiment, metric, [], [])
+        sums = read_sums(definition, outcomes(definition, marks, ids=assignment_ids))
+    keys = sums.keys.copy()
+    keys[[PERIOD, DAY, ARM, CONTEXT]], keys[WINDOW] = 0, Window.CLOSED
+    return Measurement(metric, [Arm(index=0)], 1, replace(sums, keys=keys).merged())
 
 
 def _from_experiment(experiment: Experiment, metric: Metric, now: datetime) -> Baseline | None:
@@ -87,10 +82,10 @@ def _from_experiment(experiment: Experiment, metric: Metric, now: datetime) -> B
     for low, high in pairwise(edges):
         exposed = everyone.filter(exposed_us__gte=low, exposed_us__lt=high)
         ids += exposed.values_list("pk", flat=True)[:SLICE_UNITS]
-    outcome, denominator, count = unit_outcomes(experiment, metric, ids, now).T
-    if len(ids) < FEWEST_UNITS or not outcome.any():
+    measured = measure_units(experiment, metric, ids, now)
+    if len(ids) < FEWEST_UNITS or not measured.responders:
         return None
-    mean, sd = _level(metric, outcome, count, denominator * kind_of(metric).is_ratio)
+    mean, sd = _level(measured)
     share = experiment.entering_share
     return Baseline(
         mean=mean,
@@ -126,19 +121,16 @@ def level_among(
 ) -> tuple[float | None, float | None]:
     """The metric's mean and spread, had they been enrolled when they were first seen."""
     with as_if_enrolled(senders) as (experiment, ids):
-        outcome, denominator, count = unit_outcomes(experiment, metric, ids, now).T
-    return _level(metric, outcome, count, denominator * kind_of(metric).is_ratio)
+        return _level(measure_units(experiment, metric, ids, now))
 
 
-def _level(
-    metric: Metric, outcome: np.ndarray, count: np.ndarray, denominator: np.ndarray | float = 0.0
-) -> tuple[float | None, float | None]:
+def _level(measured: Measurement) -> tuple[float | None, float | None]:
     """The mean and spread of what an update would compare, so with no broken value in them."""
-    moments = Moments.of_units(outcome, denominator, arm=0, count=count)
-    screened = screen_metric(metric, moments).apply(moments)
-    cells = kind_of(metric).outcomes_from_sums(screened, (1, 1)).cells
-    if not cells.count.any():  # a ratio with no denominator
+    cells = measured.closed.cells
+    if not cells.count.any():  # a ratio with no denominator, or a quantile of no values
         return None, None
     mean = float(cells.total.sum() / cells.count.sum())
     variance = float(cells.total_squares.sum() / cells.count.sum()) - mean**2
+    # An update may not find the history that narrowed these units' spread, so plan without it.
+    variance /= max(1 - measured.closed.variance_reduction, 1e-9)
     return mean + cells.offset, math.sqrt(max(variance, 0))

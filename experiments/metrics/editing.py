@@ -19,9 +19,11 @@ from .events import parts_of
 from .kinds import KINDS, kind_of
 
 LABELS = ("key", "name", "description")
+# Fields that one kind alone has, and that any other must leave empty.
+PARTICULAR = ("quantile", "steps", "subtract_event", "subtract_window_hours")
 MEASUREMENT = (
     *("kind", "event", "filters", "window_hours", "delay_hours", "higher_is_better"),
-    "cap_outliers",
+    *("cap_outliers", *PARTICULAR),
 )
 PARTS = tuple(dict.fromkeys(name for kind in KINDS.values() for name in kind.parts))
 
@@ -45,13 +47,18 @@ def experiments_using(metric: Metric) -> QuerySet[Experiment]:
 
 def create_metric(values: Mapping[str, Any], actor: str, now: datetime) -> Metric:
     with transaction.atomic():
-        metric = Metric()
+        metric = _blank_metric(values)
         _write(metric, _as_stored(values))
         if "cap_outliers" not in values and _parts_are_uncapped(metric):
             metric.cap_outliers = False
             metric.save()
         record_activity(None, Kind.METRIC_CREATED, f"Created the metric {metric}.", actor, now)
     return metric
+
+
+def _blank_metric(values: Mapping[str, Any]) -> Metric:
+    kind = KINDS.get(values.get("kind", ""))
+    return Metric(window_hours=kind.window_hours) if kind else Metric()
 
 
 def _parts_are_uncapped(metric: Metric) -> bool:
@@ -84,8 +91,10 @@ def edit_metric(
                 "change. Make a new metric instead."
             )
         kind = KINDS.get(values.get("kind", ""))
-        if kind and kind.parts and _ratios_using(metric).exists():
-            raise Refused("This metric is part of a ratio, so it cannot become one.")
+        if kind and not kind.is_simple and _ratios_using(metric).exists():
+            raise Refused(
+                f"This metric is part of a ratio, so it cannot become a {values['kind']}."
+            )
         metric.version += 1
         _write(metric, values)
         text = f"Changed the metric {metric}."
@@ -119,7 +128,7 @@ def _as_stored(values: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def unsaved_metric(values: Mapping[str, Any]) -> Metric:
     """One that could be measured, though it may have no name or key yet."""
-    metric = Metric()
+    metric = _blank_metric(values)
     _fill(metric, {**_as_stored(values), "name": "this metric"}, unchecked=LABELS)
     return metric
 
@@ -134,6 +143,8 @@ def _fill(metric: Metric, values: Mapping[str, Any], unchecked: Collection[str] 
         if name in PARTS and value:
             value = find_named(Metric, name, key=value)
         setattr(metric, name, value)
+    if metric.kind in KINDS and (complete := kind_of(metric).complete):
+        complete(metric)
     errors: dict[str, Any] = dict(islice(_misfits(metric), 1))
     try:
         metric.full_clean(exclude=unchecked)
@@ -149,7 +160,8 @@ def _misfits(metric: Metric) -> Iterator[tuple[str, str]]:
         yield "kind", f"A metric's kind is one of {', '.join(KINDS)}."
         return
     for name, other in KINDS.items():
-        for part in other.parts:
-            if getattr(metric, part) and part not in kind_of(metric).parts:
-                yield part, f"Only a {name} has a {part}."
+        for field in other.fields:
+            is_foreign = field in (*PARTS, *PARTICULAR) and field not in kind_of(metric).fields
+            if is_foreign and getattr(metric, field):
+                yield field, f"Only a {name} has {'' if field.endswith('s') else 'a '}{field}."
     yield from kind_of(metric).check(metric)

@@ -15,9 +15,27 @@ def parts_of(metric: Metric) -> list[Metric]:
     return [getattr(metric, name) for name in kind_of(metric).parts] or [metric]
 
 
+def events_of(metric: Metric) -> list[str]:
+    """Every event that it reads. The first is its own: a funnel's last step, or a numerator's."""
+    events = [one for part in parts_of(metric) for one in (part.event, *other_events(part))]
+    return list(dict.fromkeys(events))
+
+
+def other_events(metric: Metric) -> list[str]:
+    """A funnel's earlier steps, or what a sum subtracts."""
+    return [one for one in (*metric.steps[:-1], metric.subtract_event) if one]
+
+
+def measured_events(experiment: Experiment) -> set[str]:
+    return {event for metric in measured_metrics(experiment) for event in events_of(metric)}
+
+
 def hours_to_close(metric: Metric) -> float:
     """From a unit's exposure until its window has closed."""
-    return max(part.delay_hours + part.window_hours for part in parts_of(metric))
+    return max(
+        part.delay_hours + max(part.window_hours, part.subtract_window_hours or 0)
+        for part in parts_of(metric)
+    )
 
 
 def measured_metrics(experiment: Experiment) -> list[Metric]:

@@ -10,6 +10,7 @@ from django.db import connection
 from experiments.models import Metric, Observation
 from manyarm_rules.conditions import OPERATORS, conditions_in
 
+from .events import events_of
 from .tallies.dialects import Parameters
 from .tallies.filters import filter_conditions
 
@@ -24,27 +25,32 @@ class IdleFilter:
 
 
 def find_idle_filter(metric: Metric, among_newest: int | None = None) -> IdleFilter | None:
-    """Why the metric's event arrives but never passes, if so. `among_newest` bounds the search."""
+    """Why one of its events arrives but never passes, if so. `among_newest` bounds the search."""
     if not metric.filters:
         return None
     ids = Observation.objects.order_by("-id").values_list("id", flat=True)
     after_id = (ids[among_newest:].first() or 0) if among_newest else 0
-    if _any_passes(metric.event, metric.filters, after_id):
+    found = (_why_idle(metric, event, after_id) for event in events_of(metric))
+    return next(filter(None, found), None)
+
+
+def _why_idle(metric: Metric, event: str, after_id: int) -> IdleFilter | None:
+    if _any_passes(event, metric.filters, after_id):
         return None
-    arrived = Observation.objects.filter(event=metric.event, id__gt=after_id).order_by("-id")
+    arrived = Observation.objects.filter(event=event, id__gt=after_id).order_by("-id")
     sample = list(arrived.values_list("id", "properties")[:SAMPLE])
     if not sample:
         return None
     after_id = min(row_id for row_id, _ in sample) - 1
-    opening = f"“{metric.event}” arrives, but none passes the filters of {metric}"
-    idle = (part for part in metric.filters if not _any_passes(metric.event, [part], after_id))
+    opening = f"“{event}” arrives, but none passes the filters of {metric}"
+    idle = (part for part in metric.filters if not _any_passes(event, [part], after_id))
     if (culprit := next(idle, None)) is None:
         text = f"{opening}. Each filter is met, but never all at once."
         return IdleFilter(text, len(sample), is_absent=False)
 
     conditions = list(conditions_in({"conditions": [culprit]}))
     is_set = [{"attribute": one["attribute"], "operator": "is_set"} for one in conditions]
-    is_absent = not _any_passes(metric.event, [{"match": "any", "conditions": is_set}], after_id)
+    is_absent = not _any_passes(event, [{"match": "any", "conditions": is_set}], after_id)
     name, operator = conditions[0]["attribute"], OPERATORS[conditions[0]["operator"]]
     if is_absent:
         names = sorted({name for _, properties in sample for name in properties or ()})

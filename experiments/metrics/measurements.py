@@ -8,7 +8,7 @@ import numpy as np
 
 from experiments.models import Arm, Metric, Ruling
 from experiments.stats import compare
-from experiments.stats.aggregates import folds, screening, segments
+from experiments.stats.aggregates import details, folds, screening, segments
 from experiments.stats.aggregates.cells import Flags, Floats
 from experiments.stats.aggregates.moments import (
     ARM,
@@ -25,7 +25,7 @@ from experiments.stats.aggregates.outcomes import Outcomes, plain_figures
 from experiments.stats.results import MetricSummary, Observed, SegmentResult
 
 from .events import parts_of
-from .kinds import kind_of
+from .kinds import OwnFigure, kind_of
 
 
 def screen_metric(
@@ -34,7 +34,8 @@ def screen_metric(
     """A ratio follows its own `cap_outliers`, and not that of its parts."""
     parts = [
         screening.Part(
-            amounts=kind_of(part).needs_value,
+            amounts=kind_of(part).needs_value and kind_of(part).has_total,
+            surely_real=kind_of(part).surely_real,
             bounded=not kind_of(part).is_capped,
             rulings=[one.rule for one in rulings if one.metric_id == part.pk],
         )
@@ -67,12 +68,12 @@ class Measurement:
     @cached_property
     def closed(self) -> Outcomes:
         """What verdicts and lifts read."""
-        return self._closed(self._segment(0).by_row(self.rows), self.rows.shape[1])
+        return self._closed(self._compared(0).by_row(self.rows), self.rows.shape[1])
 
     @cached_property
     def early(self) -> Outcomes:
         """Open windows too."""
-        moments = self._segment(0)
+        moments = self._compared(0)
         compared = moments.where(self._is_whole(moments))
         return self._outcomes(compared.by_row(self.rows), self.rows.shape[1])
 
@@ -98,10 +99,14 @@ class Measurement:
 
     @cached_property
     def observed(self) -> tuple[Observed, ...]:
-        return self._observed(self.everyone)
+        return self._observed(0)
 
     @property
     def summary(self) -> MetricSummary:
+        more = {}
+        if own := kind_of(self.metric).details:
+            by_arm = self._segment(details.by_arm(0))
+            more = own.summary(self.metric, by_arm, self.screen, self.everyone, len(self.arms))
         return MetricSummary(
             key=self.metric.key,
             name=self.metric.name,
@@ -112,15 +117,16 @@ class Measurement:
             left_out_units=self.screen.left_out_units(self.everyone),
             cut_short_units=int(self.everyone.sums[COUNT, self._cut_short].sum()),
             variance_reduction=self.closed.variance_reduction,
+            **more,
         )
 
     def by_segment(
         self, splits: Sequence[segments.Split], practical_difference: float
     ) -> tuple[SegmentResult, ...]:
         found = [
-            (label, moments)
+            (label, number)
             for number, label in enumerate(segments.labels(splits), 1)
-            if (moments := self._segment(number)).keys.size
+            if (self.tally.keys[SEGMENT] == number).any()
         ]
         alpha = segments.corrected_alpha(0.05, len(found), len(self.arms))
         return tuple(
@@ -128,13 +134,13 @@ class Measurement:
                 attribute=attribute,
                 value=value,
                 arms=compare(
-                    self._closed(moments, self.periods).cells,
-                    self._observed(moments),
+                    self._closed(self._compared(number), self.periods).cells,
+                    self._observed(number),
                     practical_difference=practical_difference,
                     alpha=alpha,
                 ),
             )
-            for (attribute, value), moments in found
+            for (attribute, value), number in found
         )
 
     @cached_property
@@ -159,21 +165,41 @@ class Measurement:
     def _segment(self, number: int) -> Moments:
         return self.tally.where(self.tally.keys[SEGMENT] == number)
 
+    def _compared(self, number: int) -> Moments:
+        """A segment's groups, with any details that comparisons read."""
+        segment = self.tally.keys[SEGMENT]
+        return self.tally.where((segment == number) | (segment == details.by_cell(number)))
+
     def _closed(self, moments: Moments, rows: int) -> Outcomes:
         return self._outcomes(moments.where(moments.keys[WINDOW] == Window.CLOSED), rows)
 
     def _outcomes(self, moments: Moments, rows: int) -> Outcomes:
-        from_sums, shape = kind_of(self.metric).outcomes_from_sums, (rows, len(self.arms))
+        kind, shape = kind_of(self.metric), (rows, len(self.arms))
+        is_detail = moments.keys[SEGMENT] < 0
+        by_cell, moments = moments.where(is_detail), moments.where(~is_detail)
         units = self.screen.apply(folds.without_balance(moments))
         balance = self.screen.apply_to_balance(folds.only_balance(moments))
-        if not balance.keys.size:
-            return from_sums(units, shape)
-        outcomes = from_sums(folds.balanced(units, balance, shape), shape)
+        shifts = folds.weight_shifts(units, balance, shape) if balance.keys.size else None
+        if isinstance(kind.details, OwnFigure):
+            by_cell = kind.details.screened(by_cell, self.screen)
+            if shifts is not None:
+                own, balance = folds.without_balance(by_cell), folds.only_balance(by_cell)
+                by_cell = folds.balanced(own, balance, shifts)
+            counts = units.by_cell(units.sums[COUNT], shape)
+            return kind.details.compared(self.metric, counts, by_cell)
+        if shifts is None:
+            return kind.outcomes_from_sums(units, shape)
+        outcomes = kind.outcomes_from_sums(folds.balanced(units, balance, shifts), shape)
         return replace(outcomes, cells=folds.without_residue(outcomes.cells))
 
-    def _observed(self, moments: Moments) -> tuple[Observed, ...]:
-        moments = self.screen.as_ruled(folds.without_balance(moments))
-        figures = plain_figures(moments, len(self.arms), ratio=kind_of(self.metric).is_ratio)
+    def _observed(self, segment: int) -> tuple[Observed, ...]:
+        kind, arms = kind_of(self.metric), len(self.arms)
+        moments = self.screen.as_ruled(folds.without_balance(self._segment(segment)))
+        figures = plain_figures(moments, arms, ratio=kind.is_ratio)
+        if isinstance(kind.details, OwnFigure):
+            by_arm = self._segment(details.by_arm(segment))
+            levels = kind.details.levels(self.metric, by_arm, self.screen, arms)
+            figures = [(*one[:2], level) for one, level in zip(figures, levels, strict=True)]
         return tuple(
             Observed(
                 key=arm.key,

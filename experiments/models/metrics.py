@@ -47,6 +47,12 @@ class Metric(models.Model):
         validators=[MinValueValidator(0), MaxValueValidator(MAX_WINDOW_HOURS)],
         help_text="How long after first exposure the window opens, as for day-7 retention.",
     )
+    quantile = models.FloatField(null=True, blank=True)
+    steps = models.JSONField(default=list, blank=True)
+    subtract_event = models.CharField(max_length=MAX_EVENT_LENGTH, blank=True)
+    subtract_window_hours = models.FloatField(
+        null=True, blank=True, validators=[MaxValueValidator(MAX_WINDOW_HOURS)]
+    )
     higher_is_better = models.BooleanField(default=True)
     cap_outliers = models.BooleanField(
         default=True, help_text="Keeps one huge or mistyped value from choosing the winner."

@@ -9,6 +9,7 @@ from django.utils.text import Truncator
 from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.results import display
+from experiments.results.breakdowns import funnel_lines, still_to_come
 from experiments.results.factors import factor_lines
 from experiments.results.personalising.card import personalisation_lines
 from experiments.stats.results import ArmResult
@@ -76,6 +77,8 @@ def card_for(entry: Entry, time_zone: str) -> Card:
         rows=[_row(entry, index, arm, widest) for index, arm in arms.items()],
         findings=[
             *(change.text for change in results.changes),
+            *funnel_lines(results.metric, arms),
+            *filter(None, [still_to_come(results.metric, results.arms)]),
             *factor_lines(results),
             *personalisation_lines(results),
         ],

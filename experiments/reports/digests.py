@@ -126,13 +126,13 @@ def entry_for(experiment: Experiment) -> Entry:
 
 
 def savings(experiments: QuerySet[Experiment]) -> tuple[Saving, ...]:
-    """One total a metric, since their units differ. A ratio has no total; simulations add none."""
+    """One total a metric, since their units differ. Some have no total; simulations add none."""
     real = experiments.filter(gains.MOVED, simulated=False, snapshot__isnull=False)
     amounts = defaultdict(list)
     for key, name, kind, saved in real.order_by("metric__name").values_list(
         "metric__key", "metric__name", "metric__kind", "snapshot__results_json__saved"
     ):
-        if saved and not KINDS[kind].is_ratio:
+        if saved and KINDS[kind].has_total:
             amounts[key, name, kind].append(saved)
     return tuple(
         Saving(metric=key, name=name, kind=kind, amount=sum(each), experiments=len(each))

@@ -8,7 +8,7 @@ from functools import cached_property
 from django.db.models import Min
 
 from experiments.durations import ALWAYS_ON_HISTORY_US
-from experiments.metrics.events import measured_metrics, parts_of
+from experiments.metrics.events import events_of, measured_metrics, parts_of
 from experiments.metrics.tallies.specs import HISTORY_US
 from experiments.models import Assignment, Event, Experiment, Metric
 from experiments.models.fields import from_microseconds, to_microseconds
@@ -105,7 +105,7 @@ def _feeds(source: Source, metric: Metric) -> bool:
     """
     if source.kind != Source.Kind.OBSERVATIONS:
         return source.kind == Source.Kind.LINKS
-    events = {part.event for part in parts_of(metric)}
+    events = set(events_of(metric))
     if events.intersection(source.events):
         return True
     if source.events and source.complete_from:

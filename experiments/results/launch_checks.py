@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from difflib import get_close_matches
 
-from experiments.design.baselines import unit_outcomes
-from experiments.metrics.events import event_names, newest_observations, parts_of
+from experiments.design.baselines import measure_units
+from experiments.metrics.events import event_names, events_of, newest_observations, parts_of
 from experiments.metrics.idle_filters import find_idle_filter
 from experiments.metrics.kinds import kind_of
 from experiments.models import Assignment, Event, Experiment, Observation
@@ -40,7 +40,7 @@ class LaunchFindings:
 
 
 def check_launch(experiment: Experiment, now: datetime) -> LaunchFindings:
-    events = [part.event for part in parts_of(experiment.metric)]
+    events = events_of(experiment.metric)
     known = set(Event.objects.filter(name__in=events).values_list("name", flat=True))
     missing = [event for event in events if event not in known]
     enrolled = Assignment.objects.filter(experiment=experiment).defer("attributes")
@@ -51,7 +51,7 @@ def check_launch(experiment: Experiment, now: datetime) -> LaunchFindings:
 
     matched, matched_ids = match_units(experiment, {observation.unit for observation in wanted})
     ids = sorted({*matched_ids[-RECENT_UNITS:], *(assignment.pk for assignment in assignments)})
-    counted = bool(unit_outcomes(experiment, experiment.metric, ids, now)[:, 0].any())
+    counted = bool(measure_units(experiment, experiment.metric, ids, now).responders)
     # Once an update has counted something, watching for silences is the health checks' job.
     if not counted and experiment.snapshot:
         counted = any(arm.total for arm in experiment.snapshot.results.arms)
@@ -144,12 +144,12 @@ def _not_counted(experiment: Experiment, observations: list[Observation]) -> Sil
         f"“{metric.event}” counts for {lasts}, starting {opens} a unit first "
         "gets its arm. These came outside that time: call assign before track."
     )
+    if metric.steps:
+        text += f" Or they did not follow the earlier steps, in order: {', '.join(metric.steps)}."
     if metric.filters:
         text += " Or they lack the properties that the metric's filters ask for."
     if all(one.experiment_id not in (None, experiment.pk) for one in observations):
         text = f"Each “{metric.event}” names another experiment, and so counts there alone."
     if kind_of(metric).needs_value and not any(one.value for one in observations):
-        text = (
-            f"The metric adds up values, and “{metric.event}” arrives with none. Pass the amount."
-        )
+        text = f"The metric reads values, and “{metric.event}” arrives with none. Pass the amount."
     return Silence("Enrolled units send the event, but it does not count", text)

@@ -18,6 +18,7 @@ from experiments.stats.results import (
 )
 
 from . import display
+from .breakdowns import step_cells
 from .factors import curve_chart, options_as_arms
 from .headlines import Headline
 from .lift_chart import lift_chart
@@ -128,6 +129,7 @@ def _rows(arms: Sequence[ArmComparison], order: Iterable[int], axis: Axis) -> li
             "bar": axis.bar(arms[index]),
             "tone": _tone(arms[index], axis.metric),
             "total": plain_total(arms[index], axis.metric),
+            "steps": step_cells(arms[index], index, axis.metric),
             "plain_lift": plain_lift(
                 arms[index], arms[0], axis.metric, relative=_is_relative(arms[index], axis)
             ),

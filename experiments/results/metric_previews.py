@@ -5,7 +5,7 @@ from datetime import datetime
 
 from experiments.design.baselines import baseline_from_experiments, level_among
 from experiments.design.senders import RECENT_OBSERVATIONS, Senders, recent_senders
-from experiments.metrics.events import parts_of
+from experiments.metrics.events import events_of, parts_of
 from experiments.metrics.idle_filters import find_idle_filter
 from experiments.metrics.kinds import kind_of
 from experiments.metrics.tallies.specs import Measure
@@ -35,9 +35,10 @@ def preview_metric(metric: Metric, now: datetime) -> MetricPreview:
 
 
 def _obstacle(metric: Metric) -> str:
+    for event in events_of(metric):
+        if event and not Event.objects.filter(name=event).exists():
+            return f"“{event}” has not arrived yet. If it should have, check its spelling."
     for part in parts_of(metric):
-        if part.event and not Event.objects.filter(name=part.event).exists():
-            return f"“{part.event}” has not arrived yet. If it should have, check its spelling."
         if idle := find_idle_filter(part, among_newest=RECENT_OBSERVATIONS):
             return idle.text
     return ""
@@ -49,7 +50,7 @@ def _describe(senders: Senders, metric: Metric, now: datetime, value: float) -> 
         f"Measured on {plural(len(sample), 'unit')} that sent an event lately, from when each was "
         "first seen. An experiment also counts those who send none."
     ]
-    window_us = max(Measure.of(part).end_us for part in parts_of(metric))
+    window_us = max(Measure.of(part).last_us for part in parts_of(metric))
     if still_open := sum(at_us + window_us > to_microseconds(now) for _, at_us in sample):
         sentences.append(f"For {still_open:,} of them, the time that counts is not over yet.")
     if not value and kind_of(metric).needs_value:

@@ -4,6 +4,7 @@ import math
 
 from experiments.metrics.kinds import is_rate, is_ratio
 from experiments.stats.results import MetricSummary, Observed
+from experiments.wording import plural
 
 from . import display
 
@@ -12,6 +13,8 @@ def plain_total(arm: Observed, metric: MetricSummary | None) -> str:
     """What the arm's average is made of, if it is made of a total."""
     if arm.mean is None:
         return ""
+    if metric and metric.quantile:
+        return plural(round(arm.total), "value")
     if is_ratio(metric):
         return f"{_exact(arm.total)} ÷ {_exact(arm.total / arm.mean)}" if arm.mean else ""
     if not math.isclose(arm.total, arm.mean * arm.units, rel_tol=1e-6):

@@ -53,6 +53,23 @@ class ArmResult(ArmComparison):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FunnelStep:
+    event: str
+    units: tuple[int, ...]  # by arm: the enrolled units that took it, after all earlier steps
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subtracted:
+    """What a net sum takes off. Amounts are by arm, and over all enrolled units."""
+
+    event: str
+    window_hours: float
+    so_far: tuple[float, ...]
+    open_units: int  # more may yet be subtracted from these, so no verdict reads them
+    to_come: tuple[float, ...] | None = None  # a forecast, once enough windows have closed
+
+
+@dataclass(frozen=True, kw_only=True)
 class MetricSummary:
     key: str
     name: str
@@ -63,6 +80,9 @@ class MetricSummary:
     left_out_units: int = 0  # their values look broken, or were ruled to be
     cut_short_units: int = 0  # not compared: a pause or a retirement gave them the control
     variance_reduction: float = 0.0
+    quantile: float | None = None  # an arm's `mean` is then this quantile of `total` values
+    steps: tuple[FunnelStep, ...] = ()
+    subtracted: Subtracted | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

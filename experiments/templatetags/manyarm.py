@@ -14,7 +14,7 @@ from experiments.access.roles import role_of
 from experiments.admin.design.actions import menu
 from experiments.metrics import kinds
 from experiments.reports.content import WITHOUT_IDS
-from experiments.results import display
+from experiments.results import breakdowns, display
 from experiments.results.headlines import Headline, headline_for, results_state
 from experiments.results.layout import lay_out
 from experiments.stats.results import HealthProblem, Results
@@ -25,7 +25,8 @@ for _format in (
     *(display.arm_colour, display.number, display.percent, display.chance, display.share),
     *(display.metric_value, display.lift, display.lift_interval),
     *(durations.is_short, wording.amount_of_time, wording.time_span),
-    *(display.days, display.elapsed, kinds.kind_of, kinds.is_rate, kinds.is_ratio),
+    *(display.days, display.elapsed, kinds.before_event, kinds.is_rate, kinds.is_ratio),
+    *(kinds.has_total, breakdowns.level_name, breakdowns.still_to_come),
 ):
     register.filter(_format)
 register.filter(role_of)

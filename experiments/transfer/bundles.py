@@ -14,7 +14,14 @@ from experiments.audit import Kind, record_activity
 from experiments.design import definitions, editing, lifecycle
 from experiments.design.rules import clean_rule
 from experiments.limits import MAX_BODY_BYTES
-from experiments.metrics.editing import LABELS, MEASUREMENT, PARTS, create_metric, describe_metric
+from experiments.metrics.editing import (
+    LABELS,
+    MEASUREMENT,
+    PARTICULAR,
+    PARTS,
+    create_metric,
+    describe_metric,
+)
 from experiments.metrics.events import measured_metrics
 from experiments.models import Experiment, Metric, Period
 from experiments.models.conditions import respell_filters, spell_out_empty_groups
@@ -224,6 +231,8 @@ def begin_bundle(manifest: Manifest, actor: str, now: datetime) -> Experiment:
 
 
 def _ensure_metric(values: dict[str, Any], actor: str, now: datetime) -> None:
+    blank = describe_metric(Metric())  # a bundle of 0.1.0 lacks the fields of later kinds
+    values = {name: blank[name] for name in PARTICULAR} | values
     measurement = {name: values[name] for name in (*MEASUREMENT, *PARTS)}
     measurement["filters"] = respell_filters(measurement["filters"])
     existing = Metric.objects.filter(key=values["key"]).first()

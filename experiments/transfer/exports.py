@@ -5,19 +5,21 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
+import numpy as np
 from django.db import connection
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.http import Http404, StreamingHttpResponse
 
 from experiments.metrics import tallies
-from experiments.metrics.events import measured_metrics
+from experiments.metrics.events import measured_events
 from experiments.metrics.tallies.queries import unit_outcomes
 from experiments.models import Assignment, Experiment, LinkedId, Observation
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.results.factors import options_as_arms
 from experiments.results.latest import current_results
 from experiments.serving.context_weights import weights_finder
+from experiments.stats.aggregates.details import Lists
 from experiments.stats.aggregates.moments import Window
 from experiments.stats.results import ArmComparison, GroupResult, Results
 
@@ -161,7 +163,7 @@ def _observations(experiment: Experiment, marks: tallies.Marks) -> Rows:
     linked = _linked(experiment, marks).exclude(
         Exists(_enrolled(experiment, marks).filter(unit=OuterRef("unit")))
     )
-    events = {metric.event for metric in measured_metrics(experiment)}
+    events = measured_events(experiment)
     rows = Observation.with_removed.alias(number=F("id") + 0, end=F("removal") + 0).filter(
         Q(end=None) | Q(end__gt=marks.observation),
         Q(experiment=None) | Q(experiment=experiment),
@@ -203,15 +205,29 @@ def _outcomes(experiment: Experiment, marks: tallies.Marks) -> Rows:
         experiment, experiment.metric, arms, testers, pauses_until_us=marks.now_us
     )
     figures = ("outcome", "denominator")[: 1 + definition.is_ratio]
-    yield ("unit", "arm", "exposed_at", "period", "window", *figures)
+    details = definition.details
+    yield (
+        "unit",
+        "arm",
+        "exposed_at",
+        "period",
+        "window",
+        *figures,
+        *([details.column] if details else []),
+    )
     windows = {window.value: window.name.lower() for window in Window}
     windows[Window.OPEN_BUT_PAUSED] = windows[Window.AWAITED] = "open"
     with connection.chunked_cursor() as cursor:
         cursor.execute(*unit_outcomes(definition, marks))
         while rows := cursor.fetchmany(ROWS_AT_ONCE):
-            for unit, exposed_us, period, arm, window, *values in rows:
-                place = (unit, arms[arm].key, _time(exposed_us), period, windows[window])
-                yield (*place, *values[: len(figures)])
+            values = [row[5 : 5 + len(figures)] for row in rows]
+            if details:
+                lists = Lists.from_texts([row[-1] for row in rows])
+                outcomes = details.outcomes(definition.y, np.array(values, float)[:, 0], lists)
+                exported = details.exported(definition.y, lists)
+                values = list(zip(outcomes.tolist(), exported, strict=True))
+            for (unit, exposed_us, period, arm, window, *_), own in zip(rows, values, strict=True):
+                yield (unit, arms[arm].key, _time(exposed_us), period, windows[window], *own)
 
 
 TABLES: dict[str, Callable[[Experiment, tallies.Marks], Rows]] = {

@@ -17,7 +17,6 @@ TWICE = Kind(
     label="The share of units that do it twice",
     before_event="Share with two of",
     aggregate="CASE WHEN COUNT(*) {only} > 1 THEN 1 ELSE 0 END",
-    outcome=lambda values: len(values) > 1,
     is_rate=True,
     is_capped=False,
 )

@@ -33,7 +33,11 @@ def fit(moments, periods=1):
         folds.only_balance(moments),
         (periods, 3),
     )
-    return estimate(mean_outcomes(folds.balanced(units, balance, shape), shape).cells)
+    return estimate(
+        mean_outcomes(
+            folds.balanced(units, balance, folds.weight_shifts(units, balance, shape)), shape
+        ).cells
+    )
 
 
 def test_a_fold_gives_the_true_effects_where_plain_sums_do_not():

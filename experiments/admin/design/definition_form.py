@@ -19,7 +19,8 @@ from experiments.design.definitions import ARM_DEFAULTS, InvalidItem, blank_defi
 from experiments.design.editing import why_fixed
 from experiments.design.fields import FIELDS
 from experiments.edits import differs
-from experiments.metrics.kinds import DEFAULT_KIND, KINDS, is_rate
+from experiments.metrics.kinds import DEFAULT_KIND, is_rate
+from experiments.metrics.ready import kind_chosen, settings_of
 from experiments.models import Experiment, Metric
 from experiments.stats import METHODS
 
@@ -129,9 +130,10 @@ class DefinitionForm(Questions, EditingForm):
             return None
         return {
             "event": values["event"],
-            "kind": values["kind"] or DEFAULT_KIND,
             "higher_is_better": values["direction"] != "lower",
             "window_hours": values["window_hours"] or self.initial["window_hours"],
+            "delay_hours": 0,
+            **settings_of(values["kind"] or DEFAULT_KIND),
         }
 
     def definition(self) -> dict[str, Any]:
@@ -167,7 +169,7 @@ class DefinitionForm(Questions, EditingForm):
     @cached_property
     def _is_rate(self) -> bool:
         if self.cleaned_data["metric"] == NEW_METRIC:
-            return KINDS[self.cleaned_data.get("kind") or DEFAULT_KIND].is_rate
+            return kind_chosen(self.cleaned_data.get("kind") or DEFAULT_KIND).is_rate
         return is_rate(self.metrics[self.cleaned_data["metric"]])
 
     def _in_units(self, typed: float | None) -> float | None:

@@ -22,7 +22,8 @@ from experiments.design.fields import FIELDS
 from experiments.limits import MAX_ARMS, MAX_COMBINATIONS
 from experiments.metrics.editing import create_metric
 from experiments.metrics.events import event_names
-from experiments.metrics.kinds import KINDS, event_kinds, is_rate
+from experiments.metrics.kinds import DEFAULT_KIND, KINDS, Kind, event_kinds, is_rate
+from experiments.metrics.ready import RETENTION, kind_chosen, name_ending, settings_of
 from experiments.models import Experiment, Metric
 from experiments.results.display import arm_colour
 from experiments.stats import METHODS
@@ -78,13 +79,13 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
 def baseline(request: HttpRequest) -> JsonResponse:
     """What history says about a metric, or about one that is being made in place."""
     query = {name: value.replace("\0", "") for name, value in request.GET.dict().items()}
-    if query.get("metric") == NEW_METRIC and query.get("kind") in event_kinds():
-        metric = Metric(event=query.get("event", ""), kind=query["kind"])
+    if query.get("metric") == NEW_METRIC and query.get("kind") in (*event_kinds(), *RETENTION):
         try:
             field = Questions.base_fields["window_hours"]
-            metric.window_hours = field.clean(query.get("window_hours")) or metric.window_hours
+            typed = {"window_hours": field.clean(query.get("window_hours")) or Kind.window_hours}
         except ValidationError:
             return JsonResponse({})
+        metric = Metric(event=query.get("event", ""), **typed | settings_of(query["kind"]))
     else:
         metric = get_object_or_404(Metric, key=query.get("metric"))
     found = estimate_baseline(metric, timezone.now())
@@ -111,20 +112,22 @@ def _save(
     values = form.definition()
     with errors_shown_on(form, QUESTIONS, form.locate), transaction.atomic():
         if measurement := form.new_metric():
-            values["metric"] = _metric_like(measurement, request).key
+            values["metric"] = _metric_like(measurement, form.cleaned_data["kind"], request).key
         if experiment is None:
             return editing.create_experiment(values, actor, now)
         return editing.edit_experiment(experiment.pk, values, actor, now, seen=form.seen)
     return None
 
 
-def _metric_like(measurement: dict[str, Any], request: HttpRequest) -> Metric:
-    plain = Metric.objects.filter(**measurement, delay_hours=0, cap_outliers=True, simulated=False)
+def _metric_like(measurement: dict[str, Any], choice: str, request: HttpRequest) -> Metric:
+    plain = Metric.objects.filter(
+        **measurement, subtract_event="", cap_outliers=True, simulated=False
+    )
     if same := next((metric for metric in plain if not metric.filters), None):
         return same
     require(request, "experiments.add_metric")
     words = measurement["event"].replace("_", " ")[:180]
-    name = f"{words[0].upper()}{words[1:]} {KINDS[measurement['kind']].after_event}"
+    name = f"{words[0].upper()}{words[1:]} {name_ending(choice or DEFAULT_KIND)}"
     if Metric.objects.filter(name=name).exists():
         name += f" in {measurement['window_hours']:.4g} h"
     key = free_key(name, "metric", Metric.objects.values_list("key", flat=True))
@@ -149,7 +152,8 @@ def _page(
         methods={name: method for name, method in METHODS.items() if name not in GOALS},
         events=event_names(),
         rate_metrics=json.dumps([key for key, metric in form.metrics.items() if is_rate(metric)]),
-        rate_kinds=json.dumps([name for name, kind in KINDS.items() if kind.is_rate]),
+        own_window=f"kind={','.join(event_kinds())}",
+        rate_kinds=json.dumps([one for one in (*KINDS, *RETENTION) if kind_chosen(one).is_rate]),
         max_arms=MAX_ARMS,
         max_combinations=MAX_COMBINATIONS,
         **context,

@@ -13,7 +13,7 @@ from experiments.access import keys
 from experiments.admin.forms.submissions import acted
 from experiments.admin.pages import actor_and_time, front_page, render_page
 from experiments.admin.unit_ids import sees_ids
-from experiments.metrics.events import parts_of
+from experiments.metrics.events import events_of
 from experiments.models import ApiKey, Experiment
 from experiments.results.launch_checks import LaunchFindings, check_launch
 
@@ -78,7 +78,7 @@ def _live(experiment: Experiment) -> dict[str, Any]:
 
 
 def _steps(experiment: Experiment, found: LaunchFindings) -> list[Step]:
-    events = " and ".join(dict.fromkeys(f"“{one.event}”" for one in parts_of(experiment.metric)))
+    events = " and ".join(f"“{event}”" for event in events_of(experiment.metric))
     return [
         Step("The arms and the metric are chosen", True, ""),
         Step(

@@ -7,6 +7,7 @@ from django.http import QueryDict
 
 from experiments.admin.forms.durations import Duration
 from experiments.admin.forms.fields import Conditions, Items, Key, Number, Text
+from experiments.admin.forms.measures import Measure
 from experiments.admin.forms.widgets import Checkboxes, Select
 from experiments.limits import (
     MAX_EVENT_LENGTH,
@@ -15,6 +16,7 @@ from experiments.limits import (
     MAX_SEGMENT_ATTRIBUTES,
 )
 from experiments.metrics.kinds import event_kinds
+from experiments.metrics.ready import measure_choices
 from experiments.models import ExclusionGroup, Experiment, Metric
 from experiments.models.fields import validate_positive
 from experiments.models.metrics import MAX_WINDOW_HOURS
@@ -49,11 +51,7 @@ class Questions(forms.Form):
         hint="Such as purchase",
         attrs={"list": "events"},
     )
-    kind = forms.ChoiceField(
-        label="Measure",
-        choices=lambda: [(name, kind.label) for name, kind in event_kinds().items()],
-        required=False,
-    )
+    kind = Measure(choices=lambda: measure_choices(event_kinds()), required=False)
     direction = forms.ChoiceField(label="Direction", choices=DIRECTIONS, required=False)
     window_hours = Duration(
         "Counts within",

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from experiments.design.examples import ANY_TEXT, example_meeting
-from experiments.metrics.events import parts_of
+from experiments.metrics.events import events_of, parts_of
 from experiments.metrics.kinds import kind_of
 from experiments.models import Experiment, Metric
 from experiments.models.conditions import filters_as_group
@@ -26,7 +26,11 @@ def snippets(experiment: Experiment, url: str, key: str, with_ids: bool = True) 
         | ({experiment.randomise_by: "account-7"} if experiment.randomise_by else {})
         | example_meeting(experiment.targeting)
     )
-    observations = [_observation(part, unit) for part in parts_of(experiment.metric)]
+    observations = [
+        _observation(part, event, unit)
+        for part in parts_of(experiment.metric)
+        for event in part.steps or events_of(part)
+    ]
     if is_quick(experiment):  # such tests share a metric, and each must count its own clicks alone
         observations = [one | {"experiment": experiment.key} for one in observations]
     names = ", ".join(map(json.dumps, arms[:4])) + (", ..." if len(arms) > 4 else "")
@@ -133,15 +137,13 @@ def _curl(address: str, key: str, body: Mapping[str, Any]) -> str:
     )
 
 
-def _observation(metric: Metric, unit: str) -> dict[str, Any]:
+def _observation(metric: Metric, event: str, unit: str) -> dict[str, Any]:
     value: float | None = 25 if kind_of(metric).needs_value else None
     properties = _given(example_meeting(filters_as_group(metric.filters)))
     if (wanted := as_number(properties.get("value"))) is not None:
         value = int(wanted) if wanted == int(wanted) else wanted  # the observation's own serves
         del properties["value"]
-    return _given(
-        {"event": metric.event, "unit": unit, "value": value, "properties": properties or None}
-    )
+    return _given({"event": event, "unit": unit, "value": value, "properties": properties or None})
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from experiments.metrics.kinds import is_rate
 from experiments.models import Arm, Experiment
+from experiments.results.breakdowns import level_name
 from experiments.results.display import arm_colour
 from experiments.results.time_axis import time_axis
 
@@ -39,7 +40,10 @@ def trends(experiment: Experiment, arms: Sequence[Arm], until: datetime) -> dict
         | shares
         | {"yTitle": "Chance"},
         "means": _spec(experiment, arms, [(at, means) for at, _, means in updates])
-        | {"percent": is_rate(experiment.metric), "yTitle": "Average so far"},
+        | {
+            "percent": is_rate(experiment.metric),
+            "yTitle": f"{level_name(experiment.metric, 'Average')} so far",
+        },
     }
 
 

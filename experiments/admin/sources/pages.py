@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 from experiments.admin.forms.refusals import errors_shown_on
 from experiments.admin.lists import Section, confirm_and_delete
 from experiments.admin.pages import actor_and_time, posted, render_page
+from experiments.metrics.events import events_of
 from experiments.models import Metric
 from experiments.models.sources import Source
 from experiments.transfer.sources import editing, findings, jobs
@@ -68,11 +69,11 @@ def _try(source: Source) -> findings.Trial:
 
 def _events_and_metrics(source: Source) -> list[dict[str, Any]]:
     events = source.events[:SHOWN_EVENTS]
-    metrics = list(Metric.objects.filter(event__in=events))
+    metrics = list(Metric.objects.exclude(event=""))
     return [
         {
             "name": event,
-            "metrics": [metric for metric in metrics if metric.event == event],
+            "metrics": [metric for metric in metrics if event in events_of(metric)],
             "add_url": f"{reverse('admin:experiments_metric_add')}?{urlencode({'event': event})}",
         }
         for event in events

@@ -7,14 +7,15 @@ A time that was given to the second, the minute or the day stands for all of tha
 observation is an outcome if it may lie in the window, and history only if it surely came before.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from experiments.durations import COARSEST_US, SECOND_US
+from experiments.durations import COARSEST_US, DAY_US, SECOND_US
 from experiments.metrics.kinds import kind_of
 from experiments.models import Assignment, LinkedId, Observation
 from experiments.stats.aggregates.moments import Window
 
-from .dialects import Parameters, code_of_label, hashed
+from .dialects import Parameters, code_of_label, hashed, listing
 from .filters import filter_conditions
 from .marks import Marks
 from .specs import Measure, TallySpec
@@ -89,8 +90,8 @@ def observations(
             LEFT JOIN {LINKED_IDS} p ON p.unit = a.unit AND {_in_force("p", marks)}
             LEFT JOIN {LINKED_IDS} l ON l.person = p.person AND {_in_force("l", marks)}"""
         unit = "COALESCE(l.unit, a.unit)"
-    events = ", ".join(map(parameters.add, sorted({y.event, x.event})))
-    earliest_us = min(y.start_us, x.start_us) - (COARSEST_US if definition.is_ratio else 0)
+    events = ", ".join(map(parameters.add, definition.events))
+    earliest_us = min(y.start_us, x.start_us) - (0 if definition.has_history else COARSEST_US)
     in_time = f"""
         o.occurred_us >= a.exposed_us + {earliest_us}
         AND o.occurred_us < {latest_exposure(definition)} + {definition.span_us}
@@ -105,12 +106,22 @@ def observations(
 
 
 def values(definition: TallySpec, marks: Marks, parameters: Parameters) -> str:
+    """The columns y and x and, if the metric's kind has details, `listed`."""
     y, x = definition.y, definition.x
-    # An arm can change who signs in, so history that a link brings would not predate the arm.
-    own = ["o.unit = a.unit"] if _has_links(definition, marks) and not definition.is_ratio else []
-    in_x = _in_window(definition, x) if definition.is_ratio else _in_history(x)
-    outcome = _measure(y, x, parameters, _in_window(definition, y))
-    return f"{outcome} AS y, {_measure(x, y, parameters, in_x, *own)} AS x"
+    in_window = partial(_in_window, definition)
+    of_y = _terms(definition, y, parameters, in_window)
+    columns = [f"{kind_of(y).aggregate.format_map(of_y)} AS y"]
+    if definition.is_ratio or definition.has_history:
+        # An arm can change who signs in, so history that a link brings would not predate the arm.
+        in_history = partial(_in_history, own_id=_has_links(definition, marks))
+        of_x = _terms(definition, x, parameters, in_window if definition.is_ratio else in_history)
+        columns.append(f"{kind_of(x).aggregate.format_map(of_x)} AS x")
+    else:
+        columns.append("0 AS x")
+    if details := definition.details:
+        listed = f"{listing(details.listed)} {details.among}".format_map(of_y)
+        columns.append(f"COALESCE({listed}, '') AS listed")
+    return ", ".join(columns)
 
 
 def _in_window(definition: TallySpec, measure: Measure) -> str:
@@ -120,17 +131,40 @@ def _in_window(definition: TallySpec, measure: Measure) -> str:
     return f"{begun} AND o.occurred_us + 0 < {latest_exposure(definition)} + {measure.end_us}"
 
 
-def _in_history(measure: Measure) -> str:
-    return f"{LATEST} - a.exposed_us < {measure.end_us}"
+def _in_history(measure: Measure, *, own_id: bool) -> str:
+    before = f"{LATEST} - a.exposed_us < {measure.end_us}"
+    return f"{before} AND o.unit = a.unit" if own_id else before
 
 
-def _measure(measure: Measure, other: Measure, parameters: Parameters, *rules: str) -> str:
-    """One measure's aggregate, over joined rows that serve the other measure too."""
-    conditions = list(rules)
-    if measure.event != other.event:
-        conditions.append(f"o.event = {parameters.add(measure.event)}")
-    conditions += filter_conditions(measure.filters, parameters)
-    return kind_of(measure).aggregate.format(only=f"FILTER (WHERE {' AND '.join(conditions)})")
+def _terms(
+    definition: TallySpec,
+    measure: Measure,
+    parameters: Parameters,
+    in_time: Callable[[Measure], str],
+) -> dict[str, str]:
+    """What a kind's SQL may name. The joined rows serve both measures, so each picks its own."""
+    filters = filter_conditions(measure.filters, parameters)
+
+    def among(span: Measure, events: Sequence[str]) -> str:
+        conditions = [in_time(span)]
+        if sorted(events) != definition.events:
+            conditions.append(f"o.event IN ({', '.join(map(parameters.add, events))})")
+        return f"FILTER (WHERE {' AND '.join(conditions + filters)})"
+
+    # The middle of a date that was given with no time is that date in any time zone.
+    middle = "o.occurred_us + COALESCE(o.precision_us, 0) / 2"
+    terms = {
+        "only": among(measure, [measure.event]),
+        "day": f"({middle} + {definition.utc_offset_us}) / {DAY_US}",
+        "latest": LATEST,
+    }
+    if measure.subtracted:
+        terms["subtracted"] = among(measure.subtracted, [measure.subtracted.event])
+    if measure.steps:
+        numbers = (f"WHEN {parameters.add(one)} THEN {n}" for n, one in enumerate(measure.steps))
+        terms["step"] = f"CASE o.event {' '.join(numbers)} END"
+        terms["any_step"] = among(measure, measure.steps)
+    return terms
 
 
 def _closes(definition: TallySpec, marks: Marks) -> str:

@@ -72,6 +72,13 @@ def _is_also_json(label: str) -> bool:
         return False
 
 
+def listing(expression: str) -> str:
+    """An aggregate that gives its values as text, with commas between them."""
+    if connection.vendor == "postgresql":
+        return f"string_agg(({expression})::text, ',')"
+    return f"group_concat({expression})"
+
+
 def hashed(select: str) -> str:
     """For NOT IN. PostgreSQL hashes only a list that it takes to be short, as it does an array."""
     return f"SELECT unnest(ARRAY({select}))" if connection.vendor == "postgresql" else select

@@ -14,7 +14,7 @@ def unsettled_assignments(definition: TallySpec, old: Marks, new: Marks) -> Quer
     was in force when the old tally was taken or, if that is earlier, at its earliest new row.
     """
     parameters = Parameters()
-    events = f"{parameters.add(definition.y.event)}, {parameters.add(definition.x.event)}"
+    events = ", ".join(map(parameters.add, definition.events))
     own = f"experiment_id = {definition.experiment_id}"
     # `members` steps from one unit to the next in the index, and never reads their histories.
     sql = f"""

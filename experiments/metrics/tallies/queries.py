@@ -24,6 +24,7 @@ def outcomes(
 
     Covers every unit, or those exposed after `after_us`, or the assignments in `ids`. All are
     listed with y and x of zero, which needs no join; those with other values are listed again.
+    A kind with details has a last column, which is NULL in the first listing.
     """
     parameters = Parameters()
     chosen = clauses.chosen_assignments(definition, marks, parameters, after_us, ids)
@@ -37,7 +38,7 @@ def outcomes(
     """ + "".join(f", {code} AS {name}" for name, code in segments.items())
     # The limit keeps SQLite from merging the two selects, and then reading attributes twice.
     everyone = f"""
-        SELECT {keys}, 0, 0, COUNT(*) FROM (
+        SELECT {keys}, 0, 0, COUNT(*){", NULL" if definition.details else ""} FROM (
             SELECT {columns} FROM {ASSIGNMENTS} a WHERE {units} AND a.exposed_us <= {marks.now_us}
             {f"LIMIT {marks.assignment}" if segments or definition.codings else ""}
         ) units GROUP BY {keys}
@@ -54,19 +55,22 @@ def outcomes(
         units += f" AND EXISTS (SELECT 1 FROM {OBSERVATIONS} o WHERE {own_events})"
     # Sums seldom repeat, so grouping them would save nothing.
     grouped = not (kind_of(definition.y).needs_value or kind_of(definition.x).needs_value)
+    figures, responded = "COUNT(*)" if grouped else "1", "y <> 0 OR x <> 0"
+    if definition.details:
+        grouped, figures, responded = False, "1, listed", f"{responded} OR listed <> ''"
     responders = f"""
-        SELECT {keys}, y, x, {"COUNT(*)" if grouped else "1"} FROM (
+        SELECT {keys}, y, x, {figures} FROM (
             SELECT {columns}, {clauses.values(definition, marks, parameters)}
             FROM {ASSIGNMENTS} a {links} CROSS JOIN {OBSERVATIONS} o
             WHERE {units} AND {own_events} AND {in_time}
             GROUP BY {order} HAVING a.exposed_us <= {marks.now_us}
-        ) units WHERE y <> 0 OR x <> 0 {f"GROUP BY {keys}, y, x" if grouped else ""}
+        ) units WHERE {responded} {f"GROUP BY {keys}, y, x" if grouped else ""}
     """
     return f"{repeats} {everyone} UNION ALL {responders}", parameters
 
 
 def unit_outcomes(definition: TallySpec, marks: Marks) -> Query:
-    """One row a unit: (unit, exposed_us, period, arm, window, y, x)."""
+    """One row a unit: (unit, exposed_us, period, arm, window, y, x) and, for details, a list."""
     parameters = Parameters()
     links, own_events, in_time = clauses.observations(definition, marks, parameters)
     chosen = clauses.chosen_assignments(definition, marks, parameters)
@@ -86,7 +90,7 @@ def changed_assignments(definition: TallySpec, old: Marks, new: Marks) -> Query:
     """The ids of assignments whose window had closed by `old`, but which newer rows bear on."""
     parameters = Parameters()
     closed_us = old.closing_us - definition.span_us
-    events = f"{parameters.add(definition.y.event)}, {parameters.add(definition.x.event)}"
+    events = ", ".join(map(parameters.add, definition.events))
     units = f"""
         SELECT unit FROM {ASSIGNMENTS} WHERE id > {old.assignment} AND id <= {new.assignment}
             AND experiment_id + 0 = {definition.experiment_id} AND exposed_us + 0 <= {closed_us}

@@ -8,8 +8,6 @@ In a pool, open windows are subtracted and added in that way too.
 import io
 import zlib
 from dataclasses import asdict
-from functools import partial
-from itertools import chain
 
 import numpy as np
 from django.db import connection
@@ -17,26 +15,20 @@ from django.db import connection
 from experiments.models import Tally
 from experiments.stats.aggregates.folds import without_balance
 from experiments.stats.aggregates.moments import (
-    CONTEXT,
     COUNT,
-    DAY,
     SEGMENT,
     WINDOW,
-    X_SIZE,
-    Y_SIZE,
     Moments,
     Window,
 )
-from experiments.stats.aggregates.outcomes import HISTORY_STEP
 
 from . import queries, tuning
 from .folding import fold_periods
 from .marks import Marks
 from .pools import unsettled_assignments
+from .reading import read_sums
 from .specs import TallySpec
 
-ROWS_AT_ONCE = 20_000
-GROUPS_AT_ONCE = 60_000
 IDS_AT_ONCE = 5_000
 # Looking through this many new rows for late ones costs about as much as tallying one unit.
 ROWS_A_UNIT = 20
@@ -95,38 +87,7 @@ def advance(definition: TallySpec, moments: Moments, old: Marks, new: Marks) -> 
 
 
 def _run(definition: TallySpec, query: queries.Query) -> Moments:
-    parts: list[Moments] = []
-    x_step = 1 if definition.is_ratio else HISTORY_STEP
-    with connection.chunked_cursor() as cursor:
-        cursor.execute(*query)
-        while rows := cursor.fetchmany(ROWS_AT_ONCE):
-            table = np.fromiter(chain.from_iterable(rows), float).reshape(len(rows), -1)
-            period, day, arm, window, context, *segments, y, x, count = table.T
-            of_units = partial(
-                Moments.of_units, period=period - 1, arm=arm, window=window, context=context
-            )
-            parts.append(of_units(y, x, day=day, count=count, x_step=x_step))
-            if not definition.is_ratio:
-                # Segments go without history or days, which would multiply their groups.
-                x, count = 0, count * ((y != 0) | (x == 0))
-            parts.extend(of_units(y, x, segment=segment, count=count) for segment in segments)
-            if sum(part.keys.shape[1] for part in parts[1:]) > GROUPS_AT_ONCE:
-                parts = [Moments.combine(parts)]
-    moments = Moments.combine(parts)
-    # Units with values were listed twice: take them out of the groups of zeros.
-    twice = moments.where((moments.keys[Y_SIZE] != 0) | (moments.keys[X_SIZE] != 0))
-    segment, period, arm, window = twice.keys[:Y_SIZE]
-    zeros = Moments.of_units(
-        0,
-        segment=segment,
-        period=period,
-        arm=arm,
-        window=window,
-        day=twice.keys[DAY],
-        context=twice.keys[CONTEXT],
-        count=-twice.sums[COUNT],
-    )
-    return fold_periods(definition.experiment_id, Moments.combine([moments, zeros]))
+    return fold_periods(definition.experiment_id, read_sums(definition, query))
 
 
 def _dump(moments: Moments) -> bytes:

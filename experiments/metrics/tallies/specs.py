@@ -13,7 +13,7 @@ from django.conf import settings
 
 from experiments.durations import DAY_US, HOUR_US, MINUTE_US
 from experiments.metrics.events import parts_of
-from experiments.metrics.kinds import kind_of
+from experiments.metrics.kinds import Details, kind_of
 from experiments.models import Arm, Assignment, Experiment, LinkedId, Metric
 from experiments.models.fields import to_microseconds
 from experiments.stats.aggregates.segments import Split, choose_splits
@@ -41,12 +41,35 @@ class Measure:
     filters: list[dict[str, Any]]
     start_us: int
     end_us: int
+    steps: tuple[str, ...] = ()
+    subtracted: "Measure | None" = None
 
     @classmethod
     def of(cls, metric: Metric) -> "Measure":
         start_us = round(metric.delay_hours * HOUR_US)
         end_us = start_us + max(round(metric.window_hours * HOUR_US), 1)
-        return cls(metric.kind, metric.event, metric.filters, start_us, end_us)
+        own = cls(metric.kind, metric.event, metric.filters, start_us, end_us, tuple(metric.steps))
+        if not metric.subtract_event:
+            return own
+        end_us = max(start_us + round((metric.subtract_window_hours or 0) * HOUR_US), end_us)
+        return replace(own, subtracted=replace(own, event=metric.subtract_event, end_us=end_us))
+
+    def between(self, start_us: int, end_us: int) -> "Measure":
+        """The same figure, over another span."""
+        subtracted = self.subtracted and self.subtracted.between(start_us, end_us)
+        return replace(self, start_us=start_us, end_us=end_us, subtracted=subtracted)
+
+    @property
+    def subtract_event(self) -> str:
+        return self.subtracted.event if self.subtracted else ""
+
+    @property
+    def events(self) -> set[str]:
+        return {self.event, *self.steps, self.subtract_event} - {""}
+
+    @property
+    def last_us(self) -> int:
+        return self.subtracted.end_us if self.subtracted else self.end_us
 
 
 @dataclass(frozen=True)
@@ -72,7 +95,20 @@ class TallySpec:
     @property
     def span_us(self) -> int:
         """How long after exposure a unit's window closes."""
-        return max(self.y.end_us, self.x.end_us)
+        return max(self.y.last_us, self.x.last_us)
+
+    @property
+    def events(self) -> list[str]:
+        return sorted(self.y.events | self.x.events) or [""]
+
+    @property
+    def has_history(self) -> bool:
+        return not self.is_ratio and kind_of(self.y).has_history
+
+    @property
+    def details(self) -> Details | None:
+        """A ratio reads only its parts' outcomes."""
+        return None if self.is_ratio else kind_of(self.y).details
 
     @property
     def fingerprint(self) -> str:
@@ -93,9 +129,10 @@ def specify_tally(
     if is_ratio:
         y, x = map(Measure.of, parts_of(metric))
     else:
-        y = Measure.of(metric)
+        y = x = Measure.of(metric)
         history_us = POOL_HISTORY_US.get(experiment.cadence) if experiment.is_pool else None
-        x = replace(y, start_us=-(history_us or HISTORY_US), end_us=-HISTORY_GAP_US)
+        if kind_of(metric).has_history:
+            x = y.between(-(history_us or HISTORY_US), -HISTORY_GAP_US)
     retired = tuple((arm.index, to_microseconds(arm.retired_at)) for arm in arms if arm.retired_at)
     pauses = experiment.pauses.all() if pauses_until_us else ()
     # A tester's other ids go too, or the forced arm's outcomes would count through them.

@@ -10,6 +10,7 @@ from experiments.stats.results import HealthProblem
 from . import (
     assignment,
     contexts,
+    events,
     filters,
     guardrails,
     observations,
@@ -50,6 +51,7 @@ CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
     persons.two_experiments,
     observations.missing,
     guardrails.silent,
+    events.silent,
     filters.idle_filters,
     values.broken,
     volume.falls,

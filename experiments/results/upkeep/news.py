@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from experiments.durations import HOUR_US
-from experiments.metrics.events import hours_to_close, measured_metrics, parts_of
+from experiments.metrics.events import hours_to_close, measured_events, measured_metrics
 from experiments.metrics.tallies import Marks, read_marks
 from experiments.models import Assignment, Experiment, LinkedId, Observation, Snapshot
 
@@ -109,7 +109,7 @@ def _has_new_rows(experiment: Experiment, old: Marks, new: Marks) -> bool:
         return True
     enrolled = Exists(Assignment.objects.filter(experiment=experiment, unit=OuterRef("unit")))
     linked = Exists(LinkedId.objects.filter(unit=OuterRef("unit")))
-    events = {part.event for metric in measured_metrics(experiment) for part in parts_of(metric)}
+    events = measured_events(experiment)
     observations = Observation.with_removed.filter(
         Q(experiment=None) | Q(experiment=experiment), enrolled | linked, event__in=events
     )

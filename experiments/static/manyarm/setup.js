@@ -105,6 +105,17 @@
     if (!valueOf("baseline")) recall();
   }
 
+  // A window that is still the last measure's usual one moves to the new measure's.
+  for (const measure of all("[data-windows]")) {
+    const windows = JSON.parse(measure.dataset.windows);
+    const usual = () => windows[measure.value] ?? windows[""];
+    let last = usual();
+    measure.addEventListener("input", () => {
+      if (valueOf("window_hours") === last) control("window_hours").value = usual();
+      last = usual();
+    });
+  }
+
   function refresh() {
     reveal();
     limitRows();

@@ -74,12 +74,12 @@ def weight_shifts(units: Moments, balance: Moments, shape: tuple[int, int]) -> F
     return divide(surplus.by_cell(surplus.sums[COUNT], shape), size[:, None])
 
 
-def balanced(units: Moments, balance: Moments, shape: tuple[int, int]) -> Moments:
+def balanced(units: Moments, balance: Moments, shifts: Floats) -> Moments:
     """Swap each arm's surplus for as many average units of its fold. No cell's count changes.
 
     Counts within a cell may then be fractions or negative, so cap and screen the sums first.
+    `shifts` are the `weight_shifts`.
     """
-    shifts = weight_shifts(units, balance, shape)
     reference = _reference(units, balance)
     reference = reference.where(shifts.any(axis=1)[reference.keys[PERIOD]])
     average = [

@@ -29,10 +29,12 @@ class Part:
     amounts: bool = True  # rather than counts
     bounded: bool = False  # a conversion is, and has no extremes
     rulings: Sequence[Rule] = ()
+    surely_real: float = 0.0  # magnitudes up to this are never suspected or capped
 
     @property
     def real_up_to(self) -> float:
-        return max((one.limit for one in self.rulings if one.decision == "real"), default=0.0)
+        ruled = [one.limit for one in self.rulings if one.decision == "real"]
+        return max([self.surely_real, *ruled])
 
     @property
     def likely_fault(self) -> Decision:
@@ -69,6 +71,9 @@ class Screen:
     def as_ruled(self, moments: Moments) -> Moments:
         """The sums for plain figures, which only a person's ruling changes."""
         return leave_out(moments, self.rulings)
+
+    def without_faulty(self, moments: Moments, *, as_ruled: bool = False) -> Moments:
+        return moments.where(~_left_out(moments, self.rulings if as_ruled else self.presumed))
 
     def left_out_units(self, moments: Moments) -> int:
         return int(moments.sums[COUNT, _left_out(moments, self.presumed)].sum())

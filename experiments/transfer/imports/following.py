@@ -9,13 +9,12 @@ from django.utils import timezone
 
 from experiments.design import lifecycle
 from experiments.jobs import failures, runs
-from experiments.metrics.events import parts_of
+from experiments.metrics.events import measured_events, parts_of
 from experiments.models import Assignment, Event, Experiment
 from experiments.models.imports import Import
 from experiments.results import cadence
 from experiments.results.analysis import analyse
 from experiments.results.updates import update_experiment
-from experiments.transfer.bundles import measured_metrics
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ def _affected(job: Import, experiments: Iterable[Experiment]) -> list[Experiment
     def is_affected(experiment: Experiment) -> bool:
         if experiment.pk == job.experiment_id:
             return True
-        events = {metric.event for metric in measured_metrics(experiment)}
+        events = measured_events(experiment)
         has_rows = job.kind == Import.Kind.LINKS or not events.isdisjoint(job.events)
         return has_rows and Assignment.objects.filter(experiment=experiment).exists()
 

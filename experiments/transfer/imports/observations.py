@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 from experiments.events import bulk, ingest
 from experiments.events.ingest import ObservationItem
 from experiments.events.store import Row, store_observations
+from experiments.metrics.events import events_of
 from experiments.metrics.kinds import KINDS
 from experiments.models import Metric
 from experiments.serving.inputs import check_time
@@ -44,7 +45,11 @@ class ObservationLoader(Loader):
         self.has_values = False
         self.corrections = 0
         self.scopes = Scopes(bundled)
-        self.kinds = set(Metric.objects.exclude(event="").values_list("event", "kind"))
+        self.kinds = {
+            (event, one.kind)
+            for one in Metric.objects.exclude(event="")
+            for event in events_of(one)
+        }
         self.measured = sorted({event for event, _ in self.kinds})
         self._find = finder(self.measured if layout else [])
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from experiments.models import Experiment
+from experiments.metrics.events import events_of
+from experiments.models import Experiment, Metric
 from experiments.transfer.reading.errors import FileError
 from experiments.transfer.reading.labels import finder
 from experiments.wording import quoted
@@ -30,7 +31,9 @@ class Scopes:
 
     def check(self, events: Iterable[str]) -> None:
         """One unknown name may be another tool's for the whole file, if no second test is hurt."""
-        readers = Experiment.objects.filter(metric__event__in=events)
+        wanted, metrics = set(events), Metric.objects.exclude(event="")
+        reading = [one for one in metrics if wanted.intersection(events_of(one))]
+        readers = Experiment.objects.filter(metric__in=reading)
         if self.foreign and (self._has_others or readers.count() > 1):
             raise FileError(
                 f"No experiment has the key {quoted(self.foreign)}. Should such rows count in one "

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from experiments.metrics.events import measured_metrics
+from experiments.metrics.events import measured_events
 from experiments.models import Assignment, Experiment, Observation
 from experiments.models.imports import UndoEntry
 from experiments.models.sources import Pull, Source
@@ -57,9 +57,7 @@ def live_experiments(source: Source, events: set[str]) -> list[Experiment]:
         "guardrails__metric", "secondary_metrics"
     )
     return [
-        experiment
-        for experiment in related
-        if any(metric.event in events for metric in measured_metrics(experiment))
+        experiment for experiment in related if measured_events(experiment).intersection(events)
     ]
 
 

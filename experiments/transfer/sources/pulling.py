@@ -16,7 +16,7 @@ from django.db.models import Min
 
 from experiments.durations import DAY_US
 from experiments.errors import Refused
-from experiments.metrics.events import measured_metrics
+from experiments.metrics.events import measured_events
 from experiments.metrics.tallies.specs import HISTORY_US
 from experiments.models import Experiment, Observation
 from experiments.models.fields import from_microseconds, to_microseconds
@@ -136,7 +136,7 @@ class _Puller:
         days = settings.MANYARM_RETENTION_DAYS or math.inf
         starts.append(self.now_us - min(LEAST_REACH_US, days * DAY_US))
         for experiment in Experiment.objects.filter(status__in=Experiment.LIVE, simulated=False):
-            events = {metric.event for metric in measured_metrics(experiment)} - {""}
+            events = measured_events(experiment)
             if events.intersection(source.events) or unheard_of(events):
                 now = self.progress.pull.started_at
                 starts.append(needs_from_us(experiment.pk, experiment.started_at, now))

@@ -1,0 +1,95 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from tests.admin.people import url, words
+from tests.factories import make_metric, make_running
+from tests.metrics.kinds.units import bootstrap_error, enrol_arm, send, shown_error
+from tests.metrics.rows import enrol, figures, observe, update
+from tests.transfer.importing import exported
+
+pytestmark = pytest.mark.django_db
+
+
+def net_revenue(**values):
+    values = {"subtract_event": "refund", "subtract_window_hours": 120} | values
+    return make_metric("net", kind="sum", event="purchase", **values)
+
+
+def sell(experiments, hours, refunded=True):
+    """Green sells 13% more, and returns leave it with 17% less. Gives the arms' net outcomes."""
+    arms = []
+    for arm, (buyers, returns) in enumerate([(1000, 100), (1130, 383)]):
+        for experiment in experiments:
+            units = enrol_arm(experiment, arm, 2500, hours)
+        observe(units[:buyers], hours + 1, values=50)
+        if refunded:
+            observe(units[:returns], hours + 96, "refund", values=50)
+        arms.append([50] * (buyers - returns) + [0] * (2500 - buyers + returns))
+    return arms
+
+
+def test_sales_that_come_back_do_not_ship():
+    net_revenue()
+    make_metric("gross", kind="sum", event="purchase")
+    options = {"practical_difference": 1, "min_days": 0}
+    gross, net = (make_running(key, metric=key, **options) for key in ("gross", "net"))
+    arms = sell([gross, net], 1)
+    results = update(gross, 30).results
+    assert results.arms[1].mean / results.arms[0].mean == pytest.approx(1.13)
+    assert results.verdict.arm == "green"
+    assert update(net, 30).results.verdict.kind == "collecting"
+
+    results = update(net, 130).results
+    control, green = results.arms
+    assert green.mean / control.mean == pytest.approx(0.83)
+    assert (results.verdict.kind, results.verdict.arm) == ("keep_control", "control")
+    assert shown_error(green) == pytest.approx(bootstrap_error(arms, np.mean, 100), rel=0.2)
+
+
+def test_the_page_says_how_much_is_still_to_come(manager):
+    net_revenue()
+    experiment = make_running(metric="net", ask_first=True)
+    sell([experiment], 1)
+    subtracted = update(experiment, 30).results.metric.subtracted
+    assert (subtracted.so_far, subtracted.open_units, subtracted.to_come) == ((0, 0), 5000, None)
+    sell([experiment], 100)
+    subtracted = update(experiment, 130).results.metric.subtracted
+    assert (subtracted.so_far, subtracted.open_units) == ((5000, 19150), 5000)
+    assert subtracted.to_come == pytest.approx((5000, 19150))
+    page = words(manager.get(url("experiment_results", experiment.pk)))
+    assert "5,000 units (50%) are still within their 5 days" in page
+    assert "about 24,150 more is to come" in page
+
+
+def test_each_event_has_its_own_window_and_a_refund_may_have_either_sign():
+    net_revenue()
+    make_metric("orders", kind="count", event="purchase")
+    make_metric("each", kind="ratio", event="", numerator="net", denominator="orders")
+    experiment = make_running(metric="net", secondary_metrics=["each"])
+    enrol(experiment, ["a", "whole"], 0)
+    send([("a", "purchase", 2, 100.0), ("a", "purchase", 30, 1000.0), ("a", "refund", 0, 7.0)])
+    send([("a", "refund", 3, 10.0), ("a", "refund", 120, -20.0), ("a", "refund", 122, 5.0)])
+    send(
+        [("whole", "purchase", 2, 0.1), ("whole", "purchase", 2, 0.2), ("whole", "refund", 9, 0.3)]
+    )
+    snapshot = update(experiment, 130)
+    assert figures(snapshot) == [(2, 70), (0, 0)]
+    assert snapshot.responders == 1
+    assert snapshot.results.secondary[0].arms[0].mean == 70 / 3
+    rows = csv.DictReader(io.StringIO(exported(experiment, "outcomes").decode("utf-8-sig")))
+    assert [(float(row["outcome"]), float(row["subtracted"])) for row in rows] == [
+        (70, 30),
+        (0, 0.3),
+    ]
+
+
+def test_a_refund_that_never_arrives_holds_the_verdict():
+    net_revenue()
+    experiment = make_running(metric="net", practical_difference=1, min_days=0)
+    sell([experiment], 1, refunded=False)
+    (problem,) = update(experiment, 130).results.health
+    assert (problem.check, problem.holds) == ("silent_event", True)
+    assert experiment.status == "running"
