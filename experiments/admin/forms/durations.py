@@ -26,7 +26,7 @@ class Duration(forms.FloatField):
     def prepare_value(self, value: Any) -> Any:
         return amount_of_time(value, self.stored) if isinstance(value, int | float) else value
 
-    def to_python(self, value: Any) -> float | None:
+    def to_python(self, value: Any) -> Any:
         if not isinstance(value, str) or not value.strip():
             return value if isinstance(value, int | float) else None
         typed = AMOUNT_AND_UNIT.fullmatch(value.strip().lower()[:100])

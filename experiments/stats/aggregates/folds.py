@@ -81,7 +81,7 @@ def balanced(units: Moments, balance: Moments, shifts: Floats) -> Moments:
     `shifts` are the `weight_shifts`.
     """
     reference = _reference(units, balance)
-    reference = reference.where(shifts.any(axis=1)[reference.keys[PERIOD]])
+    reference = reference.where(abs(shifts).sum(axis=1)[reference.keys[PERIOD]] > 0)
     average = [
         _times(_with_key(reference, ARM, arm), shift[reference.keys[PERIOD]])
         for arm, shift in enumerate(shifts.T)
