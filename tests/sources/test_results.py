@@ -191,3 +191,12 @@ def test_a_finished_experiment_does_not_wait_for_a_later_source(shop, experiment
     shop.add((1, "ann", -100 * 24, 1))
     pull(make_source(), 100 * 24)
     assert windows(experiment)[0] == HOURS - 1
+
+
+def test_a_net_sum_waits_for_the_source_of_its_refunds(shop, experiment):
+    options = {"subtract_event": "refund", "subtract_window_hours": 2, "window_hours": 2}
+    net = make_metric("net", kind="sum", event="purchase", **options)
+    Experiment.objects.update(metric=net)
+    load_orders(shop, range(12))
+    pull(make_source(ORDERS.replace("purchase", "refund")))
+    assert windows(experiment) == (10, 12, HOURS)
