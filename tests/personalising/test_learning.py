@@ -9,7 +9,7 @@ from experiments.models import Assignment, Experiment
 from experiments.results.personalising.periods import FIRST_PERIODS
 from experiments.serving.assignments import AssignRequest, assign
 from tests.factories import ACTOR, make_metric
-from tests.metrics.rows import at, link, update, us
+from tests.metrics.rows import at, link, observe, update, us
 from tests.personalising.shop import (
     ONE_DAY,
     PHONES,
@@ -225,3 +225,30 @@ def test_frequent_updates_open_ever_fewer_periods():
         update(experiment, hours)
         numbers.append(Experiment.objects.get().period.number - FIRST_PERIODS)
     assert numbers == [1, 2, 2]
+
+
+def test_a_quantile_is_compared_within_contexts_too():
+    """Phones have the larger baskets whatever their arm, and Compact gets most of them."""
+    make_metric("basket", kind="quantile", quantile=0.5, window_hours=1)
+    experiment = open_shop(personalise_by=["device"], secondary_metrics=["basket"])
+    run(experiment, 1)
+    visit(experiment, 25)
+    rng = np.random.default_rng(0)
+    for device, least in ("phone", 100), ("desktop", 60):
+        units = Assignment.objects.filter(attributes__device=device, period=2).order_by("unit")
+        units = list(units.values_list("unit", flat=True))
+        observe(units, 25.5, "basket", (least + 80 * rng.random(len(units))).tolist())
+    classic, compact, _ = update(experiment, 48).results.secondary[0].arms
+    assert compact.mean > classic.mean + 20
+    assert compact.lift_interval[0] < 0 < compact.lift_interval[1]
+
+
+def test_combinations_of_factors_can_be_personalised():
+    make_metric("purchase", window_hours=1)
+    values = {"key": "checkout", "name": "Checkout", "metric": "purchase", **ONE_DAY}
+    values |= {"practical_difference": 0.03, "personalise_by": ["device"]}
+    values["factors"] = {"image": ["photo", "drawing"], "layout": ["classic", "compact"]}
+    experiment = lifecycle.start(editing.create_experiment(values, ACTOR, at(0)).pk, ACTOR, at(0))
+    run(experiment, 1, lambda attributes, arm: by_device(attributes, arm % 2), count=3000)
+    asks = [AssignRequest("checkout", "new", {"device": one}) for one in ("phone", "desktop")]
+    assert [reply.payload["layout"] for reply in assign(asks, 0)] == ["compact", "classic"]
