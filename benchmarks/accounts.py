@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from experiments.stats import Cells, Plan, Times, compare, estimate, review
-from experiments.stats.accounts.cohorts import may_move
+from experiments.stats.accounts.cohorts import accounts_to_wait
 from experiments.stats.accounts.outcomes import account_outcomes
 from experiments.stats.aggregates.cells import FIELDS, Floats, Indices
 from experiments.stats.aggregates.moments import (
@@ -53,7 +53,8 @@ class Run:
     def move(self, day: int, weights: Floats) -> None:
         come = self.first_day <= day
         present = (come & (self.cohort == self.latest)).sum()
-        if may_move(present, come.sum(), len(weights)) and not np.allclose(weights, self.weights):
+        may_move = not accounts_to_wait(present, come.sum(), len(weights))
+        if may_move and not np.allclose(weights, self.weights):
             self.weights, self.latest = weights / weights.sum(), self.latest + 1
 
     def cells(self, day: int) -> Cells:

@@ -28,11 +28,13 @@ from experiments.stats.aggregates.moments import (
 from experiments.stats.aggregates.outcomes import (
     HISTORY_EVIDENCE,
     HISTORY_UNITS,
+    LinearisedOutcomes,
     Outcomes,
     Shape,
 )
 from experiments.stats.estimation.estimates import estimate
 
+from .cohorts import count_accounts
 from .errors import Accounts, colleague_likeness, design_effects, precise_fit
 
 # An arm is compared once it has this many accounts that were drawn beside another arm's.
@@ -44,15 +46,14 @@ FromSums = Callable[[Moments, Shape], Outcomes]
 @dataclass(frozen=True, kw_only=True)
 class AccountOutcomes(Outcomes):
     accounts: Floats  # by arm: those that were drawn beside another arm's
-    likeness: float = 0.0  # the correlation between colleagues
+    likeness: float | None = None  # the correlation between colleagues
 
 
 def account_outcomes(
     moments: Moments, shape: Shape, from_sums: FromSums, *, is_ratio: bool
 ) -> AccountOutcomes:
     """`from_sums` gives the metric's cells as if its users had been drawn one by one."""
-    compared = _accounts_compared(moments, shape)
-    moments = moments.where((compared >= FEWEST_ACCOUNTS)[moments.keys[ARM]])
+    moments, compared = comparable(moments, shape)
     plain = from_sums(moments if is_ratio else _less_history(moments, 0), shape).cells
     variance = float(estimate(plain).pooled_variance)
     if not variance:
@@ -72,37 +73,32 @@ def account_outcomes(
     return replace(found, variance_reduction=explained)
 
 
-def in_cohorts(moments: Moments, cohort_of_period: Indices) -> Moments:
-    """Put all of an account's groups in the cohort of its earliest period."""
-    ids, account = np.unique(moments.keys[CONTEXT], return_inverse=True)
-    earliest = np.full(len(ids), len(cohort_of_period) - 1)
-    np.minimum.at(earliest, account, moments.keys[PERIOD])
-    keys = moments.keys.copy()
-    keys[PERIOD] = cohort_of_period[earliest][account]
-    return replace(moments, keys=keys)
+def linearised_outcomes(found: Outcomes, details: Moments, compared: Floats) -> AccountOutcomes:
+    """For a figure that is no mean, such as a quantile. `found` was made from these `details`."""
+    if not isinstance(found, LinearisedOutcomes) or not estimate(found.cells).pooled_variance:
+        return AccountOutcomes(found.cells, accounts=compared)
+    accounts = _summed(details, found.cells.count.shape, found.sizes, found.totals)
+    return _counted_by_account(found.cells, accounts, compared)
 
 
-def count_accounts(moments: Moments, shape: Shape) -> Floats:
-    """Shaped (cohorts, arms)."""
-    first = np.zeros(moments.keys.shape[1])
-    first[np.unique(moments.keys[CONTEXT], return_index=True)[1]] = 1
-    return moments.by_cell(first, shape)
-
-
-def _accounts_compared(moments: Moments, shape: Shape) -> Floats:
+def comparable(moments: Moments, shape: Shape) -> tuple[Moments, Floats]:
+    """The groups of the arms that have enough accounts to compare, and each arm's number."""
     counts = count_accounts(moments, shape)
-    is_shared: Flags = (counts > 0).sum(1) > 1
-    return counts[is_shared].sum(0)
+    compared = counts[(counts > 0).sum(1) > 1].sum(0)
+    return moments.where((compared >= FEWEST_ACCOUNTS)[moments.keys[ARM]]), compared
+
+
+def _summed(moments: Moments, shape: tuple[int, ...], sizes: Floats, totals: Floats) -> Accounts:
+    _, first, account = np.unique(moments.keys[CONTEXT], return_index=True, return_inverse=True)
+    cohort, arm = moments.keys[[PERIOD, ARM]][:, first]
+    size, total = np.bincount(account, sizes), np.bincount(account, totals)
+    return Accounts(cohort, arm, size, total, (shape[0], shape[1]))
 
 
 def _by_account(moments: Moments, shape: Shape, offset: float) -> tuple[Accounts, Floats]:
     """The accounts, and each one's total of x."""
-    _, first, account = np.unique(moments.keys[CONTEXT], return_index=True, return_inverse=True)
-    y, x, count = (
-        np.bincount(account, row) for row in moments.about([[offset], [0]])[[Y, X, COUNT]]
-    )
-    cohort, arm = moments.keys[[PERIOD, ARM]][:, first]
-    return Accounts(cohort, arm, count, y, shape), x
+    y, x, count = moments.about([[offset], [0]])[[Y, X, COUNT]]
+    return _summed(moments, shape, count, y), _summed(moments, shape, count, x).total
 
 
 def _over_denominator(accounts: Accounts, denominator: Floats, cells: Cells) -> Accounts:
