@@ -31,6 +31,17 @@ class Outcomes:
     variance_reduction: float = 0.0
 
 
+@dataclass(frozen=True, kw_only=True)
+class LinearisedOutcomes(Outcomes):
+    """Of a figure that is no mean. It moves as the sum of `totals` over that of `sizes` does.
+
+    These have an entry for each group that it was made from. An arm's sizes add up to its units.
+    """
+
+    sizes: Floats
+    totals: Floats
+
+
 def automatic_cap(moments: Moments, column: int = Y, headroom: int = 2) -> float | None:
     """`headroom` times the group edge above the 99.9th percentile of non-zero magnitudes.
 

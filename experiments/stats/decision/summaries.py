@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,13 @@ from .reviews import Review
 from .sentences import state_verdict
 
 
+class Enrolment(NamedTuple):
+    """Where cells count effective units: the true ones, and the effective ones that a day adds."""
+
+    units: Floats  # (periods, arms)
+    effective_a_day: float
+
+
 def summarise(
     plan: Plan,
     review: Review,
@@ -29,6 +37,7 @@ def summarise(
     early: Cells | None = None,
     held: str = "",
     weights: ArrayLike | None = None,
+    enrolment: Enrolment | None = None,
 ) -> Results:
     """Fill the verdict, the arms, the forecast and the cost.
 
@@ -62,7 +71,7 @@ def summarise(
         )
     verdict = state_verdict(plan, review, rows, held)
 
-    count = (early or cells).count
+    count = enrolment.units if enrolment else (early or cells).count
     lifts = np.array([row.lift or 0.0 for row in rows])
     effects = lifts * (1 if plan.higher_is_better else -1)
     cost = _cost(count, effects, review.active) if fit.ready else None
@@ -70,7 +79,8 @@ def summarise(
     if verdict.kind != "collecting":
         remaining = 0.0
     elif fit.ready and days > 0 and not held:
-        remaining = days_remaining(review, lifts, count.sum() / days)
+        a_day = enrolment.effective_a_day if enrolment else count.sum() / days
+        remaining = days_remaining(review, lifts, a_day)
         if days + remaining < plan.max_days:
             # Evidence comes slowly at first. Where a stop is foreseen, count the days toward it.
             progress = max(progress, days / (days + remaining))
