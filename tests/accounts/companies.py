@@ -1,5 +1,7 @@
 """Companies of unequal size, whose users are enrolled and buy through the product's services."""
 
+from itertools import count
+
 import numpy as np
 
 from experiments.design import lifecycle
@@ -9,13 +11,16 @@ from experiments.serving.assignments import AssignRequest, assign
 from tests.factories import make_metric, make_running
 from tests.metrics.rows import at, us
 
+# With a fixed salt, only the revision tells the serving cache one test's experiment from another's.
+_revisions = count(1000, 1000)
+
 
 def open_test(key="checkout", metric="purchase", **values):
     if not Metric.objects.filter(key=metric).exists():
         make_metric(metric, window_hours=1)
     defaults = {"randomise_by": "company", "practical_difference": 0.05, "metric": metric}
     experiment = make_running(key, **defaults | values)
-    Experiment.objects.filter(pk=experiment.pk).update(salt=key, revision=100)
+    Experiment.objects.filter(pk=experiment.pk).update(salt=key, revision=next(_revisions))
     experiment.refresh_from_db()
     return experiment
 
@@ -30,12 +35,12 @@ def set_weights(experiment, weights, hours=2):
         lifecycle.open_period(locked, weights, at(hours))
 
 
-def companies(count, seed=0, inequality=1.0, spread=0.8, users=8):
+def companies(many, seed=0, inequality=1.0, spread=0.8, users=8):
     """Each one's name, its number of users and its log odds of buying."""
     rng = np.random.default_rng(seed)
-    sizes = np.ceil(users * rng.lognormal(0, inequality, count)).astype(int).tolist()
-    names = [f"c{seed}-{number}" for number in range(count)]
-    return list(zip(names, sizes, rng.normal(-1, spread, count).tolist(), strict=True))
+    sizes = np.ceil(users * rng.lognormal(0, inequality, many)).astype(int).tolist()
+    names = [f"c{seed}-{number}" for number in range(many)]
+    return list(zip(names, sizes, rng.normal(-1, spread, many).tolist(), strict=True))
 
 
 def work_a_day(experiment, firms, hours, lift=0.0):
