@@ -55,7 +55,7 @@ def work_a_day(experiment, firms, hours, lift=0.0):
     for (unit, name, odds), reply in zip(users, assign(requests, us(hours)), strict=True):
         odds += lift * (reply.arm != "control")
         value = (rng.random() < 1 / (1 + np.exp(-odds))) * round(20 + 5 * odds + rng.random(), 2)
-        events += [{"unit": unit, "event": "purchase", "value": value}] if value else []
+        events += [{"unit": unit, "event": "purchase", "value": float(value)}] if value else []
         rows.append((name, reply.arm, value))
-    ingest.record_observations(events, us(hours) + 1)
+    assert not ingest.record_observations(events, us(hours) + 1).rejected
     return rows

@@ -16,7 +16,7 @@ HEADER = "unit,arm,time,company\n"
 
 
 def load_units(lines, experiment, **options):
-    return load(HEADER + lines, "assignments", experiment, keep=["company"], **options)
+    return load(HEADER + lines, "assignments", experiment, keep="company", **options)
 
 
 def test_a_bundle_carries_the_accounts_and_gives_the_same_intervals(move):  # noqa: F811
@@ -30,7 +30,7 @@ def test_a_bundle_carries_the_accounts_and_gives_the_same_intervals(move):  # no
     after = update(moved, 48).results
 
     assert after.accounts.accounts == 40
-    assert after.arms[1].lift_interval == pytest.approx(before.arms[1].lift_interval)
+    assert list(after.arms[1].lift_interval) == pytest.approx(before.arms[1].lift_interval)
     assert all(ask(f"new-{name}", name, 49).arm == arm for name, arm, _ in rows[::20])
 
 
@@ -58,7 +58,7 @@ def test_a_row_that_splits_or_lacks_an_account_is_refused(line, cause):
     job = load_units(f"ann,control,2026-03-02 10:00,acme\n{line}\n", experiment)
 
     assert (job.state, Assignment.objects.count()) == ("failed", 0)
-    assert cause in f"{job.message} {job.faults}"
+    assert cause in job.message
 
 
 def test_another_tools_even_split_is_one_cohort_though_a_large_account_tilts_its_days():
