@@ -48,6 +48,7 @@ HELD_OUT = {
     "40, a real lift": World(40, lift=0.8, lift_spread=0.3, with_size=0.2),
     "120, one a third, a real lift": World(120, largest=1 / 3, lift=0.6, lift_spread=0.3),
     "400, a lift that grows with size": World(400, lift=0.2, lift_with_size=0.15, with_size=0.2),
+    "400, milder sizes, a real lift": World(400, inequality=1, lift=0.4, lift_spread=0.2),
 }
 
 

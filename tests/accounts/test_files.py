@@ -58,7 +58,7 @@ def test_a_row_that_splits_or_lacks_an_account_is_refused(line, cause):
     job = load_units(f"ann,control,2026-03-02 10:00,acme\n{line}\n", experiment)
 
     assert (job.state, Assignment.objects.count()) == ("failed", 0)
-    assert cause in job.message
+    assert cause in job.faults[0]["cause"]
 
 
 def test_another_tools_even_split_is_one_cohort_though_a_large_account_tilts_its_days():

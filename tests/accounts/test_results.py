@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from django.urls import reverse
 
 from benchmarks.account_worlds import TUNING
 from benchmarks.accounts import bootstrap_error, play
@@ -114,7 +113,7 @@ def test_a_real_lift_ships_with_guardrails_and_segments_by_account(api, viewer):
     shown = api.get("/api/v1/experiments/checkout/results").json()
     assert sum(arm["units"] for arm in shown["arms"]) == len(rows)
     assert shown["accounts"]["accounts"] == sum(arm["accounts"] for arm in shown["arms"]) == 150
-    page = viewer.get(reverse("admin:experiments_experiment_change", args=[experiment.pk]))
+    page = viewer.get(url("results", experiment))
     assert "Accounts 150" in text_of(page)
 
 
