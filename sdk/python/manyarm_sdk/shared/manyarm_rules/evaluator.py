@@ -58,6 +58,7 @@ class Evaluator:
         self.randomise_by = spec.get("randomise_by", "")
         self.account_of = account_finder(self.randomise_by)
         self._serves_assignments = self.status in ("running", "closed")
+        self._serves_any_unit = self._serves_assignments and not self.randomise_by
         self.arms = [
             ServedArm(index, arm["key"], arm["payload"], arm["retired"])
             for index, arm in enumerate(spec["arms"])
@@ -84,10 +85,10 @@ class Evaluator:
         """What is served whether or not the unit is enrolled, if that is so of anything."""
         if unit in self._testers:
             return self._testers[unit], "tester"
-        if self._serves_assignments:
-            if self.randomise_by and not self.account_of(attributes):
-                return self._control, "no_account"
+        if self._serves_any_unit:
             return None
+        if self._serves_assignments:
+            return None if self.account_of(attributes) else (self._control, "no_account")
         if self.status != "concluded":
             return self._control, self.status
         if self._targets and not self._targets(attributes or {}):
