@@ -41,7 +41,10 @@ def test_an_export_of_assignments_imports_with_its_accounts():
 
     load(exported(experiment, "assignments"), "assignments", copy)
 
-    drawn = [set(Account.objects.filter(experiment=one).values_list("key", "arm")) for one in (copy, experiment)]
+    drawn = [
+        set(Account.objects.filter(experiment=one).values_list("key", "arm"))
+        for one in (copy, experiment)
+    ]
     assert drawn[0] == drawn[1]
 
 
@@ -63,8 +66,9 @@ def test_a_row_that_splits_or_lacks_an_account_is_refused(line, cause):
 
 def test_another_tools_even_split_is_one_cohort_though_a_large_account_tilts_its_days():
     experiment = make_draft(randomise_by="company")
+    arms = "control", "green"
     lines = [
-        f"{number}-{user},{('control', 'green')[number % 2]},2026-03-{2 + number % 7:02} 10:00,{number}"
+        f"{number}-{user},{arms[number % 2]},2026-03-{2 + number % 7:02} 10:00,{number}"
         for number in range(28)
         for user in range(150 if number < 2 else 3)
     ]

@@ -12,7 +12,9 @@ from experiments.metrics.tallies.refresh import advance, tally_afresh
 from experiments.models import Assignment, Experiment
 from experiments.results.analysis import analyse
 from experiments.stats import estimate
+from experiments.stats.accounts.fading import fade
 from experiments.stats.accounts.sizes import effective_users
+from experiments.stats.aggregates.moments import Moments
 from tests.accounts.companies import ask, companies, open_test, set_weights, work_a_day
 from tests.design.filling import text_of
 from tests.design.test_planner import shown, url
@@ -23,7 +25,9 @@ pytestmark = pytest.mark.django_db
 
 
 def fit_of(experiment, hours=24):
-    return estimate(analyse(Experiment.objects.get(pk=experiment.pk), at(hours)).primary.closed.cells)
+    return estimate(
+        analyse(Experiment.objects.get(pk=experiment.pk), at(hours)).primary.closed.cells
+    )
 
 
 def by_account(rows, numerator, denominator):
@@ -68,7 +72,9 @@ def test_a_quantiles_error_agrees_with_a_bootstrap_by_account():
             orders.setdefault(name, []).append(value)
         own = list(orders.values())
         draws = rng.integers(len(own), size=(300, len(own)))
-        resampled.append([np.quantile(np.concatenate([own[n] for n in one]), 0.75) for one in draws])
+        resampled.append(
+            [np.quantile(np.concatenate([own[n] for n in one]), 0.75) for one in draws]
+        )
 
     error = fit_of(experiment).covariance[1, 1] ** 0.5
 
@@ -107,7 +113,9 @@ def test_a_real_lift_ships_with_guardrails_and_segments_by_account(api, viewer):
     results = update(experiment, 24).results
 
     assert (results.verdict.kind, results.health) == ("winner", ())
-    assert results.guardrails[0].arms[1].lift_interval == pytest.approx(results.arms[1].lift_interval)
+    assert results.guardrails[0].arms[1].lift_interval == pytest.approx(
+        results.arms[1].lift_interval
+    )
     assert {segment.attribute for segment in results.segments} == {"plan"}
     assert sum(arm.accounts for one in results.segments for arm in one.arms) == 150
     shown = api.get("/api/v1/experiments/checkout/results").json()
@@ -222,3 +230,19 @@ def test_the_planner_asks_for_accounts_and_counts_them(manager):
     assert "Too few accounts" in text_of(manager.get(url("plan", experiment)))
     shown(manager, experiment).save(expected_accounts="900", largest_account="1", likeness="5")
     assert "You have enough accounts" in text_of(manager.get(url("plan", experiment)))
+
+
+def test_a_fade_is_measured_without_bias_and_seldom_found_where_there_is_none():
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(200):
+        sizes = np.ceil(20 * rng.lognormal(0, 1.2, 50)).astype(int)
+        account = np.repeat(np.arange(50), sizes)
+        arm, day = account % 2, rng.integers(2, size=len(account))
+        own_levels = rng.normal(0, 0.4, 50)[account] + rng.normal(0, 0.2, (50, 2))[account, day]
+        y = rng.normal(own_levels + day + 0.3 * arm * (day == 0))
+        users = Moments.of_units(y, arm=arm, day=day, context=account)
+        found = fade(users, (1, 2), 1, is_ratio=False)
+        errors.append((found.change - 0.3) / found.error)
+
+    assert abs(np.mean(errors)) < 0.2
+    assert 0.8 < np.std(errors) < 1.15

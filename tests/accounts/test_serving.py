@@ -71,7 +71,11 @@ def test_of_two_colleagues_who_arrive_at_once_the_first_stored_decides(monkeypat
 def test_a_batch_gives_each_account_one_arm_however_its_id_is_spelled(api):
     open_test()
     requests = [
-        {"experiment": "checkout", "unit": f"{n}{type(company)}", "attributes": {"company": company}}
+        {
+            "experiment": "checkout",
+            "unit": f"{n}{type(company)}",
+            "attributes": {"company": company},
+        }
         for n in range(30)
         for company in (n, str(n), float(n))
     ]
@@ -125,7 +129,10 @@ def test_shares_and_groups_take_or_leave_whole_accounts():
     open_test("other", group="billing")
 
     entered = [
-        {tuple(ask(f"{n}{one}", n, key=key).enrolled for key in ("checkout", "other")) for one in "ab"}
+        {
+            tuple(ask(f"{n}{one}", n, key=key).enrolled for key in ("checkout", "other"))
+            for one in "ab"
+        }
         for n in range(40)
     ]
     assert {len(one) for one in entered} == {1}
@@ -190,7 +197,8 @@ def test_accounts_expire_with_their_users():
 def test_the_look_up_and_the_code_to_copy_name_the_account(manager):
     experiment = green_then_control()
     pages = [
-        text_of(manager.get(reverse("admin:unit_lookup"), {"unit": unit})) for unit in ("ann", "zed")
+        text_of(manager.get(reverse("admin:unit_lookup"), {"unit": unit}))
+        for unit in ("ann", "zed")
     ]
 
     assert "in the account “acme”" in pages[0]

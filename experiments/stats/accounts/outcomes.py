@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from experiments.stats.aggregates.arrays import divide
-from experiments.stats.aggregates.cells import FIELDS, Cells, Flags, Floats, Indices
+from experiments.stats.aggregates.cells import FIELDS, Cells, Floats
 from experiments.stats.aggregates.moments import (
     ARM,
     CONTEXT,
