@@ -299,6 +299,18 @@ class FollowUp:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AlwaysOn:
+    """An endless test. Its arms' plain figures are of the last `days_read`, and lifts as of now."""
+
+    leader: str | None = None
+    relative_gain: float | None = None  # `saved`, over what an even split would have given
+    units: int = 0  # since the start, counted again at each draw
+    first_period: int = 1  # that was read
+    days_read: float = 0.0
+    pace: str = ""  # how fast the arms' worth has been found to change
+
+
+@dataclass(frozen=True, kw_only=True)
 class Results:
     verdict: Verdict
     arms: tuple[ArmResult, ...]
@@ -317,6 +329,7 @@ class Results:
     health: tuple[HealthProblem, ...] = ()
     by_day: tuple[DayLifts, ...] = ()
     changes: tuple[LiftChange, ...] = ()
+    always_on: AlwaysOn | None = None
     personalisation: Personalisation | None = None
     factors: tuple[FactorResult, ...] = ()
     interactions: tuple[Interaction, ...] = ()
