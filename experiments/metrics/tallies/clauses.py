@@ -40,6 +40,8 @@ def chosen_assignments(
         conditions.append(f"a.id IN ({', '.join(map(str, ids))})")
     else:
         conditions.append(f"a.experiment_id = {definition.experiment_id}")
+    if definition.first_period > 1:
+        conditions.append(f"a.period >= {definition.first_period}")
     if after_us is not None:
         conditions.append(f"a.exposed_us > {after_us - definition.exposure_precision_us}")
         if definition.exposure_precision_us:
@@ -207,12 +209,16 @@ def window(definition: TallySpec, marks: Marks) -> str:
 def _earlier_linked_assignment(definition: TallySpec, marks: Marks) -> str:
     """Scalar subqueries: with stale statistics, PostgreSQL would loop over joins in cubic time."""
     person = f"SELECT person FROM {LINKED_IDS} q WHERE q.unit = a.unit AND {_in_force('q', marks)}"
+    rival = "b.round = 0"
+    if definition.hold_us:  # their first draw within its window, whatever its round
+        since = f"a.exposed_us - {definition.hold_us}"
+        rival = f"b.exposed_us + 0 > {since} AND (b.exposed_us + 0, b.id) < (a.exposed_us, a.id)"
     return f"""
         SELECT 1 FROM {LINKED_IDS} m
         WHERE m.person = ({person}) AND {_in_force("m", marks)} AND m.unit <> a.unit AND (
             SELECT (b.exposed_us, b.id) < (a.exposed_us, a.id) FROM {ASSIGNMENTS} b
             WHERE b.experiment_id = {definition.experiment_id} AND b.unit = m.unit
-                AND b.round = 0 AND b.id + 0 <= {marks.assignment}
+                AND {rival} AND b.id + 0 <= {marks.assignment} LIMIT 1
         ) LIMIT 1
     """
 

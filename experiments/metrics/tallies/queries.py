@@ -110,5 +110,6 @@ def changed_assignments(definition: TallySpec, old: Marks, new: Marks) -> Query:
         WHERE a.experiment_id = {definition.experiment_id}
             AND a.unit = COALESCE(l.unit, changed.unit)
             AND {clauses.latest_exposure(definition)} <= {closed_us}
+            AND a.period >= {definition.first_period}
     """
     return sql, parameters

@@ -16,6 +16,7 @@ from experiments.models import Tally
 from experiments.stats.aggregates.folds import without_balance
 from experiments.stats.aggregates.moments import (
     COUNT,
+    PERIOD,
     SEGMENT,
     WINDOW,
     Moments,
@@ -56,13 +57,14 @@ def tally(definition: TallySpec, marks: Marks) -> Moments:
 
 
 def tally_afresh(definition: TallySpec, marks: Marks) -> Moments:
+    after_us = definition.first_us - 1 if definition.first_period > 1 else None
     with tuning.for_all_units(marks.assignment):
-        return _run(definition, queries.outcomes(definition, marks))
+        return _run(definition, queries.outcomes(definition, marks, after_us=after_us))
 
 
 def advance(definition: TallySpec, moments: Moments, old: Marks, new: Marks) -> Moments | None:
     """The sums at `new` from those at `old`, or None where starting afresh is cheaper."""
-    kept = moments
+    kept = moments = moments.where(moments.keys[PERIOD] >= definition.first_period - 1)
     if not definition.pool:
         kept = moments.where(np.isin(moments.keys[WINDOW], [Window.CLOSED, Window.CUT_SHORT]))
     units = without_balance(kept.where(kept.keys[SEGMENT] == 0)).sums[COUNT].sum()

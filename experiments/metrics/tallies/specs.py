@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from django.conf import settings
 
-from experiments.durations import DAY_US, HOUR_US, MINUTE_US
+from experiments.durations import ALWAYS_ON_HISTORY_US, DAY_US, HOUR_US, MINUTE_US
 from experiments.metrics.events import parts_of
 from experiments.metrics.kinds import Details, kind_of
 from experiments.models import Arm, Assignment, Experiment, LinkedId, Metric
@@ -90,6 +90,11 @@ class TallySpec:
     exposure_precision_us: int  # that of the least precise exposure, or 0 if all are exact
     # Erasing a unit deletes raw rows. Counting erasures voids a tally that was then under way.
     erasures: int
+    # Always on: how long a unit keeps its arm, and the first period that is still read, with
+    # its start. That moves on without the sums being redone.
+    hold_us: int = 0
+    first_period: int = 1
+    first_us: int = 0
     codings: Sequence[Coding] = ()  # where it is personalised, contexts are summed apart
 
     @property
@@ -112,7 +117,8 @@ class TallySpec:
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(msgspec.json.encode([FORMAT, self], order="sorted")).hexdigest()
+        lasting = replace(self, first_period=1, first_us=0)
+        return hashlib.sha256(msgspec.json.encode([FORMAT, lasting], order="sorted")).hexdigest()
 
 
 def specify_tally(
@@ -131,6 +137,7 @@ def specify_tally(
     else:
         y = x = Measure.of(metric)
         history_us = POOL_HISTORY_US.get(experiment.cadence) if experiment.is_pool else None
+        history_us = ALWAYS_ON_HISTORY_US if experiment.is_always_on else history_us
         if kind_of(metric).has_history:
             x = y.between(-(history_us or HISTORY_US), -HISTORY_GAP_US)
     retired = tuple((arm.index, to_microseconds(arm.retired_at)) for arm in arms if arm.retired_at)
@@ -147,13 +154,15 @@ def specify_tally(
         is_ratio=is_ratio,
         pool=experiment.is_pool,
         testers=tuple(sorted(set(testers).union(*linked))),
-        retired_us=retired,
+        # Where arms come and go, tallying afresh at each retirement would cost too much.
+        retired_us=() if experiment.is_always_on else retired,
         spoiled=spoiled_by(pauses, {y.start_us, max(x.start_us, 0)}, pauses_until_us),
         splits=splits,
         utc_offset_us=utc_offset_us(experiment),
         exposure_precision_us=coarsest.values_list("precision_us", flat=True).first() or 0,
         erasures=experiment.erasures,
         codings=codings,
+        hold_us=experiment.hold_us or 0,
     )
 
 
