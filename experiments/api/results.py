@@ -65,9 +65,10 @@ def _weights_now(experiment: Experiment) -> dict[str, float] | None:
     """Each arm's share of new units at this moment, or None before the start and after the end."""
     if experiment.status not in Experiment.LIVE or experiment.period is None:
         return None
+    arms = experiment.listed_arms()
     if experiment.status != Experiment.Status.RUNNING:
-        return {arm.key: float(arm.index == 0) for arm in experiment.arms.all()}
-    return {arm.key: experiment.period.weights[arm.index] for arm in experiment.arms.all()}
+        return {arm.key: float(arm is arms[0]) for arm in arms}
+    return {arm.key: experiment.period.weights[arm.index] for arm in arms}
 
 
 class ResultsView(KeyedView):

@@ -47,7 +47,7 @@ class Card:
 
 
 def card_for(entry: Entry, time_zone: str) -> Card:
-    results = entry.results
+    results, always_on = entry.results, entry.results.always_on
     likeliest = sorted(range(1, len(results.arms)), key=lambda i: -results.arms[i].chance_best)
     arms = {index: results.arms[index] for index in (0, *sorted(likeliest[: MAX_ROWS - 1]))}
     widest = max(
@@ -58,7 +58,9 @@ def card_for(entry: Entry, time_zone: str) -> Card:
     if entry.updated_at:
         facts += [
             display.elapsed(results.days),
-            plural(sum(arm.units for arm in results.arms), "unit"),
+            plural(
+                always_on.units if always_on else sum(one.units for one in results.arms), "unit"
+            ),
         ]
         facts += [f"{entry.new_units:,} new"] if entry.new_units else []
         facts += [results.metric.name] if results.metric else []
@@ -79,6 +81,7 @@ def card_for(entry: Entry, time_zone: str) -> Card:
             *(change.text for change in results.changes),
             *funnel_lines(results.metric, arms),
             *filter(None, [still_to_come(results.metric, results.arms)]),
+            *filter(None, [always_on and always_on.pace]),
             *factor_lines(results),
             *personalisation_lines(results),
         ],

@@ -141,6 +141,8 @@ def savings(experiments: QuerySet[Experiment]) -> tuple[Saving, ...]:
 
 
 def _units(results: Results | None) -> int:
+    if results and results.always_on:
+        return results.always_on.units
     return sum(arm.units for arm in results.arms) if results else 0
 
 
@@ -162,11 +164,12 @@ def _changes(entry: Entry, old: Results | None) -> Iterator[str]:
 def _shift(entry: Entry, before: Results | None) -> str | None:
     if before is None or entry.chosen_arm:
         return None
-    pairs = zip(before.arms, entry.results.arms, strict=False)  # new arms come last
-    was, arm = max(pairs, key=lambda pair: pair[1].weight - pair[0].weight)
-    if arm.weight - was.weight < NOTABLE_SHIFT:
+    was = {arm.key: arm.weight for arm in before.arms}
+    known = [arm for arm in entry.results.arms if arm.key in was]
+    arm = max(known, key=lambda arm: arm.weight - was[arm.key], default=None)
+    if arm is None or arm.weight - was[arm.key] < NOTABLE_SHIFT:
         return None
-    old, new = display.share(was.weight), display.share(arm.weight)
+    old, new = display.share(was[arm.key]), display.share(arm.weight)
     return f"{arm.name} went from {old} to {new} of traffic."
 
 

@@ -45,6 +45,7 @@ class State:
     needs_decision: bool = False
     ask_first: bool = False
     has_learnings: bool = False
+    is_always_on: bool = False  # it has no verdict, and its sentence says who leads
     contradiction: str = ""  # what slow metrics have since shown against what is served
 
     @property
@@ -102,7 +103,8 @@ def headline_for(state: State) -> Headline:
     to_decide = []
     if state.status in Experiment.LIVE:
         to_decide = [finding_of(state)] if state.needs_decision and state.is_decided else []
-        to_decide += [f"{title}. Fix or dismiss this to get a verdict." for title in state.holds]
+        goal = "let the weights move" if state.is_always_on else "get a verdict"
+        to_decide += [f"{title}. Fix or dismiss this to {goal}." for title in state.holds]
     return Headline(
         label=label,
         tone=tone,
@@ -142,6 +144,7 @@ def results_state(results: Results) -> State:
         harms_segment=results.harms_segment,
         suggested_rule=results.personalisation.rule if results.personalisation else "",
         has_units=any(arm.units for arm in results.arms),
+        is_always_on=results.always_on is not None,
     )
 
 
@@ -181,7 +184,7 @@ def listed_state(experiment: Experiment) -> State:
 
 
 def _with_experiment(state: State, experiment: Experiment) -> State:
-    arms = experiment.arms.all()
+    arms = experiment.listed_arms()
     names = {arm.key: str(arm) for arm in arms}
     chosen = next((arm.key for arm in arms if arm.pk == experiment.chosen_arm_id), None)
     return replace(
@@ -195,6 +198,7 @@ def _with_experiment(state: State, experiment: Experiment) -> State:
         enrolment_closed=experiment.closed_at is not None,
         needs_decision=bool(experiment.snapshot and experiment.snapshot.needs_decision),
         ask_first=experiment.ask_first,
+        is_always_on=experiment.is_always_on,
         has_learnings=bool(experiment.learnings),
         contradiction=experiment.contradiction,
     )
@@ -210,6 +214,8 @@ def _label(state: State) -> tuple[str, str]:
         return "Did harm", "bad"
     if state.contradiction:
         return "Contradicted since", "bad"
+    if state.is_always_on and state.chosen_arm:
+        return "Ended", "plain"
     if state.rule and kind == "rule":
         return ("Personalised", "good") if state.serves_the_verdict else ("Edited rule", "plain")
     if state.chosen_arm and not state.serves_the_verdict:
@@ -224,6 +230,8 @@ def _label(state: State) -> tuple[str, str]:
         return "Harms a segment", "warn"
     if state.status == Status.CLOSED and kind == "collecting":
         return "Enrolment closed", "warn"
+    if state.is_always_on:
+        return "Optimising", "info"
     return VERDICT_LABELS[kind], VERDICT_TONES.get(kind, "plain")
 
 
@@ -248,6 +256,8 @@ def _sentence(state: State) -> str:
 def _outcome(state: State, chosen: str) -> str:
     """What a concluded experiment serves, and why. Nothing in it may read as advice."""
     verdict, serving = state.verdict, f"Everyone now gets {state.arm_names[chosen]}"
+    if state.is_always_on:
+        return f"{serving}: someone ended the optimising."
     if _harm_ended_it(state) or state.is_overtaken:
         return f"{serving}. {finding_of(state)}"
     if state.makes_a_choice and not state.serves_the_verdict:
@@ -266,7 +276,7 @@ def _outcome(state: State, chosen: str) -> str:
 
 def _outcome_of_rule(state: State) -> str:
     serving = f"A rule is now served: {state.rule}."
-    if state.serves_the_verdict:
+    if state.serves_the_verdict or state.is_always_on:
         return serving
     if state.verdict.kind == "rule":
         return f"{serving} It differs from the verdict's."
@@ -307,6 +317,8 @@ def _next_step(state: State) -> NextStep | None:
             "to be harmless."
         )
     ending = "waits for your decision" if state.ask_first else "serves the chosen arm to all"
+    if state.status == Status.CLOSED and state.is_always_on:
+        return NextStep("Units get the control once their windows end.", "Resume", "resume")
     if state.status == Status.CLOSED:
         text = (
             "New units get the control, so the evidence stops growing once the last ones are "
@@ -317,6 +329,9 @@ def _next_step(state: State) -> NextStep | None:
     if not state.has_units:
         text = "Make sure that your application asks for arms and sends observations."
         return NextStep(text, "Check what is arriving")
+    if state.is_always_on:
+        text = "It goes on following the best arm. Add and retire arms whenever you like."
+        return NextStep(text, "Add an arm", "add_arm")
     return NextStep(f"Nothing to do yet. When it reaches a verdict, it {ending}.")
 
 

@@ -6,7 +6,7 @@ import msgspec
 
 from experiments.models import Experiment
 from experiments.stats import initial_weights
-from experiments.stats.results import ArmResult, FollowUp, MetricSummary, Results, Verdict
+from experiments.stats.results import AlwaysOn, ArmResult, FollowUp, MetricSummary, Results, Verdict
 
 from . import health
 from .headlines import AWAITING_UPDATE
@@ -20,9 +20,9 @@ def current_results(experiment: Experiment) -> Results:
             results = replace(results, follow_up=msgspec.convert(experiment.follow_up, FollowUp))
         has_moved_on = experiment.checked_at and experiment.checked_at > snapshot.taken_at
         return _with_current_weights(results, experiment) if has_moved_on else results
-    arms, metric = list(experiment.arms.all()), experiment.metric
+    arms, metric = experiment.listed_arms(), experiment.metric
     if experiment.period:
-        weights = experiment.period.weights
+        weights = [experiment.period.weights[arm.index] for arm in arms]
         text = AWAITING_UPDATE
     else:
         weights = initial_weights(experiment.plan(arms), len(arms)).tolist()
@@ -40,6 +40,7 @@ def current_results(experiment: Experiment) -> Results:
             )
             for arm, weight in zip(arms, weights, strict=True)
         ),
+        always_on=AlwaysOn() if experiment.is_always_on else None,
         metric=MetricSummary(
             key=metric.key,
             name=metric.name,
@@ -52,5 +53,7 @@ def current_results(experiment: Experiment) -> Results:
 def _with_current_weights(results: Results, experiment: Experiment) -> Results:
     """A minutely test's weights move between its snapshots."""
     assert experiment.period is not None
-    weights = zip(results.arms, experiment.period.weights, strict=False)
-    return replace(results, arms=tuple(replace(arm, weight=weight) for arm, weight in weights))
+    keys = (arm.key for arm in experiment.arms.all())
+    weights = dict(zip(keys, experiment.period.weights, strict=False))
+    arms = tuple(replace(arm, weight=weights.get(arm.key, 0.0)) for arm in results.arms)
+    return replace(results, arms=arms)
