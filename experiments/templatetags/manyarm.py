@@ -86,6 +86,10 @@ def results_body(
 @register.simple_tag
 def split(weights: Sequence[float]) -> str:
     """A strip that shows the weights, each in its arm's colour."""
-    edges = [f"{100 * edge:.1f}%" for edge in accumulate(weights)]
-    stops = ",".join(f"{display.arm_colour(index)} 0 {edge}" for index, edge in enumerate(edges))
+    edges = enumerate(accumulate(weights))
+    stops = ",".join(
+        f"{display.arm_colour(index)} 0 {100 * edge:.1f}%"
+        for index, edge in edges
+        if weights[index]
+    )
     return format_html('<span class="ma-split" style="--stops:{}"></span>', stops)

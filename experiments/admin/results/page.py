@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 
 from experiments.admin.pages import find_experiment, front_page, render_page
+from experiments.durations import HOUR_US
 from experiments.models import Experiment
 from experiments.results import display
 from experiments.results.cadence import counts_so_far
@@ -15,7 +16,7 @@ from experiments.results.gains import has_moved
 from experiments.results.headlines import experiment_state, headline_for, results_state
 from experiments.results.latest import current_results
 from experiments.results.layout import lay_out
-from experiments.stats import METHODS
+from experiments.stats import ALL_METHODS
 
 from . import update_status
 from .trends import trends
@@ -37,7 +38,13 @@ def show_results(request: HttpRequest, pk: int, update: int | None = None) -> Ht
     until = past.taken_at if past else experiment.concluded_at or now
     prefetch_related_objects([experiment], "arms")
     arms = list(experiment.arms.all())
-    retired = [arm.retired_at is not None for arm in arms]
+    live = {arm.key for arm in arms if not arm.retired_at}
+    harmful = [arm for arm in arms if arm.retired_by_id]
+    charted = arms[: len(results.arms)] if past else arms
+    if experiment.is_always_on:
+        by_key = {arm.key: arm for arm in arms}
+        arms = charted = [by_key[arm.key] for arm in results.arms]
+        harmful = [arm for arm in harmful if arm in arms]
     state = results_state(results) if past else experiment_state(experiment, results)
     headline = headline_for(state)
     return render_page(
@@ -48,13 +55,14 @@ def show_results(request: HttpRequest, pk: int, update: int | None = None) -> Ht
         tab="results",
         past=past,
         arms=arms,
-        harmful=[arm for arm in arms if arm.retired_by_id],
-        arms_changed=not past and retired != [arm.retired for arm in results.arms],
+        harmful=harmful,
+        arms_changed=not past and live != {arm.key for arm in results.arms if not arm.retired},
         weights=headline.splits_traffic,
         updates=update_status.describe_updates(experiment, now),
-        trends=trends(experiment, arms[: len(results.arms)] if past else arms, until),
+        trends=trends(experiment, charted, until),
         counts_so_far=counts_so_far(experiment),
-        method=METHODS[experiment.method],
+        hold_hours=(experiment.hold_us or 0) / HOUR_US,
+        method=ALL_METHODS[experiment.method],
         practical_difference=display.metric_change(
             experiment.practical_difference, results.metric, signed=False
         ),

@@ -45,7 +45,8 @@ def show_timeline(request: HttpRequest, pk: int) -> HttpResponse:
 def _moves(snapshot: Snapshot, arms: Sequence[Arm]) -> list[dict[str, Any]]:
     """The arms whose weights moved most, with the figures that moved them."""
     old, new = snapshot.old_weights, snapshot.new_weights
-    by_change = sorted(range(len(new)), key=lambda index: -abs(new[index] - old[index]))
+    shown = [index for index, mean in enumerate(snapshot.means) if old[index] or new[index] or mean]
+    by_change = sorted(shown, key=lambda index: -abs(new[index] - old[index]))
     return [
         {
             "arm": arms[index],

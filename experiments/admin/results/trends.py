@@ -32,8 +32,12 @@ def trends(experiment: Experiment, arms: Sequence[Arm], until: datetime) -> dict
         leaders = sorted(range(1, len(chances)), key=lambda index: -chances[index])
         arms = [arms[index] for index in (0, *sorted(leaders[: MOST_COMBINATIONS - 2]))]
     traffic = _spec(experiment, arms, weights, before_added=0)
+    if only_leaders:
+        traffic = _with_the_rest(traffic, "All other combinations")
+    elif experiment.is_always_on and len(arms) < len(weights[-1][1]):
+        traffic = _with_the_rest(traffic, "Earlier arms")
     return {
-        "weights": (_with_the_rest(traffic) if only_leaders else traffic)
+        "weights": traffic
         | shares
         | {"type": "area", "stepped": True, "yTitle": "Share of new units"},
         "chance": _spec(experiment, arms, [(at, chances) for at, chances, _ in updates])
@@ -47,10 +51,10 @@ def trends(experiment: Experiment, arms: Sequence[Arm], until: datetime) -> dict
     }
 
 
-def _with_the_rest(traffic: dict[str, Any]) -> dict[str, Any]:
+def _with_the_rest(traffic: dict[str, Any], label: str) -> dict[str, Any]:
     shares = zip(*(series["data"] for series in traffic["series"]), strict=True)
     data = [round(max(1 - sum(shown), 0), 4) for shown in shares]
-    rest = {"label": "All other combinations", "colour": OTHERS_COLOUR, "data": data}
+    rest = {"label": label, "colour": OTHERS_COLOUR, "data": data}
     return traffic | {"series": [*traffic["series"], rest]}
 
 
@@ -59,10 +63,15 @@ def _as_served(experiment: Experiment, weights: list[Point], until: datetime) ->
     gaps = [*experiment.pauses.values_list("started_at", "ended_at"), (experiment.closed_at, None)]
     edges = {edge for gap in gaps for edge in gap if edge and edge < until}
 
+    endless = experiment.is_always_on
+
     def served(moment: datetime) -> Sequence[float | None]:
+        shares = next((one for at, one in reversed(weights) if at <= moment), weights[0][1])
         if any(began and began <= moment and not (end and end <= moment) for began, end in gaps):
-            return [1.0]
-        return next((shares for at, shares in reversed(weights) if at <= moment), weights[0][1])
+            # The control is the first arm that had a weight, which is the first unless retired.
+            control = next(index for index, share in enumerate(shares) if share or not endless)
+            return [float(index == control) for index in range(len(shares))]
+        return shares
 
     return [(at, served(at)) for at in sorted({until, *edges, *(at for at, _ in weights)})]
 
@@ -89,13 +98,13 @@ def _spec(
         "series": [
             {
                 "label": str(arm),
-                "colour": arm_colour(arm.index),
+                "colour": arm_colour(place if experiment.is_always_on else arm.index),
                 "data": [
                     _short(values[arm.index]) if arm.index < len(values) else before_added
                     for _, values in points
                 ],
             }
-            for arm in arms
+            for place, arm in enumerate(arms)
         ],
     }
 
