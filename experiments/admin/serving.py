@@ -164,7 +164,8 @@ def _answer(
     assignment: Assignment | None,
 ) -> dict[str, Any]:
     arms: Sequence[Arm] = list(experiment.arms.all())
-    arm, why = arms[0], "This is a placeholder and no id, so your application shows its default."
+    arm = experiment.listed_arms()[0]
+    why = "This is a placeholder and no id, so your application shows its default."
     if not is_placeholder(unit):
         if attributes is None and assignment and (experiment.rule or experiment.randomise_by):
             attributes = assignment.attributes  # the answer rests on them, and these are known

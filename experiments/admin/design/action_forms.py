@@ -48,19 +48,22 @@ class ArmChoiceForm(ActionForm):
             for arm in results.arms
             if arm.lift is not None
         }
-        arms = list(self.experiment.arms.all())
+        arms = self.experiment.listed_arms()
+        control = arms[0]
         if self.experiment.factors:
             chances = {arm.key: arm.chance_best for arm in results.arms}
             arms[1:] = sorted(arms[1:], key=lambda arm: -chances.get(arm.key, 0))
         choices = [
             (
                 arm.key,
-                f"{arm}{notes.get(arm.key, '')}" if arm.index else capfirst(name_control(str(arm))),
+                f"{arm}{notes.get(arm.key, '')}"
+                if arm != control
+                else capfirst(name_control(str(arm))),
             )
             for arm in arms
             if not arm.retired_at
             and (arm.pk != self.experiment.chosen_arm_id or self.experiment.rule)
-            and (arm.index or self.offers_control)
+            and (arm != control or self.offers_control or self.experiment.is_always_on)
         ]
         choices = [*self.further_choices(), *choices]
         few = len(choices) <= 8
@@ -137,7 +140,7 @@ class AddArmForm(ActionForm):
 
     def clean_name(self) -> str:
         name = self.cleaned_data["name"]
-        if name.casefold() in {str(arm).casefold() for arm in self.experiment.arms.all()}:
+        if name.casefold() in {str(arm).casefold() for arm in self.experiment.listed_arms()}:
             raise forms.ValidationError("Another arm has this name. Pick a different one.")
         return name
 

@@ -43,6 +43,7 @@ class Action:
     button: str = ""
     icon: str
     effect: str
+    effect_always_on: str = ""  # where that differs
     done: str
     service: Callable[[int, str, datetime], Any] | None = None
     form: type[action_forms.ActionForm] | None = None
@@ -58,6 +59,8 @@ ACTIONS = {
         icon="play_arrow",
         effect="Units are given arms from their next request. From then on the metric, the method "
         "and the existing arms are fixed, so that the verdict can be trusted.",
+        effect_always_on="Units are given arms from their next request. From then on the metric and the "
+        "method are fixed, while arms can be added and retired at any time.",
         done="Started. Units are given arms from now on.",
     ),
     "ship": Action(
@@ -112,6 +115,8 @@ ACTIONS = {
         icon="add",
         effect="The new arm gets a fair share of new units, so your application must "
         "already know how to show it. Enrolled units keep their arms, and the results stay valid.",
+        effect_always_on="The new arm gets as much traffic as it takes to judge it, so your "
+        "application must already know how to show it.",
         done="Added the arm.",
         form=action_forms.AddArmForm,
     ),
@@ -121,6 +126,8 @@ ACTIONS = {
         icon="block",
         effect="Its units get the control from their next request, and the other arms share its "
         "traffic. A retired arm cannot come back or be shipped.",
+        effect_always_on="Its units are drawn afresh among the other arms at their next request. If "
+        "it is the control, the arm that has been live longest takes its place.",
         done="Retired the arm.",
         form=action_forms.RetireForm,
         dangerous=True,

@@ -38,7 +38,9 @@ def _ending(experiment: Experiment, results: Results, state: State) -> Iterator[
         yield Notice(f"It is serving {experiment.chosen_arm},", "until you confirm.")
     else:
         yield Notice("The experiment ends,", "and cannot be resumed. Its results are kept.")
-    if state.is_decided:
+    if experiment.is_always_on:
+        yield Notice("Traffic will no longer follow the best arm.", finding_of(state), "warn")
+    elif state.is_decided:
         yield Notice("The verdict.", finding_of(state))
     elif experiment.chosen_arm:
         yield Notice("It ended with no verdict,", "so an arm that led may have been lucky.", "warn")
@@ -74,6 +76,8 @@ def _rolled_back(experiment: Experiment, results: Results, state: State) -> Iter
 
 def _may_end(experiment: Experiment, results: Results, state: State) -> Iterator[Notice]:
     """For an action that is followed by an update, or that lets updates decide again."""
+    if experiment.is_always_on:
+        return
     if state.ask_first:
         yield Notice("Nothing ships without you.", "A verdict will wait for your decision.")
         return

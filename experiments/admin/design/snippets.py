@@ -17,7 +17,7 @@ KEY_PLACEHOLDER = "YOUR_CLIENT_KEY"
 
 
 def snippets(experiment: Experiment, url: str, key: str, with_ids: bool = True) -> dict[str, str]:
-    arms = [arm.key for arm in experiment.arms.all()]
+    arms = [arm.key for arm in experiment.listed_arms()]
     # A client that cannot reach the server has no payload, and must still show something.
     today = {name: options[0] for name, options in (experiment.factors or {}).items()}
     unit = experiment.members[0] if experiment.is_pool and with_ids else "user-42"
