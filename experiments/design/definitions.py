@@ -73,16 +73,17 @@ def describe_experiment(experiment: Experiment) -> dict[str, Any]:
             {"metric": guardrail.metric.key, "tolerance": guardrail.tolerance}
             for guardrail in guardrails
         ],
-        "arms": [
-            {"key": arm.key} | {name: getattr(arm, name) for name in ARM_DEFAULTS}
-            for arm in arms.values()
-        ],
+        "arms": list(map(describe_arm, arms.values())),
         "testers": [
             {"unit": tester.unit, "arm": arms[tester.arm_id].key}
             for tester in experiment.testers.all()
             if tester.arm_id in arms
         ],
     }
+
+
+def describe_arm(arm: Arm) -> dict[str, Any]:
+    return {"key": arm.key} | {name: getattr(arm, name) for name in ARM_DEFAULTS}
 
 
 def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:

@@ -27,6 +27,7 @@ from experiments.models import Experiment, Metric, Period
 from experiments.models.conditions import respell_filters, spell_out_empty_groups
 from experiments.models.fields import validate_json
 from experiments.results import health
+from experiments.results.always_on.ledger import Ledger
 from experiments.results.rulings import store_ruling
 from experiments.serving.context_weights import is_servable
 from experiments.wording import quoted
@@ -103,12 +104,14 @@ class Manifest(Struct):
     rulings: list[RulingState] = []
     pauses: list[PauseState] = []
     dismissals: list[DismissalState] = []
+    ledger: Ledger = msgspec.field(default_factory=Ledger)
     earlier_updates: health.Inheritance = msgspec.field(default_factory=health.Inheritance)
 
 
 def write_manifest(experiment: Experiment) -> bytes:
     # People and exclusion groups belong to one installation.
     definition = definitions.describe_experiment(experiment) | {"owner": None, "group": None}
+    definition["arms"] = list(map(definitions.describe_arm, experiment.arms.all()))
     metrics = measured_metrics(experiment)
     manifest = Manifest(
         format=2,
@@ -126,6 +129,7 @@ def write_manifest(experiment: Experiment) -> bytes:
         ],
         pauses=[_copy(pause, PauseState) for pause in experiment.pauses.all()],
         dismissals=[_copy(one, DismissalState) for one in experiment.dismissals.order_by("pk")],
+        ledger=Ledger.of(experiment),
         earlier_updates=health.bequeath(experiment),
     )
     return msgspec.json.format(msgspec.json.encode(manifest, enc_hook=str))
@@ -149,6 +153,7 @@ def read_manifest(path: Path) -> Manifest:
             manifest.pauses = [PauseState(manifest.state.paused_at, None)]
         _check_pauses(manifest)
         _check_folds(manifest.periods)
+        _check_live_arms(manifest)
         _check_contexts(manifest)
         validate_json(msgspec.json.decode(msgspec.json.encode(manifest.earlier_updates)))
     except ValidationError as error:
@@ -165,6 +170,14 @@ def _check_folds(periods: list[PeriodState]) -> None:
             first = number
         elif not first or period.fold != first:
             raise ValueError(f"period {number} is folded into one that it does not follow")
+
+
+def _check_live_arms(manifest: Manifest) -> None:
+    if manifest.arms and all(arm.retired_at for arm in manifest.arms):
+        raise ValueError("all its arms are retired")
+    first = manifest.periods[manifest.ledger.first_period - 1 :][:1]
+    if manifest.periods and not (first and first[0].fold is None):
+        raise ValueError("its ledger does not fit its periods")
 
 
 def _check_contexts(manifest: Manifest) -> None:
@@ -261,6 +274,8 @@ def finish_bundle(experiment_id: int, manifest: Manifest) -> None:
         experiment.period = experiment.periods.last()
         experiment.chosen_arm = experiment.arms.filter(key=manifest.chosen_arm).first()
         experiment.rule = manifest.rule
+        if experiment.is_always_on:
+            experiment.ledger = msgspec.to_builtins(manifest.ledger)
         experiment.archived_at, experiment.unfinished = None, False
 
 

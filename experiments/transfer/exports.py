@@ -1,7 +1,7 @@
 """An experiment's results and raw rows, streamed. Times are in UTC."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import msgspec
@@ -204,6 +204,8 @@ def _outcomes(experiment: Experiment, marks: tallies.Marks) -> Rows:
     definition = tallies.specify_tally(
         experiment, experiment.metric, arms, testers, pauses_until_us=marks.now_us
     )
+    if always_on := experiment.snapshot and experiment.snapshot.results.always_on:
+        definition = replace(definition, first_period=always_on.first_period)
     figures = ("outcome", "denominator")[: 1 + definition.is_ratio]
     details = definition.details
     yield (

@@ -237,6 +237,11 @@ def make_ready(job: Import, loader: AssignmentLoader, now: datetime) -> None:
 
 
 def _require_open(experiment: Experiment) -> None:
+    if experiment.is_always_on:
+        raise FileError(
+            f"{experiment} is always on, so only Manyarm draws its units. To move one between "
+            "installations, import its bundle."
+        )
     if experiment.status == Experiment.Status.CONCLUDED or experiment.archived_at:
         raise Refused(f"{experiment} is concluded or archived, so it takes no more units.")
 

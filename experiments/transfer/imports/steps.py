@@ -24,6 +24,7 @@ from experiments.transfer.reading.unpacking import extract, regular_file
 from experiments.wording import quoted
 
 from . import assignments, history, repeats, replaced
+from .draws import DrawLoader
 from .links import LinkLoader
 from .loader import Loader
 from .observations import ObservationLoader
@@ -97,7 +98,8 @@ def _import_bundle(job: Import, path: Path, digest: str, folder: Path, report: R
     known = bundles.check_bundle(manifest, now)
     arms, now_us = [arm.key for arm in manifest.arms], to_microseconds(now)
     pool = bool(manifest.definition.get("members"))
-    units = assignments.AssignmentLoader(
+    is_always_on = manifest.definition.get("method") == "always_on"
+    units = (DrawLoader if is_always_on else assignments.AssignmentLoader)(
         known.pk if known else 0,
         arms,
         len(manifest.periods),

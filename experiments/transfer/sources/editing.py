@@ -170,3 +170,5 @@ def _misfits(source: Source) -> Iterator[tuple[str, str]]:
         yield "experiment", "Name the experiment whose assignments these are."
     elif source.kind == Source.Kind.ASSIGNMENTS and experiment and experiment.is_pool:
         yield "experiment", "Only Manyarm can split a pool, so no source can give its assignments."
+    elif source.kind == Source.Kind.ASSIGNMENTS and experiment and experiment.is_always_on:
+        yield "experiment", "Only Manyarm draws an always-on experiment's units."
