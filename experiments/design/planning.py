@@ -33,6 +33,7 @@ from experiments.stats.simulation.traffic import WEEKEND
 
 USUAL_POWER = 0.8
 UPDATES_A_DAY = {"nightly": 1, "hourly": 24, "minutely": 24 * 60}
+ALWAYS_ON_RUNS = 20
 MOST_STEPS, STEP_MINUTES = 72, (1, 2, 5, 10, 20, 40)
 KEEP_SECONDS = 24 * 3600
 PERSONALISED_RUNS = 8
@@ -169,6 +170,16 @@ def _least_share(plan: Plan, arms: int) -> float:
     return share
 
 
+def play_always_on(
+    experiment: Experiment, figures: Figures, supposed: Supposed
+) -> tuple[Simulation, ...]:
+    """Its first weeks, and those of an even split that never stops."""
+    own = experiment.plan(experiment.listed_arms())
+    even = Plan("fixed", own.practical_difference, required_units=1e15)
+    plans = [own, replace(even, higher_is_better=own.higher_is_better)]
+    return simulate(plans, _traffic(experiment, own, figures, supposed), ALWAYS_ON_RUNS)
+
+
 def simulated_steps(experiment: Experiment) -> int:
     """The updates a day that are played: one, but for a short test that is updated more often."""
     if not is_short(experiment.max_days):
@@ -183,7 +194,9 @@ def _traffic(experiment: Experiment, own: Plan, figures: Figures, supposed: Supp
     """If the last arm, or each factor's best option, is as `supposed`."""
     gain = supposed.lift * own.practical_difference * (1 if own.higher_is_better else -1)
     gains = (
-        option_gains(own.shared_parts) if own.shared_parts else np.eye(experiment.arms.count())[-1]
+        option_gains(own.shared_parts)
+        if own.shared_parts
+        else np.eye(len(experiment.listed_arms()))[-1]
     )
     means, changing = figures.baseline + gain * gains, np.maximum(gains, 0) / gains.max()
     shape = "normal"

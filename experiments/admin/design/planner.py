@@ -42,7 +42,8 @@ def simulation(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, Any] = {"experiment": experiment}
     if form.is_valid():
         try:
-            context |= (_personalising if experiment.personalise_by else _methods)(experiment, form)
+            compare = _personalising if experiment.personalise_by else _methods
+            context |= (_always_on if experiment.is_always_on else compare)(experiment, form)
         except BadSetting as error:
             context["problem"] = f"The arms' {error.field.replace('_', ' ')} {error.complaint}"
         except ValueError as error:
@@ -88,6 +89,12 @@ def _methods(experiment: Experiment, form: FiguresForm) -> dict[str, Any]:
     own = next(one for one in found if one.plan.method == experiment.method)
     steps_a_day = planning.simulated_steps(experiment)
     return _comparison(found, _lost(experiment, form), steps_a_day) | {"own": own}
+
+
+def _always_on(experiment: Experiment, form: FiguresForm) -> dict[str, Any]:
+    found = planning.play_always_on(experiment, form.figures(), form.supposed())
+    context = _comparison(found, _lost(experiment, form), 1)
+    return context | {"endless": context["rows"], "rows": []}
 
 
 def _personalising(experiment: Experiment, form: FiguresForm) -> dict[str, Any]:

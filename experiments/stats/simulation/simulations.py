@@ -9,6 +9,7 @@ from typing import get_args
 import numpy as np
 
 from experiments.errors import BadSetting
+from experiments.stats.aggregates.arrays import pick
 from experiments.stats.aggregates.times import WEEK, Times
 from experiments.stats.decision.guardrails import Guard
 from experiments.stats.decision.plans import Plan
@@ -161,6 +162,10 @@ def _average(plan: Plan, playouts: Sequence[Playout], update_days: int) -> Simul
         np.concatenate([getattr(playout, name) for playout in playouts])
         for name in ("cost", "days", "verdict", "chosen_shortfall")
     )
+    if not plan.rules.ends:  # its choice is the arm that has most of the traffic at the end
+        shortfall = np.concatenate(
+            [pick(one.shortfall, one.weights.argmax(-1)) for one in playouts]
+        )
     daily = np.sum([playout.daily_cost.sum(0) for playout in playouts], axis=0) / len(cost)
     return Simulation(
         plan=plan,

@@ -12,7 +12,7 @@ from django.core.management.base import BaseCommand, CommandError
 from tqdm import tqdm
 
 from experiments.errors import BadSetting
-from experiments.stats import METHODS, Plan, Simulation, Traffic, simulate
+from experiments.stats import ALL_METHODS, METHODS, Plan, Simulation, Traffic, simulate
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.aggregates.parts import Option, Parts
 from experiments.stats.parameters import check_number
@@ -146,7 +146,12 @@ class Command(BaseCommand):
         add("--weekdays", type=share_list, help="the same for all treatments, Monday to Sunday")
         add("--launch-day", type=weekday, default=0, help="the weekday of the launch (mon)")
         add("--delay", type=int, default=0, help="days until a unit's window closes (0)")
-        add("--method", choices=list(METHODS), action="append", help="repeat for several (all)")
+        add(
+            "--method",
+            choices=list(ALL_METHODS),
+            action="append",
+            help="repeat for several (all that end)",
+        )
         add(
             "--set",
             type=setting,
@@ -221,7 +226,7 @@ def read_test(options: dict[str, Any]) -> tuple[Traffic, list[Plan]]:
     )
 
     names = options["method"] or (["earn"] if options["group"] else METHODS)
-    methods = {name: METHODS[name].parameters for name in names}
+    methods = {name: ALL_METHODS[name].parameters for name in names}
     known = sorted({name for parameters in methods.values() for name in parameters})
     for name, _ in options["set"]:
         if name not in known:
