@@ -59,8 +59,8 @@ ACTIONS = {
         icon="play_arrow",
         effect="Units are given arms from their next request. From then on the metric, the method "
         "and the existing arms are fixed, so that the verdict can be trusted.",
-        effect_always_on="Units are given arms from their next request. From then on the metric and the "
-        "method are fixed, while arms can be added and retired at any time.",
+        effect_always_on="Units are given arms from their next request. From then on the metric "
+        "and the method are fixed, while arms can be added and retired at any time.",
         done="Started. Units are given arms from now on.",
     ),
     "ship": Action(
@@ -126,8 +126,8 @@ ACTIONS = {
         icon="block",
         effect="Its units get the control from their next request, and the other arms share its "
         "traffic. A retired arm cannot come back or be shipped.",
-        effect_always_on="Its units are drawn afresh among the other arms at their next request. If "
-        "it is the control, the arm that has been live longest takes its place.",
+        effect_always_on="Its units are drawn afresh among the other arms at their next request. "
+        "If it is the control, the arm that has been live longest takes its place.",
         done="Retired the arm.",
         form=action_forms.RetireForm,
         dangerous=True,

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Cells, Floats
 from experiments.stats.aggregates.times import Times
 from experiments.stats.estimation.posteriors import Mixture, Posterior
@@ -14,10 +13,12 @@ from .filters import Filters
 from .stretches import Scale, Stretch, sum_stretches
 
 NEW_ARM_SD = 0.3  # about the worth of the arms so far
-# An arm whose outcomes come sooner looks better while windows are open. So each has a second
-# effect, which counts as far as a row's outcomes are still to come.
+# An arm whose outcomes come sooner looks better while windows are open. So each has further
+# effects, which count as far as a row's outcomes would still be to come at each of a few delays.
 HASTE_SD = 0.5
-LONGEST_DELAY = 0.3  # on average, as a share of the window
+LONGEST_DELAY = 0.35  # on average, as a share of the window
+DELAYS = np.array([1, 0.3])  # as shares of the longest
+LEAST_RIPE = 0.02
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Tracker:
         prior_sd, pace = self.terms.prior_sd, self.terms.pace
         kept = len(prior_sd) * arms
         if self._has_haste:
-            prior_sd, pace = np.append(prior_sd, HASTE_SD), np.append(pace, 0)
+            prior_sd = np.append(prior_sd, [HASTE_SD] * len(DELAYS))
+            pace = np.append(pace, [0] * len(DELAYS))
         size = len(pace) * arms
         filters = Filters.starting(np.broadcast_to(prior_sd.repeat(arms), (*runs, size)))
         doubt = np.zeros((*runs, size))
@@ -79,24 +81,22 @@ class Tracker:
         return bool(self.open_share.any())
 
     @cached_property
-    def _still_to_come(self) -> Floats:
-        """Of each row's outcomes: by its age, or by its level against that of the closed rows."""
-        start, is_open = self.times.start, self.open_share > 0
+    def _unripeness(self) -> Floats:
+        """(..., rows, delays): how far below its final log mean a row would be at each delay."""
         now = self.times.end.max(-1, keepdims=True)
-        delay = LONGEST_DELAY * np.max((now - start) * is_open, -1, keepdims=True)
+        window = np.max((now - self.times.start) * (self.open_share > 0), -1, keepdims=True)
+        longest = LONGEST_DELAY * window
         if self.delay_days is not None:
-            delay = np.minimum(delay, self.delay_days)
-        by_age = np.exp((self._middles - now) / np.maximum(delay, 1e-9))
-        units = self.cells.count.sum((-3, -1))
-        ripe = units * (1 - self.open_share + 1e-6 * (units.cumsum(-1) == units))
-        full = divide(np.vecdot(ripe, self.levels), ripe.sum(-1))[..., None]
-        return self.open_share * np.maximum(1 - divide(self.levels, full), by_age)
+            longest = np.minimum(longest, self.delay_days)
+        ages = (now - self._middles) / np.maximum(longest, 1e-9)
+        ripe = -np.expm1(-ages[..., None] / DELAYS)
+        return -np.log(np.maximum(ripe, LEAST_RIPE)) * self.open_share[..., None]
 
     def _by_term(self, stretch: Stretch) -> tuple[Floats, Floats]:
         *runs, contexts, arms = stretch.score.shape
         terms = np.broadcast_to(self.terms.values, (*runs, *self.terms.values.shape))
         if self._has_haste:
-            haste = self._still_to_come[..., stretch.rows].mean(-1)[..., None, None]
+            haste = self._unripeness[..., stretch.rows, :].mean(-2, keepdims=True)
             terms = np.concatenate([terms, haste * np.ones((contexts, 1))], -1)
         count = terms.shape[-1]
         pairs = (terms[..., None] * terms[..., None, :]).reshape(*runs, contexts, -1)

@@ -81,8 +81,9 @@ class MovingLook(Look):
     def track(self, cells: Cells, terms: Terms) -> Mixture:
         """For these same units, shaped (..., contexts, rows, arms)."""
         levels, times = self.scale.levels(self.cells), self.changes.times
+        doubt, delay_days = self.falls.doubt, self.lateness.delay_days
         tracker = Tracker(
-            cells, self.open_share, levels, times, self.scale, self.falls.doubt, terms
+            cells, self.open_share, levels, times, self.scale, doubt, terms, delay_days
         )
         return tracker.coefficients
 
