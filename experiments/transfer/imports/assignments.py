@@ -238,7 +238,7 @@ def make_ready(job: Import, loader: AssignmentLoader, now: datetime) -> None:
 
 def _require_open(experiment: Experiment) -> None:
     if experiment.is_always_on:
-        raise FileError(
+        raise Refused(
             f"{experiment} is always on, so only Manyarm draws its units. To move one between "
             "installations, import its bundle."
         )
