@@ -69,7 +69,8 @@ def _sums(definition: TallySpec, rows: Rows) -> Iterator[Moments]:
         count = count * ((y != 0) | (x != 0) | np.array([text is None for text in texts]))
         keys = unit_keys(period=period - 1, arm=arm, window=window, day=day, context=context)
         own_segments = [segment.astype(np.int64) for segment in segments]
-        yield details.groups(definition.y, ListedUnits(keys, own_segments, y, lists))
+        units = ListedUnits(keys, own_segments, y, lists, keeps_periods=bool(definition.hold_us))
+        yield details.groups(definition.y, units)
 
     of_units = partial(Moments.of_units, period=period - 1, arm=arm, window=window, context=context)
     yield of_units(y, x, day=day, count=count, x_step=1 if definition.is_ratio else HISTORY_STEP)

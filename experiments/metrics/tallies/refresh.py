@@ -13,6 +13,7 @@ import numpy as np
 from django.db import connection
 
 from experiments.models import Tally
+from experiments.stats.aggregates.details import without_plain_balance
 from experiments.stats.aggregates.folds import without_balance
 from experiments.stats.aggregates.moments import (
     COUNT,
@@ -89,7 +90,8 @@ def advance(definition: TallySpec, moments: Moments, old: Marks, new: Marks) -> 
 
 
 def _run(definition: TallySpec, query: queries.Query) -> Moments:
-    return fold_periods(definition.experiment_id, read_sums(definition, query))
+    folded = fold_periods(definition.experiment_id, read_sums(definition, query))
+    return without_plain_balance(folded) if definition.hold_us else folded
 
 
 def _dump(moments: Moments) -> bytes:

@@ -27,6 +27,12 @@ def by_arm(segment: Segment) -> Segment:
     return -2 - 2 * segment
 
 
+def without_plain_balance(moments: Moments) -> Moments:
+    """Plain figures compare nothing, so where they were folded they need no balance groups."""
+    segment, arm = moments.keys[[SEGMENT, ARM]]
+    return moments.where((arm >= 0) | (segment >= 0) | (segment % 2 == 1))
+
+
 @dataclass(frozen=True)
 class Lists:
     """A list of numbers for each unit, end to end."""
@@ -62,6 +68,7 @@ class ListedUnits:
     segments: Sequence[Integers]  # for each split, each unit's segment
     outcomes: Floats
     lists: Lists
+    keeps_periods: bool = False  # in all details, so that old ones can be let go
 
     def keys_by_cell(self, segment: Integers | None = None) -> Integers:
         """Segments go without days, as their outcomes do."""
@@ -73,7 +80,8 @@ class ListedUnits:
     def keys_by_arm(self, segment: Integers | None = None) -> Integers:
         keys = self.keys.copy()
         keys[SEGMENT] = by_arm(0) if segment is None else by_arm(segment)
-        keys[[PERIOD, DAY]] = 0
+        keys[PERIOD] *= self.keeps_periods
+        keys[DAY] = 0
         return keys
 
 
