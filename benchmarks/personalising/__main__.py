@@ -92,7 +92,7 @@ def wabbit(rng: np.random.Generator, runs: int, archive: Path | None) -> Rows:
         yield ("not installed: `pip install vowpalwabbit`", "", "", "")
         return
     seed, ratios = int(rng.integers(2**32)), []
-    for world in worlds.HELD_OUT[:-1]:
+    for world in worlds.HELD_OUT[:3]:
         players = (peers.tree, *map(peers.vowpal_wabbit, WABBIT_OPTIONS))
         tree, *theirs = (plays.costs(world, one, WABBIT_RUNS, seed).mean() for one in players)
         ours = np.mean([run.cost for run in plays.play_ours(world, WABBIT_RUNS, seed)])

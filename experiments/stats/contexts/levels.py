@@ -23,7 +23,7 @@ def context_levels(cells: Cells, contexts: Indices, fit: Estimate) -> Levels:
         values.sum((0, 2)) for values in (cells.count, cells.total, cells.total_squares)
     )
     borrowed = BORROWED_OUTCOMES * float(divide(count.sum(), max(float(fit.informative), 1)))
-    relative = np.ones(len(contexts))
+    relative: Floats = np.ones(len(contexts))
     # Where outcomes of both signs cancel, a level says nothing about the size of effects.
     if fit.scale == abs(fit.level) > 0:
         sizes = np.maximum((total + cells.offset * count) / fit.level, 0)

@@ -134,9 +134,10 @@ def personalise(
         )
         return replace(again, harmed=again.harmed | harmed)
 
-    ending = decide(overall, findings, steering, cleared.all(0))
+    safe = np.asarray(cleared.all(0))
+    ending = decide(overall, findings, steering, safe)
     return Personalised(
-        weights=context_weights(overall, findings, steering, ending, cleared.all(0)),
+        weights=context_weights(overall, findings, steering, ending, safe),
         **ending._asdict(),
         days_to_wait=float(overall.days_to_wait),
         active=overall.active,

@@ -15,7 +15,7 @@ def pool_contexts(cells: Cells) -> Cells:
     Plain sums would credit an arm with the level of the contexts that it was given. And units
     that had no rival in their context tell nothing, so the counts are smaller than the true ones.
     """
-    sums = Cells(*(getattr(cells, name).sum(1) for name in FIELDS), offset=cells.offset)
+    sums = replace(cells, **{name: getattr(cells, name).sum(1) for name in FIELDS})
     if np.count_nonzero(cells.count.any((0, 2))) <= 1:
         return sums
     within = estimate(cells[cells.count.any(-1)])

@@ -40,7 +40,8 @@ def simulate_groups(plans: Sequence[Plan], audience: Audience, options: dict[str
             raise BadSetting("group", f"does not work with --{other}.")
     runs = USUAL_RUNS if options["runs"] is None else options["runs"]
     check_number("runs", runs, 1, MOST_RUNS)
-    rng, outcomes = np.random.default_rng(options["seed"]), {}
+    rng = np.random.default_rng(options["seed"])
+    outcomes: dict[str, Outcome] = {}
     for plan in plans:
         personalised, one_arm = compare_personalising(plan, audience, runs, rng)
         outcomes |= {f"{plan.method}, personalised": personalised, plan.method: one_arm}
