@@ -9,10 +9,13 @@ arms or outcomes, so the units that remain are still a fair comparison.
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from experiments.models import Pause
+from experiments.durations import HOUR_US
+from experiments.metrics.slow_metrics import leaves_out_switched, own_hours
+from experiments.models import Experiment, Metric, Pause
 from experiments.models.fields import to_microseconds
 
 NEGLIGIBLE_SHARE = 0.02
+NEVER_US = 2**62
 
 
 class Spoiled(NamedTuple):
@@ -39,6 +42,14 @@ def spoiled_by(
         for delay_us in sorted({0, *delays_us}):
             spoiled.append(Spoiled(end_us - delay_us - reach_us, end_us - delay_us, start_us))
     return tuple(spoiled)
+
+
+def spoiled_by_decision(experiment: Experiment, metric: Metric, now_us: int) -> tuple[Spoiled, ...]:
+    """Shipping gives everyone one arm, as a pause does. This is for tallies made after it."""
+    ended_us = to_microseconds(experiment.concluded_at) if experiment.concluded_at else now_us
+    if ended_us >= now_us or not leaves_out_switched(experiment, metric):
+        return ()
+    return (Spoiled(ended_us - round(own_hours(metric) * HOUR_US), NEVER_US, ended_us),)
 
 
 def _span(pause: Pause, now_us: int) -> tuple[int, int] | None:

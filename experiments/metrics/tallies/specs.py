@@ -20,7 +20,7 @@ from experiments.stats.aggregates.segments import Split, choose_splits
 from manyarm_rules.contexts import Coding
 
 from .dialects import segment_label
-from .pauses import Spoiled, spoiled_by
+from .pauses import Spoiled, spoiled_by, spoiled_by_decision
 
 HISTORY_US = 28 * DAY_US
 # A pool's members have outcomes in every period, so theirs is 28 periods.
@@ -142,6 +142,7 @@ def specify_tally(
             x = y.between(-(history_us or HISTORY_US), -HISTORY_GAP_US)
     retired = tuple((arm.index, to_microseconds(arm.retired_at)) for arm in arms if arm.retired_at)
     pauses = experiment.pauses.all() if pauses_until_us else ()
+    paused = spoiled_by(pauses, {y.start_us, max(x.start_us, 0)}, pauses_until_us)
     # A tester's other ids go too, or the forced arm's outcomes would count through them.
     linked = LinkedId.objects.persons_of(testers).values()
     imprecise = Assignment.objects.filter(experiment=experiment, precision_us__isnull=False)
@@ -156,7 +157,7 @@ def specify_tally(
         testers=tuple(sorted(set(testers).union(*linked))),
         # Where arms come and go, tallying afresh at each retirement would cost too much.
         retired_us=() if experiment.is_always_on else retired,
-        spoiled=spoiled_by(pauses, {y.start_us, max(x.start_us, 0)}, pauses_until_us),
+        spoiled=paused + spoiled_by_decision(experiment, metric, pauses_until_us),
         splits=splits,
         utc_offset_us=utc_offset_us(experiment),
         exposure_precision_us=coarsest.values_list("precision_us", flat=True).first() or 0,
