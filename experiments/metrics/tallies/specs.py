@@ -178,11 +178,13 @@ def sample_splits(experiment: Experiment, now: datetime) -> tuple[Split, ...]:
     """Choose segments from units spread over the experiment's first 1, 2, 4, 8... days.
 
     A new choice means tallying afresh, so the sample moves on only when the age has doubled.
+    A minutely test counts quarters of an hour, or its first day could see a new choice each minute.
     """
     start_us, now_us = to_microseconds(experiment.started_at or now), to_microseconds(now)
-    days = max(now_us - start_us, 0) // DAY_US
-    first_days = (1 << days.bit_length()) // 2
-    sample = _sample(experiment, start_us, start_us + first_days * DAY_US) if days else []
+    step_us = HOUR_US // 4 if experiment.cadence == Experiment.Cadence.MINUTELY else DAY_US
+    steps = max(now_us - start_us, 0) // step_us
+    first_steps = (1 << steps.bit_length()) // 2
+    sample = _sample(experiment, start_us, start_us + first_steps * step_us) if steps else []
     if len(sample) < SLICE_UNITS:
         sample = _sample(experiment, start_us, now_us + 1)
     return choose_splits(sample, experiment.segment_by)
