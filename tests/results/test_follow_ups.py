@@ -16,7 +16,7 @@ from experiments.reports.digests import current_digest
 from tests.admin.people import url
 from tests.design.filling import text_of
 from tests.factories import ACTOR, make_metric, make_running
-from tests.metrics.rows import at, fill, observe, update
+from tests.metrics.rows import at, enrol, fill, named, observe, update
 
 SLOW_HOURS = 240
 
@@ -124,6 +124,46 @@ def test_the_command_follows_up_too_and_rows_are_kept_until_it_has(running, caps
     assert alerts() == 1
     expire(1, at(300))
     assert not Assignment.objects.exists()
+
+
+def test_refunds_are_compared_among_those_who_kept_their_arm_while_buying(db, api):
+    net = {"subtract_event": "refund", "subtract_window_hours": SLOW_HOURS}
+    make_metric("net", kind="sum", event="purchase", window_hours=12, **net)
+    experiment = make_running(secondary_metrics=["net"], min_days=1, max_days=2)
+    control, green = (enrol(experiment, named(f"a{arm}", 2_000), arm) for arm in range(2))
+    observe(control[:500] + green[:565], values=100)
+    # These got green an hour after they came, whichever arm they had.
+    switched = [enrol(experiment, named(f"late{arm}", 2_000), arm, 47) for arm in range(2)]
+    decide(experiment, "green")
+    observe(switched[0][:565] + switched[1][:565], 50, values=100)
+    observe(green[:215], 100, "refund", values=100)
+
+    night(experiment, 330)
+    followed = {one["metric"]["key"]: one for one in results(api)["follow_up"]["metrics"]}
+    assert followed["net"]["is_diluted"] is False
+    assert followed["net"]["arms"][1]["difference"] == pytest.approx((350 - 500) * 100 / 2_000)
+    assert experiment.contradiction == "green has since proved worse than control on Net."
+
+
+def test_each_arm_of_a_rule_is_judged_among_those_who_get_it(db):
+    make_metric("renewal", window_hours=SLOW_HOURS)
+    experiment = make_running(metric="renewal", personalise_by=["device"], min_days=1, max_days=2)
+    renewals = {"phone": (100, 200), "desktop": (400, 100)}
+    for device, counts in renewals.items():
+        for arm, count in enumerate(counts):
+            units = named(f"{device}{arm}", 1_000)
+            enrol(experiment, units, arm, attributes={"device": device})
+            observe(units[:count], 200, "renewal")
+    update(experiment, 24)
+
+    for hours, device, is_contradicted in ((48, "phone", False), (331, "desktop", True)):
+        meets = {"attribute": "device", "operator": "in", "value": [device]}
+        line = {"when": {"match": "all", "conditions": [meets]}, "arm": "green"}
+        lifecycle.ship(experiment.pk, "control", ACTOR, at(hours), [line])
+        update(experiment, hours)
+        night(experiment, hours + 280)
+        assert bool(experiment.contradiction) == is_contradicted
+    assert "green has since proved worse than control on Renewal, among" in experiment.contradiction
 
 
 def test_an_ordinary_experiment_shows_nothing_more(db, api):
