@@ -20,10 +20,16 @@ LINEAR = (peers.linear(True, 0.25, 300), peers.linear(False, 0.5, 300))
 # The run's `--runs` is shared out: these worlds are played one run at a time.
 RUNS_SHARE, ALIKE_RUNS_SHARE = 0.03, 0.06
 WABBIT_OPTIONS, WABBIT_RUNS = ("", "--squarecb"), 2
-MATTER = {"tuning": worlds.TUNING, "held-out": worlds.HELD_OUT, "unkind": worlds.UNKIND}
+MATTER = {
+    "tuning": worlds.TUNING,
+    "held-out": worlds.HELD_OUT,
+    "fresh": worlds.FRESH,
+    "unkind": worlds.UNKIND,
+}
 ALIKE = {
     "tuning-alike": worlds.TUNING_ALIKE,
     "held-out-alike": worlds.HELD_OUT_ALIKE,
+    "fresh-alike": worlds.FRESH_ALIKE,
     "unkind-alike": worlds.UNKIND_ALIKE,
 }
 

@@ -1,7 +1,7 @@
 """Worlds in which the best arm may differ between contexts. Each run deals its own effects.
 
-Constants were tuned on `TUNING` and `TUNING_ALIKE` alone. The other sets were fixed at the same
-time, and played afterwards.
+Constants were tuned on `TUNING` and `TUNING_ALIKE` alone. Results on `HELD_OUT` and `UNKIND` were
+known when they were last tuned. The `FRESH` sets were fixed before that, and played once after it.
 """
 
 from collections.abc import Mapping
@@ -104,9 +104,14 @@ TUNING = (
     World("one matters, under a spike", (3, 5, 2), 4, 8_000, 42, 0.05, {(): 0.1, (1,): 0.15}, traffic=SPIKE),
     World("8 arms, one matters a lot", (2, 6, 3), 8, 20_000, 28, 0.03, {(): 0.15, (0,): 0.3}),
     World("only a pair matters", (3, 4, 2), 3, 10_000, 42, 0.08, {(): 0.08, (0, 2): 0.15}),
+    World("2 arms, one of two matters", (3, 3), 2, 3_000, 42, 0.12, {(): 0.08, (0,): 0.15}),
+    World("a number in 6 bands", (6, 2), 3, 8_000, 42, 0.05, {(): 0.08, (0,): 0.15}, ordered=(0,)),
 )
 TUNING_ALIKE = (
     World("three useless attributes", (3, 5, 2), 4, 8_000, 42, 0.05, {(): 0.1}),
+    World("2 arms, one useless", (3,), 2, 3_000, 28, 0.12, {(): 0.08}),
+    World("a novelty on some values", (2, 3), 2, 6_000, 28, 0.08, {(): 0.06}, novelty={(): 0.15, (0,): 0.2}),
+    World("a weekend on some values", (2, 3), 2, 6_000, 28, 0.08, {(): 0.06}, weekend={(0,): 0.15}, traffic=ON_SATURDAY),
 )
 HELD_OUT = (
     World("2 arms, a flag matters", (2, 4), 2, 5_000, 28, 0.1, {(): 0.06, (0,): 0.12}),
@@ -120,6 +125,19 @@ HELD_OUT_ALIKE = (
     World("2 arms, two useless", (2, 4), 2, 5_000, 28, 0.1, {(): 0.06}),
     World("3 arms, five useless", (4, 3, 2, 2, 3), 3, 12_000, 35, 0.04, {(): 0.1}),
     World("6 arms, three useless", (8, 3, 2), 6, 20_000, 28, 0.03, {(): 0.15}, ordered=(0,)),
+)
+FRESH = (
+    World("2 arms, one of three matters", (3, 2, 4), 2, 7_000, 35, 0.07, {(): 0.07, (0,): 0.14}),
+    World("a flag among four matters", (2, 5, 3, 2), 4, 9_000, 35, 0.05, {(): 0.1, (0,): 0.18}),
+    World("a number in 5 bands, and a flag", (5, 2, 3), 3, 14_000, 28, 0.06, {(): 0.07, (0,): 0.12, (1,): 0.08}, ordered=(0,)),
+    World("6 arms, one and a pair", (4, 2, 3), 6, 30_000, 28, 0.04, {(): 0.1, (0,): 0.12, (1, 2): 0.1}),
+    World("a small shop", (2, 5), 3, 1_000, 56, 0.12, {(): 0.12, (0,): 0.25}),
+    World("a large shop, under a spike", (5, 3, 2), 3, 80_000, 28, 0.025, {(): 0.06, (0,): 0.07, (2,): 0.05}, traffic=SPIKE),
+)
+FRESH_ALIKE = (
+    World("2 arms, three useless", (3, 2, 4), 2, 7_000, 35, 0.07, {(): 0.07}),
+    World("4 arms, four useless", (2, 5, 3, 2), 4, 9_000, 35, 0.05, {(): 0.1}),
+    World("a small shop, two useless", (2, 5), 3, 1_000, 42, 0.12, {(): 0.12}),
 )
 UNKIND = (
     World("the mix drifts", (3, 5), 4, 8_000, 35, 0.05, {(): 0.1, (0,): 0.15}, drifts=True),
