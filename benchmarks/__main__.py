@@ -11,7 +11,7 @@ NAMES = (
     *("assigning", "contention", "installation", "updates", "local_assignment"),
     *("pages", "reports", "files", "sources", "review_speed", "trust", "segment_harm"),
     *("changing_effects", "personalising", "experiment_cost", "error_rates", "factors"),
-    *("headline_cost", "long_history", "minutely_load", "personalised_assignment"),
+    *("headline_cost", "long_history", "kind_errors", "minutely_load", "personalised_assignment"),
 )
 
 

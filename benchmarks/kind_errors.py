@@ -1,6 +1,6 @@
 """False winners and coverage for quantiles, funnels, active days and net sums.
 
-python -m benchmarks.kind_errors [--runs 200] [--only p95]
+python -m benchmarks.kind_errors [--runs 100] [--only p95]
 
 Each run has three arms and nightly updates, through the product's own sums, screening and review.
 The arms are equal, or the last one is better. Intervals are those shown when the run stops.
@@ -113,7 +113,7 @@ def _covers(cells: Cells, plan: Plan, lifts: list[float]) -> list[bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--only", default="", help="worlds whose names hold this")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()

@@ -23,7 +23,7 @@ class World:
     name: str
     metric: dict[str, Any]
     draw: Callable[[Rng, int, Floats], Drawn]
-    daily_units: int = 1500
+    daily_units: int = 1000
     held_out: bool = False
 
 

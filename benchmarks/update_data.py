@@ -63,6 +63,14 @@ def add_strangers(count: int) -> None:
     _insert(OBSERVATIONS, f"{unit}, 'buy', 1, {to_microseconds(LAUNCH)} + n", 0, count)
 
 
+def add_carts() -> None:
+    """A second event, just before every other observation."""
+    _execute(
+        f"{OBSERVATIONS} SELECT unit, 'cart', value, occurred_us - 1000 "
+        "FROM experiments_observation WHERE id % 2 = 0"
+    )
+
+
 def add_attributes() -> None:
     countries = "CASE id / 4 % 6 WHEN 0 THEN 'DE' WHEN 1 THEN 'FR' WHEN 2 THEN 'JP' ELSE 'US' END"
     devices = "CASE id / 24 % 2 WHEN 0 THEN 'phone' ELSE 'desktop' END"

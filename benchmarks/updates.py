@@ -22,11 +22,20 @@ from typing import Any
 
 import django
 
+KINDS = {
+    "sum": {"kind": "sum"},
+    "quantile": {"kind": "quantile", "quantile": 0.95},
+    "funnel": {"kind": "funnel", "steps": ["cart", "buy"]},
+    "active days": {"kind": "active_days"},
+    "net sum": {"kind": "sum", "subtract_event": "cart", "subtract_window_hours": 72},
+}
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=0.25)
     parser.add_argument("--postgres", default="")
+    parser.add_argument("--only-kinds", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as directory:
         os.environ.update(
@@ -43,8 +52,10 @@ def main() -> None:
         connection.creation.create_test_db(verbosity=0, autoclobber=True, serialize=False)
         try:
             print(f"{connection.vendor}, scale {options.scale}")
-            first_and_next(round(20_000 * options.scale))
-            small_among_many(round(20_000_000 * options.scale))
+            if not options.only_kinds:
+                first_and_next(round(20_000 * options.scale))
+                small_among_many(round(20_000_000 * options.scale))
+            kinds_against_a_sum(round(20_000 * options.scale))
         finally:
             connection.creation.destroy_test_db(original, verbosity=0)
 
@@ -107,6 +118,27 @@ def small_among_many(strangers: int) -> None:
     among = timed()
     show(f"among {strangers:,} other observations", among, f"{among / alone:.2f}x")
     show("the first time, with its pages not yet cached", cold, f"{cold / alone:.2f}x")
+
+
+def kinds_against_a_sum(daily: int, days: int = 14) -> None:
+    """Each is the primary metric, with two attributes in segments. Some read a second event."""
+    from benchmarks import update_data as data
+    from experiments.models import Metric
+
+    sums = None
+    for name, fields in KINDS.items():
+        data.clear()
+        experiment = data.start(name.replace(" ", "-"), "sum")
+        Metric.objects.filter(pk=experiment.metric_id).update(**fields)
+        data.add_days(experiment, 0, days + 3, daily)
+        data.add_attributes()
+        data.add_carts()
+        data.settle()
+        first = min(update(experiment, data.night(days), afresh=True) for _ in range(2))
+        later = min(update(experiment, data.night(days + night)) for night in (1, 2, 3))
+        sums = sums or (first, later)
+        show(f"first update, {name}", first, f"{first / sums[0]:.2f}x a sum")
+        show(f"next night, {name}", later, f"{later / sums[1]:.2f}x a sum")
 
 
 def update(experiment: Any, now: datetime, *, afresh: bool = False) -> float:

@@ -198,6 +198,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     days = experiment.days_running(now)
     guarded = [one for _, one in guardrails]
     plan = _with_sample_size(experiment.plan(arms), experiment, primary)
+    plan = replace(plan, steers_early=not any(part.subtract_event for part in primary.parts))
     seed = int.from_bytes(hashlib.sha256(f"{experiment.key} {marks.now_us}".encode()).digest()[:6])
     history = History(experiment, arms, periods, list(experiment.pauses.all()), known_until)
     known_days, rng = experiment.days_running(known_until), np.random.default_rng(seed)

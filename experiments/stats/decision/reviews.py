@@ -145,9 +145,10 @@ def review(
         on_treatment = np.where(is_winner, "winner", "best_bet")
         verdict = np.where(stopped, np.where(leader == 0, "keep_control", on_treatment), verdict)
 
-    weights = method.weigh(open_look)
+    steering = open_look if plan.steers_early else look
+    weights = method.weigh(steering)
     return Review(
-        weights=safeguard(weights, open_look, leader, waiting, ~pick(safe, leader)),
+        weights=safeguard(weights, steering, leader, waiting, ~pick(safe, leader)),
         verdict=verdict[()],
         arm=np.where((stopped | timed_out) & ~held, choice, -1)[()],
         leader=leader,

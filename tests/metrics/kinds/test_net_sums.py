@@ -93,3 +93,13 @@ def test_a_refund_that_never_arrives_holds_the_verdict():
     (problem,) = update(experiment, 130).results.health
     assert (problem.check, problem.holds) == ("silent_event", True)
     assert experiment.status == "running"
+
+
+def test_traffic_does_not_follow_sales_whose_refunds_are_yet_to_come():
+    net_revenue()
+    experiment = make_running(metric="net", ask_first=True)
+    sell([experiment], 1)
+    assert [arm.weight for arm in update(experiment, 30).results.arms] == [0.5, 0.5]
+    sell([experiment], 100)
+    control, green = update(experiment, 130).results.arms
+    assert control.weight >= green.weight

@@ -26,6 +26,7 @@ class Settings(ABC):
     required_units: float | None = None
     parameters: Mapping[str, float | None] = field(default_factory=dict)
     parts: Sequence[Sequence[Option]] | None = None
+    steers_early: bool = True  # weights read open windows too, which refunds would make misleading
 
     @cached_property
     def shared_parts(self) -> Parts | None:
