@@ -29,9 +29,9 @@ from .histograms import (
 from .moments import ARM, COUNT, PERIOD, Integers, Moments
 from .outcomes import Outcomes
 
-# In standard errors of an arm's share against the others': the reach of the slope on either side,
-# and the least and the most that the slope toward the pooled quantile reaches.
-REACH, LEAST_REACH, MOST_REACH = 1.5, 0.5, 3.0
+# In standard errors of an arm's share: the reach of the slope on either side, and the
+# least and the most that the slope toward the pooled quantile reaches.
+REACH, LEAST_REACH, MOST_REACH = 2.0, 0.7, 4.0
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,10 @@ def quantile_outcomes(units: Floats, histogram: Moments, share: float) -> Outcom
     squares = fit.above(positions, RANKS) - 2 * tail * fit.above(positions, FELLOWS)
     squares = np.maximum(squares + tail**2 * fit.above(0.0, FELLOWS), 0)
     variance = np.maximum(divide(squares.sum(0), values), squares.sum() / values.sum())
-    errors = np.sqrt(variance / np.maximum(np.diag(fit.information), 1))
+    # Values from periods that an arm had nearly to itself say little of how it compares.
+    shared = np.diag(fit.information)
+    telling = np.where(shared > 0, np.minimum(values, 2 * shared), values)
+    errors = np.sqrt(variance / np.maximum(telling, 1))
     slopes = [
         _slope(curve, fit.pooled, share, max(error, 1e-9))
         for curve, error in zip(curves, errors, strict=True)
@@ -199,4 +202,6 @@ def _slope(curve: Curve, pooled: Curve, share: float, error: float) -> float:
     moved = curve.quantile(share + np.clip(to_pooled, -reach, reach)) - curve.quantile(share)
     if abs(to_pooled) <= reach:
         moved = pooled.quantile(share) - curve.quantile(share)
-    return max((up + down) / 2, abs(up - down), abs(moved) / reach)
+    gentler, steeper = sorted((up, down))
+    lopsided = steeper - gentler**2 / steeper if steeper else 0.0
+    return max((up + down) / 2, lopsided, abs(moved) / reach)

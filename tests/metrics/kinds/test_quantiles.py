@@ -172,8 +172,8 @@ def test_segments_exports_and_baselines_read_the_same_values():
     rng, lists = np.random.default_rng(5), {}
     for hours, device, typical in [(1, "phone", 900), (20, "desktop", 300)]:
         for arm in (0, 1):
-            slower = 1.6 if (device, arm) == ("phone", 1) else 1
-            lists[device, arm] = own = latencies(rng, 400, typical * slower)
+            slower = 2 if (device, arm) == ("phone", 1) else 1
+            lists[device, arm] = own = latencies(rng, 240, typical * slower)
             load(experiment, arm, own, hours, attributes={"device": device})
     enrol(experiment, ["idle"], 0)
     send([("idle", "load", 2, None), ("idle", "load", 2, 1e6), ("idle", "load", 40, 5.0)])
@@ -184,7 +184,7 @@ def test_segments_exports_and_baselines_read_the_same_values():
     assert phone.arms[1].lift_interval[0] > 0 > desktop.arms[1].lift_interval[0]
     rows = list(csv.DictReader(io.StringIO(exported(experiment, "outcomes").decode("utf-8-sig"))))
     values = [list(map(float, row["values"].split())) for row in rows if row["arm"] == "control"]
-    assert (len(values), sum(map(len, values))) == (801, results.arms[0].total)
+    assert (len(values), sum(map(len, values))) == (481, results.arms[0].total)
     assert results.arms[0].mean == pytest.approx(p95(values), rel=3e-4)
     baseline = estimate_baseline(metric, at(50))
     everyone = [one for own in lists.values() for one in own]
