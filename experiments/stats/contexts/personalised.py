@@ -10,14 +10,17 @@ from numpy.typing import ArrayLike
 
 from experiments.stats.aggregates.cells import Cells, Flags, Floats, Indices
 from experiments.stats.aggregates.times import Times
+from experiments.stats.always_on.falls import UNKNOWN_LATENESS, Lateness
 from experiments.stats.decision.guardrails import Guard
 from experiments.stats.decision.plans import Plan
 from experiments.stats.decision.reviews import Review, arm_ages, review, timed
+from experiments.stats.methods.always_on import MovingLook
 
 from .effects import Influence
 from .findings import Findings, fit_contexts
 from .gains import Gain
 from .guardrails import by_row, judge_rule
+from .moving import Recent, review_recent
 from .pooling import pool_contexts
 from .rules import Rule
 from .steering import context_weights
@@ -47,7 +50,11 @@ class Personalised:
 
     @cached_property
     def rule(self) -> Rule:
-        return self.findings.prospects.describe(self.findings.rule)
+        rule = self.findings.prospects.describe(self.findings.rule)
+        if isinstance(look := self.overall.look, MovingLook):  # which reads only some of the arms
+            arms = look.memory.columns.tolist()
+            return Rule(tuple(replace(group, arm=arms[group.arm]) for group in rule.groups))
+        return rule
 
     @property
     def gain(self) -> Gain | None:
@@ -89,6 +96,7 @@ def personalise(
     guards: Sequence[Guard] = (),
     launched: datetime | None = None,
     times: Times | None = None,
+    lateness: Lateness = UNKNOWN_LATENESS,
 ) -> Personalised:
     """Weigh the arms in each context and decide, on their lasting effects.
 
@@ -101,6 +109,9 @@ def personalise(
     ages = arm_ages(enrolled.count.sum(1), days, arm_days)
     times = times or Times.filling(len(enrolled.count), days, ages, launched)
     guards = [timed(guard, len(cells.count), times, days, ages, launched, 0) for guard in guards]
+    if not plan.rules.ends:
+        options = Recent(enrolled, codes, ordered, times, guards, active, lateness)
+        return _without_end(plan, cells, days, rng, draws, options)
     overall = review(
         plan,
         pool_contexts(cells),
@@ -144,6 +155,26 @@ def personalise(
         harmed=harmed,
         cleared=cleared,
         overall=_held_back(overall, ending),
+        findings=findings,
+    )
+
+
+def _without_end(
+    plan: Plan, cells: Cells, days: float, rng: np.random.Generator, draws: int, recent: Recent
+) -> Personalised:
+    overall, findings, weights = review_recent(plan, cells, days, rng, draws, recent)
+    return Personalised(
+        weights=weights,
+        verdict="collecting",
+        arm=-1,
+        progress=0.0,
+        days_to_wait=0.0,
+        active=overall.active,
+        harmed=overall.harmed,
+        cleared=overall.cleared,
+        waiting=False,
+        undecided=False,
+        overall=overall,
         findings=findings,
     )
 
