@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from experiments.stats.aggregates.cells import FIELDS, Cells, Flags, Indices
 from experiments.stats.aggregates.times import Times
 
-MOST_ROWS = 500
+MOST_ROWS = 300
 # The last arms to retire are still read: live arms may have met each other only through them.
 WITNESSES = 8
 ROWS_TO_RANK = 50

@@ -60,7 +60,7 @@ class Stretch:
 
 
 def stretch_rows(rows: int) -> list[slice]:
-    """Oldest first. The newest rows stand alone, and 500 rows make 20 stretches."""
+    """Oldest first. The newest rows stand alone, and 300 rows make 19 stretches."""
     back = [0]
     while back[-1] < rows:
         back.append(min(max(back[-1] + 1, int(back[-1] * GROWTH + 0.5)), rows))
