@@ -6,19 +6,20 @@ import numpy as np
 from django.db.models import Q
 
 from experiments.models import Arm, Experiment, Period
-from experiments.stats import METHODS
+from experiments.stats import ALL_METHODS
 from experiments.stats.aggregates.arrays import normalise
 from experiments.stats.aggregates.cells import Floats
 
 # The experiments whose method may have moved traffic.
 MOVED = Q(
-    method__in=[name for name, method in METHODS.items() if method.adaptive], period__number__gt=1
+    method__in=[name for name, method in ALL_METHODS.items() if method.adaptive],
+    period__number__gt=1,
 )
 
 
 def has_moved(experiment: Experiment) -> bool:
     period = experiment.period
-    return METHODS[experiment.method].adaptive and period is not None and period.number > 1
+    return ALL_METHODS[experiment.method].adaptive and period is not None and period.number > 1
 
 
 def gain_from_moving(

@@ -17,6 +17,7 @@ from experiments.serving.context_weights import DIGITS, codes_of
 from experiments.stats import Personalised, Review
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Floats
+from experiments.stats.decision.leaders import describe_gain
 from experiments.stats.results import (
     AttributeResult,
     GroupResult,
@@ -115,6 +116,12 @@ class ContextReview:
         """`results` are of one arm for everyone. `weights` are those in force from now on."""
         found = self._describe(weights, is_final=self.found.verdict != "collecting" and not is_held)
         results = replace(results, personalisation=found, **self._costs(results))
+        if results.always_on:
+            if found.rule and not is_held:
+                text = f"Each group has its own leader now: {found.rule}."
+                text += describe_gain(results.always_on.relative_gain)
+                results = replace(results, verdict=replace(results.verdict, text=text))
+            return results
         if results.verdict.kind == "collecting":
             results = self._with_progress(results)
         if is_held or not self.lines:

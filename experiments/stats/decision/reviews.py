@@ -97,7 +97,7 @@ def review(
     method = plan.rules
     if not method.ends:
         seen = look_at_now(plan, cells, early, days, times, active, rng, int(draws), lateness)
-        return _without_end(plan, seen, guards)
+        return review_without_end(plan, seen, guards)
     fit = estimate(cells).facing(plan.higher_is_better)
     shape = fit.count.shape
     age = np.broadcast_to(np.asarray(days, dtype=float), shape[:-1])
@@ -166,7 +166,7 @@ def review(
     )
 
 
-def _without_end(plan: Plan, look: MovingLook, guards: Sequence[Guard]) -> Review:
+def review_without_end(plan: Plan, look: MovingLook, guards: Sequence[Guard]) -> Review:
     memory, no = look.memory, np.zeros(look.days.shape, dtype=bool)
     harmed, cleared = judge_lately(guards, look)
     look = replace(look, active=look.active & ~harmed.any(-2))
