@@ -90,6 +90,13 @@ def test_a_starved_arm_whose_outcomes_come_late_is_not_thought_to_have_fallen():
     assert found.weights[0] > 0.6
 
 
+def test_a_metric_that_may_yet_be_taken_back_steers_by_closed_windows_alone():
+    count = np.full((20, 2), 5_000)
+    early = rates_of(count, count * np.repeat([[0.1, 0.07], [0.1, 0.5]], 10, 0))
+    plan, rng = Plan("always_on", 0.002, steers_early=False), np.random.default_rng(0)
+    assert review(plan, early[:10], 20, rng, early=early).weights[0] > 0.9
+
+
 def test_a_lag_that_is_usual_in_the_newest_row_raises_no_doubt():
     count = np.tile([[5_000, 5_000]] * 10 + [[9_990, 10]] * 10, 1)
     hits = count * [0.1, 0.07]

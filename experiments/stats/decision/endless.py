@@ -33,10 +33,18 @@ def look_at_now(
     lateness: Lateness,
 ) -> MovingLook:
     enrolled = early or cells
-    memory = Memory.of(enrolled.count, active, cells.count.shape[-2])
     times = times or Times.filling(enrolled.count.shape[-2], days, np.zeros(1))
     if not cells.count.shape[-2] <= enrolled.count.shape[-2] == times.periods:
         raise ValueError("early must have every period of cells, and times every period of both.")
+    if not plan.steers_early:
+        is_seen = cells.count.any((*range(cells.count.ndim - 2), -1))
+        rows = len(np.trim_zeros(is_seen, "b"))
+        enrolled = cells = cells[..., :rows, :]
+        early, times = (
+            None,
+            replace(times, start=times.start[..., :rows], length=times.length[..., :rows]),
+        )
+    memory = Memory.of(enrolled.count, active, cells.count.shape[-2])
     closed = memory.cells(cells)
     recent = memory.cells(early) if early else closed
     fit = estimate(recent).facing(plan.higher_is_better)
