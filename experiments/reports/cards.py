@@ -81,7 +81,7 @@ def card_for(entry: Entry, time_zone: str) -> Card:
             *(change.text for change in results.changes),
             *funnel_lines(results.metric, arms),
             *filter(None, [still_to_come(results.metric, results.arms)]),
-            *filter(None, [always_on and always_on.pace]),
+            *filter(None, [always_on.pace if always_on else ""]),
             *factor_lines(results),
             *personalisation_lines(results),
         ],

@@ -30,7 +30,7 @@ class Percent(Number):
     def prepare_value(self, value: Any) -> Any:
         return f"{100 * value:.10g}" if isinstance(value, float) else value
 
-    def to_python(self, value: Any) -> float | None:
+    def to_python(self, value: Any) -> Any:
         if isinstance(value, float):  # a field that is fixed gives its stored value
             return value
         typed = super().to_python(value)

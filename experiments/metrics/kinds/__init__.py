@@ -41,7 +41,8 @@ def event_kinds() -> dict[str, Kind]:
 def kind_of(metric: Any) -> Kind:
     """Of a metric, or of what stands for one in stored results, which hold only its name."""
     kind = KINDS[metric.kind]
-    return kind.net if kind.net and getattr(metric, "subtract_event", "") else kind
+    subtracts = bool(getattr(metric, "subtract_event", ""))
+    return kind.net if kind.net and subtracts else kind
 
 
 def is_rate(metric: Any) -> bool:

@@ -31,7 +31,8 @@ Rows = Sequence[Sequence[Any]]
 
 def read_sums(definition: TallySpec, query: Query) -> Moments:
     """By period, before any are folded together."""
-    merged, parts = Moments.combine([]), []
+    merged = Moments.combine([])
+    parts: list[Moments] = []
     with connection.chunked_cursor() as cursor:
         cursor.execute(*query)
         while rows := cursor.fetchmany(ROWS_AT_ONCE):

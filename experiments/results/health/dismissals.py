@@ -19,7 +19,7 @@ from .inheritance import inheritance_of
 # A dismissal allows for this much growth, so that noise does not undo it.
 GROWTH = 1.5
 # These turn serious only because a verdict is due, so an early answer to them stands.
-QUESTIONS = {"silent_guardrail"}
+QUESTIONS = {"silent_guardrail", "silent_event"}
 
 
 def dismiss(

@@ -59,7 +59,7 @@ class Lists:
 
     @property
     def totals(self) -> Floats:
-        return np.bincount(self.owners, self.numbers, len(self.lengths))
+        return np.bincount(self.owners, self.numbers, len(self.lengths)).astype(float)
 
 
 @dataclass(frozen=True)

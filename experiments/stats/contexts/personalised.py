@@ -126,7 +126,7 @@ def personalise(
     )
     findings = fit_contexts(overall.look, cells, enrolled, codes, ordered, rng, draws)
     steering = findings
-    if early is not None:
+    if early is not None and plan.steers_early:
         steering = fit_contexts(overall.open_look, early, early, codes, ordered, rng, draws)
     steering = steering.linked(cells)
     if days >= plan.max_days or (not plan.adaptive and overall.verdict != "collecting"):
