@@ -83,6 +83,11 @@ class Measurement:
         return self.everyone.by_cell(self.everyone.sums[COUNT], (self.periods, len(self.arms)))
 
     @property
+    def drawn(self) -> Floats:
+        """What the weights were applied to, shaped (periods, arms): units, or their accounts."""
+        return self.counts
+
+    @property
     def weight_shifts(self) -> Floats:
         """How far each fold's mean weights lie from its first ones, shaped (periods, arms)."""
         balance = folds.only_balance(self._segment(0))

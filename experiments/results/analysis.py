@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from experiments.metrics import tallies
+from experiments.metrics.account_measurements import AccountMeasurement
 from experiments.metrics.context_measurements import ContextMeasurement, cells_by_context
 from experiments.metrics.kinds import is_rate
 from experiments.metrics.measurements import Measurement
@@ -43,6 +44,7 @@ from experiments.stats.results import (
 from manyarm_rules.spec import RuleLine
 
 from . import health
+from .accounts import enrolment, with_accounts
 from .arrival import Arrival
 from .cadence import counts_so_far
 from .gains import gain_from_moving, has_moved
@@ -79,6 +81,13 @@ class Analysis:
         titles = (p.title for p in self.problems if p.holds)
         return "; ".join(title[0].lower() + title[1:] for title in titles)
 
+    @property
+    def accounts_to_wait(self) -> int:
+        """Where accounts are drawn, how many more must come before the weights may move."""
+        if isinstance(self.primary, AccountMeasurement) and self.plan.adaptive:
+            return self.primary.accounts_to_wait
+        return 0
+
     def harms_segment(self, index: int) -> bool:
         return any(self.arms[index].key in segment.harmed for segment in self.segments)
 
@@ -92,6 +101,7 @@ class Analysis:
     ) -> Results:
         """The results as they stand once `weights` are in force and those arms are retired."""
         primary = self.primary
+        by_account = primary if isinstance(primary, AccountMeasurement) else None
         results = summarise(
             self.plan,
             self.review,
@@ -101,6 +111,7 @@ class Analysis:
             early=primary.early.cells,
             held=self.held,
             weights=weights,
+            enrolment=by_account and enrolment(by_account, self.days),
         )
         results = replace(
             results,
@@ -118,6 +129,9 @@ class Analysis:
         if self.contexts:
             by_context = self.contexts.served[-1] if by_context is None else by_context
             results = self.contexts.added_to(results, by_context, is_held=bool(self.held))
+        if by_account:
+            attribute = self.experiment.randomise_by
+            results = with_accounts(results, by_account, attribute, is_held=bool(self.held))
         if factors := self.experiment.factors:
             results = with_factors(results, self.review, list(factors))
         return with_harm_named(results)
@@ -181,9 +195,11 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
             tally = tallies.tally(spec, replace(marks, complete_us=arrival.complete_us(metric)))
             if metric == experiment.metric and counts_so_far(experiment):
                 tally = tally.as_closed([arm.index for arm in arms if arm.retired_at])
-            measured[metric] = measurement(
-                metric, arms, len(periods), tally.by_fold(firsts), rulings
-            )
+            tally = tally.by_fold(firsts)
+            if experiment.randomise_by:
+                measured[metric] = AccountMeasurement.of(metric, arms, periods, tally, rulings)
+            else:
+                measured[metric] = measurement(metric, arms, len(periods), tally, rulings)
         return measured[metric]
 
     primary = measure(experiment.metric, splits)
@@ -228,6 +244,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         secondary,
         marks,
         would_ship=bool(reviewed.arm > 0) or ships_rule,
+        chosen=int(reviewed.arm),
         weights_by_context=contexts.served if contexts else None,
         arrival=arrival,
     )

@@ -1,12 +1,13 @@
 """When an experiment's cells ran, by the calendar and by each arm's own clock."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
 
 from experiments.durations import DAY_US
+from experiments.metrics.account_measurements import AccountMeasurement
 from experiments.metrics.measurements import Measurement
 from experiments.metrics.tallies import utc_offset_us
 from experiments.models import Arm, Experiment, Pause, Period
@@ -34,6 +35,9 @@ class History:
     def times(self, measurement: Measurement) -> Times:
         """Each row of its cells is the part of one period that lies in one day."""
         period, day = measurement.rows
+        if isinstance(measurement, AccountMeasurement):  # whose rows each span the whole test
+            days = self.experiment.days_running(self.now)
+            return replace(Times.filling(len(period), days, self.arm_days), is_pooled=True)
         offset = utc_offset_us(self.experiment)
         midnight = day * DAY_US - offset
         edges = [*(one.started_at for one in self.periods), self.now]

@@ -31,6 +31,7 @@ class Observed:
     total: float = 0.0
     mean: float | None = None
     retired: bool = False
+    accounts: int | None = None  # where it is randomised by account
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -311,6 +312,17 @@ class AlwaysOn:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AccountSummary:
+    """`effective_units` unrelated ones would tell as much as those whose windows have closed."""
+
+    attribute: str
+    accounts: int
+    largest_share: float  # of all units
+    likeness: float | None  # the correlation between colleagues' outcomes; None until arms compare
+    effective_units: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Results:
     verdict: Verdict
     arms: tuple[ArmResult, ...]
@@ -331,6 +343,7 @@ class Results:
     changes: tuple[LiftChange, ...] = ()
     always_on: AlwaysOn | None = None
     personalisation: Personalisation | None = None
+    accounts: AccountSummary | None = None
     factors: tuple[FactorResult, ...] = ()
     interactions: tuple[Interaction, ...] = ()
     best_combination: Combination | None = None

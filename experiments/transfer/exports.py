@@ -216,6 +216,7 @@ def _outcomes(experiment: Experiment, marks: tallies.Marks) -> Rows:
         "window",
         *figures,
         *([details.column] if details else []),
+        *(["account"] if definition.by_account else []),
     )
     windows = {window.value: window.name.lower() for window in Window}
     windows[Window.OPEN_BUT_PAUSED] = windows[Window.AWAITED] = "open"
@@ -228,8 +229,17 @@ def _outcomes(experiment: Experiment, marks: tallies.Marks) -> Rows:
                 outcomes = details.outcomes(definition.y, np.array(values, float)[:, 0], lists)
                 exported = details.exported(definition.y, lists)
                 values = list(zip(outcomes.tolist(), exported, strict=True))
+            if definition.by_account:
+                accounts = _accounts_of(experiment, [row[0] for row in rows])
+                values = [(*own, account) for own, account in zip(values, accounts, strict=True)]
             for (unit, exposed_us, period, arm, window, *_), own in zip(rows, values, strict=True):
                 yield (unit, arms[arm].key, _time(exposed_us), period, windows[window], *own)
+
+
+def _accounts_of(experiment: Experiment, units: list[str]) -> list[str | None]:
+    enrolled = Assignment.objects.filter(experiment=experiment, unit__in=units)
+    keys = dict(enrolled.values_list("unit", "account__key"))
+    return [keys.get(unit) for unit in units]
 
 
 TABLES: dict[str, Callable[[Experiment, tallies.Marks], Rows]] = {

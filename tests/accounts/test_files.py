@@ -1,5 +1,8 @@
 """Accounts in exports, bundles and other tools' files."""
 
+import csv
+import io
+
 import pytest
 from django.utils import timezone
 
@@ -32,6 +35,17 @@ def test_a_bundle_carries_the_accounts_and_gives_the_same_intervals(move):  # no
     assert after.accounts.accounts == 40
     assert list(after.arms[1].lift_interval) == pytest.approx(before.arms[1].lift_interval)
     assert all(ask(f"new-{name}", name, 49).arm == arm for name, arm, _ in rows[::20])
+
+
+def test_exported_outcomes_name_each_users_account():
+    experiment = open_test()
+    rows = work_a_day(experiment, companies(12), 1)
+    update(experiment, 24)
+
+    table = csv.DictReader(io.StringIO(exported(experiment, "outcomes").decode("utf-8-sig")))
+
+    found = sorted((row["account"], row["arm"], float(row["outcome"])) for row in table)
+    assert found == sorted((name, arm, value > 0) for name, arm, value in rows)
 
 
 def test_an_export_of_assignments_imports_with_its_accounts():

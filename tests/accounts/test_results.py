@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.account_worlds import TUNING
 from benchmarks.accounts import bootstrap_error, play
+from experiments.design import lifecycle
 from experiments.events import ingest
 from experiments.events.erasure import erase
 from experiments.metrics import tallies
@@ -246,3 +247,21 @@ def test_a_fade_is_measured_without_bias_and_seldom_found_where_there_is_none():
 
     assert abs(np.mean(errors)) < 0.2
     assert 0.8 < np.std(errors) < 1.15
+
+
+@pytest.mark.parametrize(
+    "kind", [{}, {"kind": "quantile", "quantile": 0.5}, {"kind": "active_days"}]
+)
+def test_updates_run_before_any_user_or_closed_window_and_with_an_arm_retired(kind):
+    make_metric(window_hours=48, **kind)
+    experiment = open_test(arms=("control", "green", "blue"))
+    assert "no units" in update(experiment, 1).verdict_text
+    work_a_day(experiment, companies(60), 2)
+    assert update(experiment, 24).results.accounts.likeness is None
+    work_a_day(experiment, companies(60), 60)
+    lifecycle.retire(experiment.pk, "blue", "", ACTOR, at(61))
+
+    results = update(experiment, 120).results
+
+    assert results.accounts.accounts == 60
+    assert results.arms[2].retired

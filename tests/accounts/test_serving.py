@@ -211,6 +211,7 @@ def test_the_look_up_and_the_code_to_copy_name_the_account(manager):
     [
         ({"members": ["a", "b"]}, "randomise_by"),
         ({"personalise_by": ["device"]}, "randomise_by"),
+        ({"method": "always_on"}, "randomise_by"),
         ({"randomise_by": " company"}, "randomise_by"),
         ({"segment_by": ["company"]}, "segment_by"),
         ({"group": "billing"}, "group"),

@@ -104,7 +104,11 @@ class FiguresForm(forms.Form):
             self.fields["change_unit"] = forms.ChoiceField(
                 label="Measured in", choices=units, required=False
             )
-        if not experiment.randomise_by:
+        if experiment.randomise_by:  # nothing is played, so no gain is asked for
+            self.fields["lift"] = forms.TypedChoiceField(
+                required=False, empty_value=1, choices=LIFTS, coerce=int
+            )
+        else:
             for name in ("expected_accounts", *ACCOUNT_SHARES):
                 del self.fields[name]
         if experiment.factors:
@@ -169,7 +173,8 @@ class FiguresForm(forms.Form):
 
     @property
     def basics(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in CHANGES]
+        apart = (*CHANGES, "lift") if self.experiment.randomise_by else CHANGES
+        return [field for field in self if field.name not in apart]
 
     @property
     def changes(self) -> list[forms.BoundField]:

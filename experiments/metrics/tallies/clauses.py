@@ -95,7 +95,7 @@ def observations(
     events = ", ".join(map(parameters.add, definition.events))
     earliest_us = min(y.start_us, x.start_us) - (0 if definition.has_history else COARSEST_US)
     in_time = f"""
-        o.occurred_us >= a.exposed_us + {earliest_us}
+        o.occurred_us >= {_history_anchor(definition)} + {earliest_us}
         AND o.occurred_us < {latest_exposure(definition)} + {definition.span_us}
         AND o.occurred_us + 0 <= {marks.now_us} AND o.id + 0 <= {marks.observation}
         AND (o.removal IS NULL OR o.removal + 0 > {marks.observation})
@@ -115,7 +115,7 @@ def values(definition: TallySpec, marks: Marks, parameters: Parameters) -> str:
     columns = [f"{kind_of(y).aggregate.format_map(of_y)} AS y"]
     if definition.is_ratio or definition.has_history:
         # An arm can change who signs in, so history that a link brings would not predate the arm.
-        in_history = partial(_in_history, own_id=_has_links(definition, marks))
+        in_history = partial(_in_history, definition, own_id=_has_links(definition, marks))
         of_x = _terms(definition, x, parameters, in_window if definition.is_ratio else in_history)
         columns.append(f"{kind_of(x).aggregate.format_map(of_x)} AS x")
     else:
@@ -133,8 +133,16 @@ def _in_window(definition: TallySpec, measure: Measure) -> str:
     return f"{begun} AND o.occurred_us + 0 < {latest_exposure(definition)} + {measure.end_us}"
 
 
-def _in_history(measure: Measure, *, own_id: bool) -> str:
-    before = f"{LATEST} - a.exposed_us < {measure.end_us}"
+def _history_anchor(definition: TallySpec) -> str:
+    """The moment that history is reckoned back from. No exposure is before it."""
+    if definition.has_history and definition.history_ends_us:
+        ends = definition.history_ends_us
+        return f"(CASE WHEN a.exposed_us < {ends} THEN a.exposed_us ELSE {ends} END)"
+    return "a.exposed_us"
+
+
+def _in_history(definition: TallySpec, measure: Measure, *, own_id: bool) -> str:
+    before = f"{LATEST} - {_history_anchor(definition)} < {measure.end_us}"
     return f"{before} AND o.unit = a.unit" if own_id else before
 
 

@@ -31,10 +31,11 @@ def outcomes(
     repeats, units = clauses.without_repeats(definition, marks, chosen)
     segments = clauses.segments(definition, parameters)
     keys = ", ".join(["period", "local_day", "arm", "state", "context", *segments])
+    context = context_column(definition.codings, parameters)
     columns = f"""
         a.period, (a.exposed_us + {definition.utc_offset_us}) / {DAY_US} AS local_day, a.arm,
         {clauses.window(definition, marks)} AS state,
-        {context_column(definition.codings, parameters)} AS context
+        {"a.account_id" if definition.by_account else context} AS context
     """ + "".join(f", {code} AS {name}" for name, code in segments.items())
     # The limit keeps SQLite from merging the two selects, and then reading attributes twice.
     everyone = f"""

@@ -96,6 +96,10 @@ class TallySpec:
     first_period: int = 1
     first_us: int = 0
     codings: Sequence[Coding] = ()  # where it is personalised, contexts are summed apart
+    # Where it is randomised by account, accounts are summed apart, and history ends at the launch:
+    # a later colleague may have felt the arm before being exposed.
+    by_account: bool = False
+    history_ends_us: int | None = None
 
     @property
     def span_us(self) -> int:
@@ -147,6 +151,7 @@ def specify_tally(
     linked = LinkedId.objects.persons_of(testers).values()
     imprecise = Assignment.objects.filter(experiment=experiment, precision_us__isnull=False)
     coarsest = imprecise.order_by("-precision_us")
+    launch = experiment.started_at
     return TallySpec(
         experiment_id=experiment.pk,
         metric_id=metric.pk,
@@ -163,6 +168,8 @@ def specify_tally(
         exposure_precision_us=coarsest.values_list("precision_us", flat=True).first() or 0,
         erasures=experiment.erasures,
         codings=codings,
+        by_account=bool(experiment.randomise_by),
+        history_ends_us=to_microseconds(launch) if experiment.randomise_by and launch else None,
         hold_us=experiment.hold_us or 0,
     )
 
@@ -187,6 +194,8 @@ def sample_splits(experiment: Experiment, now: datetime) -> tuple[Split, ...]:
     sample = _sample(experiment, start_us, start_us + first_steps * step_us) if steps else []
     if len(sample) < SLICE_UNITS:
         sample = _sample(experiment, start_us, now_us + 1)
+    for attributes in sample:  # an account is in one arm, and has nothing to compare
+        attributes.pop(experiment.randomise_by, None)
     return choose_splits(sample, experiment.segment_by)
 
 

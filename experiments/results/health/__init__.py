@@ -8,6 +8,7 @@ from experiments.models import Experiment
 from experiments.stats.results import HealthProblem
 
 from . import (
+    accounts,
     assignment,
     contexts,
     events,
@@ -45,6 +46,8 @@ __all__ = [
 CHECKS: list[Callable[[Checkup], Iterable[HealthProblem]]] = [
     assignment.sample_ratio,
     assignment.imported_split,
+    accounts.dominant_account,
+    accounts.fading_lift,
     contexts.context_ratio,
     contexts.idle_attributes,
     persons.several_enrolments,

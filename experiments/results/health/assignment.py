@@ -18,7 +18,7 @@ from .inheritance import count_updates
 def sample_ratio(checkup: Checkup) -> Iterator[HealthProblem]:
     if checkup.experiment.is_pool:  # its members are dealt out in whole numbers, not drawn
         return
-    counts, weights, groupings = checkup.primary.counts, checkup.weights, _groupings(checkup)
+    counts, weights, groupings = checkup.primary.drawn, checkup.weights, _groupings(checkup)
     # The level falls with the root of the looks, so this shares it among the groupings.
     looks = (count_updates(checkup.experiment) + 1) * len(groupings) ** 2
     for labels, members in groupings:
@@ -44,7 +44,7 @@ def _groupings(checkup: Checkup) -> list[tuple[list[tuple[str, str]], Flags]]:
 
 def _describe(checkup: Checkup, mismatch: Mismatch, key: str, name: str) -> HealthProblem:
     experiment, periods = checkup.experiment, checkup.periods
-    when = ""
+    when, drawn = "", "accounts" if experiment.randomise_by else "units"
     if mismatch.period is not None:
         began = periods[mismatch.period].started_at
         time = "" if experiment.cadence == experiment.Cadence.NIGHTLY else f" at {began:%H:%M}"
@@ -58,7 +58,7 @@ def _describe(checkup: Checkup, mismatch: Mismatch, key: str, name: str) -> Heal
     return HealthProblem(
         check="sample_ratio",
         title="Traffic does not match the weights",
-        text=f"{name} has {mismatch.units:,} units{when}, where its weights "
+        text=f"{name} has {mismatch.units:,} {drawn}{when}, where its weights "
         f"should have given it about {mismatch.expected:,.0f}. The arms may hold different kinds "
         f"of people. Most likely {cause}.",
         serious=True,

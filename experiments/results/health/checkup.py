@@ -24,6 +24,7 @@ class Checkup:
     secondary: Sequence[Measurement]
     marks: Marks
     would_ship: bool  # the review has settled on a treatment
+    chosen: int  # the arm that it has settled on, or -1
     arrival: Arrival
     weights_by_context: Floats | None = None  # (periods, contexts, arms), where personalised
 

@@ -111,7 +111,13 @@ def _two_arms(checkup: Checkup, persons: Persons) -> Iterator[HealthProblem]:
     if moved + mixed <= SHOWN_SHARE * units:
         return
     sentences = []
-    if moved:
+    by_account = bool(checkup.experiment.randomise_by)
+    if moved and by_account:
+        sentences.append(
+            f"{moved:,} of {units:,} users came with two accounts that are in different arms, and "
+            "saw both. That favours no arm, but makes the lift look smaller than it is."
+        )
+    elif moved:
         sentences.append(
             f"An SDK reported another arm for {moved:,} of {units:,} units. Most likely it "
             "evaluates locally with a store that forgets arms, or that other processes do not "
@@ -128,7 +134,7 @@ def _two_arms(checkup: Checkup, persons: Persons) -> Iterator[HealthProblem]:
         check="two_arms",
         title="Units were seen in two arms",
         text=" ".join([*sentences, "Each counts once, under the first arm."]),
-        serious=moved >= max(FEW, SERIOUS_SHARE * units),
+        serious=moved >= max(FEW, SERIOUS_SHARE * units) and not by_account,
         extent={"share moved": moved / units, "share": (moved + mixed) / units},
     )
 
@@ -139,7 +145,7 @@ def _uneven_sign_in(checkup: Checkup, persons: Persons) -> Iterator[HealthProble
     Otherwise an arm gains other devices' outcomes where it came first, and loses its own units
     where it came later. Either would pass for an effect on the metric.
     """
-    if not persons:
+    if not persons or checkup.experiment.randomise_by:  # where ids are not drawn one by one
         return
     # Linked ids need not come evenly through a fold, or from each context, so each is held to the
     # weights that it was given.

@@ -133,6 +133,8 @@ def _no_traffic(experiment: Experiment, fact: str, days: float) -> HealthProblem
     cause = f"Most likely no code asks for an assignment with the key “{experiment.key}”"
     if not experiment.traffic:
         cause = "Its share of traffic is set to zero"
+    elif experiment.randomise_by:
+        cause += f", or requests lack the attribute “{experiment.randomise_by}”"
     elif experiment.targeting:
         cause += ", or requests lack the attributes that its targeting needs"
     return HealthProblem(

@@ -27,7 +27,7 @@ from .histograms import (
     value_at,
 )
 from .moments import ARM, COUNT, PERIOD, Integers, Moments
-from .outcomes import Outcomes
+from .outcomes import LinearisedOutcomes, Outcomes
 
 # In standard errors of an arm's share: the reach of the slope on either side, and the
 # least and the most that the slope toward the pooled quantile reaches.
@@ -109,9 +109,13 @@ class Fit:
 
     def above(self, positions: Floats | float, row: int) -> Floats:
         """A row of sums over the values above a position, or above each arm's own, by cell."""
+        above = self.histogram.sums[row] * self.part_above(positions)
+        return self.histogram.by_cell(above, self.shape)
+
+    def part_above(self, positions: Floats | float) -> Floats:
+        """The share of each group's values that lies above its arm's position."""
         own = np.broadcast_to(positions, self.shape[1])[self.histogram.keys[ARM]]
-        part = np.clip(self._bins[1] + 1 - own, 0, 1)
-        return self.histogram.by_cell(self.histogram.sums[row] * part, self.shape)
+        return np.clip(self._bins[1] + 1 - own, 0, 1)
 
     def surprise(self, positions: Floats) -> Floats:
         """Each cell's values above its arm's position, less those that the fit expects."""
@@ -179,13 +183,16 @@ def quantile_outcomes(units: Floats, histogram: Moments, share: float) -> Outcom
     squares = np.maximum(scale**2 * squares, divide(residual**2, count))
     # The values on the quantile's rarer side carry the information. A unit counts once.
     rarer = fit.above(0.0, LARGEST) if share < 0.5 else fit.above(positions, LARGEST)
-    return Outcomes(
-        Cells(
+    arm, in_group = histogram.keys[ARM], histogram.sums[COUNT]
+    return LinearisedOutcomes(
+        sizes=in_group * divide(units.sum(0), values)[arm],
+        totals=in_group * scale[arm] * fit.part_above(positions),
+        cells=Cells(
             count,
             count * quantiles + residual,
             count * quantiles**2 + 2 * quantiles * residual + squares,
             np.clip(rarer * min(1, 2 * share), 0, count),
-        )
+        ),
     )
 
 
