@@ -49,5 +49,7 @@ def fade(moments: Moments, shape: tuple[int, int], arm: int, *, is_ratio: bool) 
         return None
     pull = divide(np.where(own_arm == arm, fit.bearing, -fit.bearing), fit.bearing**2 @ weight)
     left_out = fit.residuals(accounts.total) / (1 - np.minimum(fit.leverage, MOST_LEVERAGE))
-    error = float(np.linalg.norm(pull * left_out))
+    # The jackknife alone is too small whenever the largest accounts happen to be ordinary.
+    usual = weight * np.mean(left_out**2 / weight)
+    error = float(np.sqrt(max(pull**2 @ left_out**2, pull**2 @ usual)))
     return Fade(float(pull @ accounts.total), error, 1 - float(so_far[last_early]))
