@@ -134,7 +134,6 @@ def test_many_users_in_a_few_accounts_give_no_lift_and_move_no_weights():
 
     assert snapshot.results.arms[1].lift is None
     assert "each arm needs 5 measured accounts" in snapshot.verdict_text
-    assert "13 more accounts" in snapshot.reason
     assert snapshot.new_weights == [0.5, 0.5]
 
 

@@ -9,7 +9,7 @@ from experiments.design import lifecycle
 from experiments.design.editing import edit_experiment
 from experiments.events.erasure import erase
 from experiments.events.expiry import expire
-from experiments.models import Account, Assignment, Conflict, ExclusionGroup
+from experiments.models import Account, Assignment, Conflict, ExclusionGroup, Experiment
 from experiments.serving import accounts
 from experiments.serving.links import link
 from tests.accounts.companies import ask, open_test, set_weights
@@ -188,6 +188,7 @@ def test_accounts_expire_with_their_users():
     experiment = green_then_control()
     lifecycle.ship(experiment.pk, "green", ACTOR, at(3))
     update(experiment, 4)
+    Experiment.objects.update(is_followed=False)
 
     expire(1, at(100))
 
