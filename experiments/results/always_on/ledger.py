@@ -20,8 +20,10 @@ class Ledger(Struct, frozen=True):
     first_period: Annotated[int, Meta(ge=1)] = 1  # updates read from here on
     units: int = 0  # before that period
     responders: int = 0
-    # The gain over an even split, and what that split would have given. They have been counted
-    # for the periods before `counted_period`, and for `counted_units` of that one's.
+    total: float = 0.0
+    # The gain over an even split, and what that split would have given, by the outcomes that
+    # had come at the time. They have been counted for the periods before `counted_period`, and
+    # for `counted_units` of that one's.
     gain: float = 0.0
     even_total: float = 0.0
     counted_period: int = 1

@@ -58,6 +58,7 @@ class Standing:
             first_period=periods[forgotten].number,
             units=old.units + round(units[:forgotten].sum()),
             responders=old.responders + round(_responders(self.primary)[:forgotten].sum()),
+            total=old.total + float((units * self._levels)[:forgotten].sum()),
             gain=old.gain + gain,
             even_total=old.even_total + even_total,
             counted_period=periods[-1].number,
@@ -74,7 +75,7 @@ class Standing:
             verdict=Verdict("collecting", None, say_who_leads(self.review, arms, share, held)),
             arms=arms,
             days=days,
-            saved=ledger.gain if leader or ledger.gain else None,
+            saved=self._gain if leader or ledger.gain else None,
             always_on=AlwaysOn(
                 leader=leader.key if leader else None,
                 relative_gain=share,
@@ -106,17 +107,36 @@ class Standing:
     def _forgotten(self) -> int:
         return folds_to_forget(self.experiment, self.scope.periods, self.now)
 
+    @cached_property
+    def _levels(self) -> Floats:
+        """Each fold's mean outcome so far."""
+        cells, fold = self.primary.early.cells, self.primary.rows[0]
+        total, count = (
+            np.bincount(fold, sums.sum(-1), self.primary.periods)
+            for sums in (cells.total, cells.count)
+        )
+        return divide(total, count) + cells.offset
+
+    @property
+    def _gain(self) -> float:
+        """Where effects are in proportion to levels, it grows with outcomes that came later."""
+        ledger, scale = self.ledger, self._look.scale
+        if not scale.is_relative:
+            return ledger.gain
+        total = Ledger.of(self.experiment).total + self.primary.counts.sum(-1) @ self._levels
+        return ledger.gain * float(divide(total, ledger.even_total + scale.sign * ledger.gain))
+
     def _new_gain(self, old: Ledger) -> tuple[float, float]:
         """For the units that have come since the last update, by the arms' worth as it now stands.
 
         It reads the weights, never the arms' counts, whose luck is no gain of the method's.
         """
         look, periods = self._look, self.scope.periods
-        if not look.fit.ready:
-            return 0.0, 0.0
         numbers, units = np.array([one.number for one in periods]), self.primary.counts.sum(-1)
         new = units * (numbers >= old.counted_period)
         new = np.maximum(new - old.counted_units * (numbers == old.counted_period), 0)
+        if not look.fit.ready:
+            return 0.0, float(new @ self._levels)
         if self.contexts:
             findings = self.contexts.found.findings
             served, stake = self.contexts.served, findings.stake
@@ -124,7 +144,7 @@ class Standing:
         else:
             served, stake = np.array([[one.weights] for one in periods]), np.ones(1)
             effects = look.belief.mean[None]
-        means = look.means_given(look.memory.widened(effects), served)
+        means = look.means_given(look.memory.widened(effects), served, self._levels[:, None])
         actual = np.vecdot(served, means) @ stake
         even = np.vecdot(normalise(served > 0), means) @ stake
         return float(new @ np.round(actual - even, 12)) * look.scale.sign, float(new @ even)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from experiments.stats.aggregates.arrays import normalise
 from experiments.stats.always_on.filters import SPEEDS
 from experiments.stats.estimation.posteriors import WIDEN
 from experiments.stats.methods.always_on import MovingLook
@@ -29,7 +28,7 @@ def compare_now(
     gap = belief.average(apart)
     spread = belief.parts.against(np.zeros(len(apart), np.intp)) ** 2 + (apart - gap) ** 2
     margin = Z * np.sqrt(belief.average(spread))
-    control = float(look.means_given(belief.mean, normalise(look.cells.count[-1:].sum(0)))[0])
+    control = float(look.means_now[0])
     ends = np.array([gap - margin, gap, gap + margin])
     lifts = scale.sign * ends * scale.unit
     if scale.is_relative:

@@ -21,6 +21,10 @@ from .common.method import FLOOR, Choice, Method
 # What is learned is taken to pay for as long as the rows that are read have run, and these more.
 UPDATES_AHEAD = 24
 PACE_ROWS = 24  # the latest, which give the traffic of an update
+LEVEL_OUTCOMES = 50
+# A starved arm's ratio to a fallen leader can be far out, so its mean is kept within this many
+# times the level.
+HIGHEST_MEAN = 2
 
 
 @dataclass(frozen=True)
@@ -65,18 +69,24 @@ class MovingLook(Look):
     def expected_loss(self) -> Floats:
         return self.memory.widened(self.contest.expected_loss * self.scale.unit[..., None])
 
-    def means_given(self, effects: Floats, served: Floats) -> Floats:
-        """One run's arm means, where units that are shared out by `served` have today's level.
+    @property
+    def means_now(self) -> Floats:
+        """One run's arm means, at the level of the latest closed windows, if enough have closed."""
+        closed = self.closed[self.closed.count.any(-1)]
+        spans = (closed[-1:], closed[-PACE_ROWS:])
+        cells = next((one for one in spans if one.nonzero.sum() >= LEVEL_OUTCOMES), self.cells)
+        served = normalise(cells.count.sum(0))
+        return self.means_given(self.belief.mean, served, estimate(cells).level)
 
-        That is the level of the latest closed windows or, with too few of those, of all units.
-        """
-        lately = estimate(self.closed[-PACE_ROWS:])
-        level, scale = lately.level if lately.ready else self.fit.level, self.scale
+    def means_given(self, effects: Floats, served: Floats, level: Floats) -> Floats:
+        """One run's arm means, where units that were shared out by `served` had this level."""
+        scale, level = self.scale, level[..., None]
         if not scale.is_relative:
             apart = effects - np.vecdot(served, effects)[..., None]
             return level + scale.sign * scale.unit * apart
         factors = np.exp(scale.upward * effects)
-        return level * divide(factors, np.vecdot(served, factors)[..., None])
+        most = HIGHEST_MEAN * np.maximum(abs(level), scale.unit)
+        return np.clip(level * divide(factors, np.vecdot(served, factors)[..., None]), -most, most)
 
     def track(self, cells: Cells, terms: Terms) -> Mixture:
         """For these same units, shaped (..., contexts, rows, arms)."""
