@@ -94,7 +94,7 @@ def _end_us(experiment: Experiment) -> int:
 
 
 def _enrolled_twice(experiment: Experiment) -> Persons:
-    if experiment.is_pool or not LinkedId.objects.exists():
+    if experiment.is_pool or experiment.is_always_on or not LinkedId.objects.exists():
         return []
     with connection.cursor() as cursor:
         attributes = "a.attributes" if experiment.personalise_by else "NULL"

@@ -10,6 +10,7 @@ from experiments.durations import is_short, own_day
 from experiments.metrics.events import parts_of
 from experiments.models import Experiment
 from experiments.models.imports import Import
+from experiments.results.always_on.ledger import Ledger
 from experiments.stats.results import HealthProblem
 from experiments.wording import time_span
 
@@ -29,7 +30,9 @@ FALL, LEAST_EXPECTED = 0.25, 30
 
 def falls(checkup: Checkup) -> Iterator[HealthProblem]:
     experiment, primary = checkup.experiment, checkup.primary
-    reading = Reading(checkup.days, primary.units, primary.responders, experiment.traffic)
+    earlier_on = Ledger.of(experiment)
+    units, responders = earlier_on.units + primary.units, earlier_on.responders + primary.responders
+    reading = Reading(checkup.days, units, responders, experiment.traffic)
     if experiment.status != Experiment.Status.RUNNING:
         return
     longest = experiment.max_days
@@ -86,6 +89,8 @@ def _observation_fall(
         median(span.responders / max(span.units, 1) for span in earlier) * latest.units,
     )
     if expected >= LEAST_EXPECTED and latest.responders < FALL * expected:
+        is_always_on = checkup.experiment.is_always_on
+        also = "the leading arm has fallen, " * is_always_on
         a_day = expected / latest.days
         fallen = takewhile(lambda span: span.responders < FALL * a_day * span.days, spans)
         yield HealthProblem(
@@ -93,8 +98,9 @@ def _observation_fall(
             title="Observations have fallen suddenly",
             text=f"{max(latest.responders, 0):,} units gained an outcome in {lately}, where "
             f"about {expected:,.0f} usually do. Most likely a release broke the tracking of the "
-            "event, or a batch of observations is late.",
-            serious=True,
+            f"event, {also}or a batch of observations is late.",
+            # Holding an always-on test's weights would keep its traffic on a leader that fell.
+            serious=not is_always_on,
             extent={"days": sum(span.days for span in fallen)},
         )
 
