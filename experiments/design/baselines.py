@@ -1,6 +1,7 @@
 """A metric's level, spread and traffic today, estimated from a bounded sample of history."""
 
 import math
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -17,10 +18,10 @@ from experiments.models import Arm, Assignment, Experiment, Metric
 from experiments.models.fields import to_microseconds
 from experiments.stats.aggregates.moments import ARM, CONTEXT, DAY, PERIOD, WINDOW, Moments, Window
 
-from .senders import Senders, as_if_enrolled, recent_senders
+from .senders import SAMPLE_UNITS, Senders, as_if_enrolled, recent_senders
 
 FEWEST_UNITS = 100
-SLICES, SLICE_UNITS = 10, 500
+SLICES, SLICE_UNITS = 10, 5_000
 COUNTED_UNITS = 100_000
 EXPERIMENTS_TRIED = 3
 
@@ -76,12 +77,7 @@ def _from_experiment(experiment: Experiment, metric: Metric, now: datetime) -> B
         return None
     units = units.filter(exposed_us__gte=last_us - 7 * DAY_US).order_by("exposed_us")
     first_us = units.values_list("exposed_us", flat=True)[0]
-    edges = [first_us + (last_us + 1 - first_us) * step // SLICES for step in range(SLICES + 1)]
-    everyone = Assignment.objects.filter(experiment=experiment).order_by("exposed_us")
-    ids: list[int] = []
-    for low, high in pairwise(edges):
-        exposed = everyone.filter(exposed_us__gte=low, exposed_us__lt=high)
-        ids += exposed.values_list("pk", flat=True)[:SLICE_UNITS]
+    ids = _sample(experiment, first_us, last_us)
     measured = measure_units(experiment, metric, ids, now)
     if len(ids) < FEWEST_UNITS or not measured.responders:
         return None
@@ -93,6 +89,20 @@ def _from_experiment(experiment: Experiment, metric: Metric, now: datetime) -> B
         daily_units=max(1, round(_daily_rate(units, first_us, last_us) / (share or 1))),
         source=f"{len(ids):,} units of the experiment {experiment}",
     )
+
+
+def _sample(experiment: Experiment, first_us: int, last_us: int) -> list[int]:
+    """Assignments' ids from all over that time.
+
+    They are drawn from many more, as an imported file may be sorted by arm or by outcome.
+    """
+    edges = [first_us + (last_us + 1 - first_us) * step // SLICES for step in range(SLICES + 1)]
+    everyone = Assignment.objects.filter(experiment=experiment).order_by("exposed_us")
+    ids: list[int] = []
+    for low, high in pairwise(edges):
+        exposed = everyone.filter(exposed_us__gte=low, exposed_us__lt=high)
+        ids += exposed.values_list("pk", flat=True)[:SLICE_UNITS]
+    return random.Random(0).sample(ids, min(len(ids), SAMPLE_UNITS))
 
 
 def _daily_rate(units: QuerySet[Assignment], first_us: int, last_us: int) -> float:

@@ -68,6 +68,11 @@ def test_an_experiments_units_are_preferred_as_they_include_the_silent(api, visi
     assert found == {"value": 2.6, "text": "Measured on 500 units of the experiment Checkout."}
 
 
+def test_units_that_came_at_once_in_the_order_of_their_outcomes_are_all_sampled(api):
+    observe(enrol(make_running(), named("unit", 2_000), 0)[:500], values=100)
+    assert preview(api, **REVENUE)["value"] == 25
+
+
 def test_it_says_why_a_value_is_missing_or_may_be_low(api, visitors):
     misspelt = [SHOES[0] | {"attribute": "categroy"}]
     assert preview(api, **REVENUE, filters=misspelt)["text"].endswith("Did you mean “category”?")

@@ -148,6 +148,6 @@ def _check(arms: Sequence[Sequence[Option]]) -> None:
     if len({len(arm) for arm in arms}) != 1 or not len(arms[0]):
         raise BadSetting("parts", "must give each arm one option of every factor.")
     for option in (option for arm in arms for option in arm):
-        is_number = isinstance(option, int | float | np.number | np.bool_) and abs(option) <= 1e15
-        if not (is_number or isinstance(option, str)):
+        is_number = isinstance(option, int | float | np.integer | np.floating | np.bool_)
+        if not (isinstance(option, str) or (is_number and abs(option) <= 1e15)):
             raise BadSetting("parts", f"must be text, flags or ordinary numbers, not {option!r}.")
