@@ -9,7 +9,7 @@ from tests.servers import ROOT
 
 NAMES = (
     *("assigning", "contention", "installation", "updates", "local_assignment"),
-    *("pages", "reports", "files", "sources", "review_speed", "trust", "segment_harm"),
+    *("pages", "reports", "files", "sources", "review_speed", "trust", "segment_harm", "accounts"),
     *("changing_effects", "personalising", "experiment_cost", "error_rates", "factors"),
     *("headline_cost", "long_history", "kind_errors", "minutely_load", "personalised_assignment"),
 )

@@ -132,9 +132,9 @@ def design_effects(
             for spread in (size * own, left_out**2, own * total_variance(size, likeness))
         )
         effects = np.maximum(divide(np.maximum(jackknife, modelled), alone), 1)
-    return effects * _student_correction(len(size) - float(fit.leverage.sum()))
+    return effects * student_correction(len(size) - float(fit.leverage.sum()))
 
 
-def _student_correction(freedom: float) -> float:
+def student_correction(freedom: float) -> float:
     """The square of Student's quantile over the normal one, by Fisher's expansion."""
     return (1 + (DECIDING_Z**2 + 1) / (4 * max(freedom - 1.5, 1))) ** 2

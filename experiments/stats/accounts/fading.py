@@ -12,7 +12,7 @@ from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.aggregates.moments import ARM, CONTEXT, COUNT, DAY, PERIOD, Moments, X, Y
 
-from .errors import MOST_LEVERAGE, Accounts, Fit
+from .errors import MOST_LEVERAGE, Accounts, Fit, student_correction
 from .outcomes import FEWEST_ACCOUNTS
 
 
@@ -49,7 +49,6 @@ def fade(moments: Moments, shape: tuple[int, int], arm: int, *, is_ratio: bool) 
         return None
     pull = divide(np.where(own_arm == arm, fit.bearing, -fit.bearing), fit.bearing**2 @ weight)
     left_out = fit.residuals(accounts.total) / (1 - np.minimum(fit.leverage, MOST_LEVERAGE))
-    # The jackknife alone is too small whenever the largest accounts happen to be ordinary.
-    usual = weight * np.mean(left_out**2 / weight)
-    error = float(np.sqrt(max(pull**2 @ left_out**2, pull**2 @ usual)))
+    equal_accounts = weight.sum() ** 2 / (weight @ weight)  # that these are worth
+    error = float(np.sqrt(pull**2 @ left_out**2 * student_correction(equal_accounts - 2)))
     return Fade(float(pull @ accounts.total), error, 1 - float(so_far[last_early]))
