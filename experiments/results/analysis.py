@@ -17,7 +17,7 @@ from experiments.metrics.context_measurements import ContextMeasurement, cells_b
 from experiments.metrics.kinds import is_rate
 from experiments.metrics.measurements import Measurement
 from experiments.models import Arm, Experiment, Guardrail, Metric, Period
-from experiments.models.fields import from_microseconds
+from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.stats import (
     Cells,
     Guard,
@@ -45,6 +45,9 @@ from manyarm_rules.spec import RuleLine
 
 from . import health
 from .accounts import enrolment, with_accounts
+from .always_on.delays import lateness_of
+from .always_on.scope import Scope
+from .always_on.standings import Standing, is_row_full
 from .arrival import Arrival
 from .cadence import counts_so_far
 from .gains import gain_from_moving, has_moved
@@ -53,6 +56,7 @@ from .personalising.harm import mark_harm_of_rule
 from .personalising.periods import codings_at, is_due_to_move
 from .personalising.reviews import ContextReview, codes_for_statistics
 from .times import History
+from .upkeep import news
 
 # With this many outcomes, the variance that sets a sample size is known to about a tenth.
 OUTCOMES_TO_FIX_SAMPLE = 100
@@ -61,6 +65,7 @@ OUTCOMES_TO_FIX_SAMPLE = 100
 @dataclass(frozen=True, kw_only=True)
 class Analysis:
     experiment: Experiment
+    scope: Scope
     arms: list[Arm]
     plan: Plan
     days: float
@@ -74,6 +79,8 @@ class Analysis:
     history: History
     review: Review
     contexts: ContextReview | None = None  # where it is personalised
+    standing: Standing | None = None  # where it is always on
+    is_row_full: bool = False  # so that the next period is to begin, whatever its weights
 
     @property
     def held(self) -> str:
@@ -102,17 +109,7 @@ class Analysis:
         """The results as they stand once `weights` are in force and those arms are retired."""
         primary = self.primary
         by_account = primary if isinstance(primary, AccountMeasurement) else None
-        results = summarise(
-            self.plan,
-            self.review,
-            primary.closed.cells,
-            arms=primary.observed,
-            days=self.days,
-            early=primary.early.cells,
-            held=self.held,
-            weights=weights,
-            enrolment=by_account and enrolment(by_account, self.days),
-        )
+        results = self._summary(weights, by_account)
         results = replace(
             results,
             arms=tuple(
@@ -120,7 +117,6 @@ class Analysis:
                 for arm, row in zip(self.arms, results.arms, strict=True)
             ),
             metric=primary.summary,
-            saved=self._gain(results),
             guardrails=tuple(map(self._guardrail_result, range(len(self.guardrails)))),
             secondary=tuple(map(self._secondary_result, self.secondary)),
             segments=self.segments,
@@ -134,7 +130,23 @@ class Analysis:
             results = with_accounts(results, by_account, attribute, is_held=bool(self.held))
         if factors := self.experiment.factors:
             results = with_factors(results, self.review, list(factors))
-        return with_harm_named(results)
+        return self.standing.trimmed(results) if self.standing else with_harm_named(results)
+
+    def _summary(self, weights: list[float], by_account: AccountMeasurement | None) -> Results:
+        if self.standing:
+            return self.standing.results(weights, self.days, self.held)
+        results = summarise(
+            self.plan,
+            self.review,
+            self.primary.closed.cells,
+            arms=self.primary.observed,
+            days=self.days,
+            early=self.primary.early.cells,
+            held=self.held,
+            weights=weights,
+            enrolment=by_account and enrolment(by_account, self.days),
+        )
+        return replace(results, saved=self._gain(results))
 
     def _secondary_result(self, measured: Measurement) -> SecondaryResult:
         changes = replace(self.review.look.changes, times=self.history.times(measured))
@@ -171,9 +183,8 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     # Marks come next: all that had arrived is under them, and every row under them names an arm
     # and a period that are read below.
     marks = tallies.read_marks(now)
-    periods = list(experiment.periods.filter(fold=None))
-    firsts = [period.number - 1 for period in periods]
-    arms = list(experiment.arms.all())
+    scope = Scope.of(experiment)
+    periods, arms, first = scope.periods, scope.arms, scope.periods[0]
     testers = list(experiment.testers.values_list("unit", flat=True))
     rulings = list(experiment.rulings.all())
     splits = tallies.sample_splits(experiment, now)
@@ -192,10 +203,13 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
                 pauses_until_us=marks.now_us,
                 codings=codings,
             )
+            spec = replace(
+                spec, first_period=first.number, first_us=to_microseconds(first.started_at)
+            )
             tally = tallies.tally(spec, replace(marks, complete_us=arrival.complete_us(metric)))
             if metric == experiment.metric and counts_so_far(experiment):
                 tally = tally.as_closed([arm.index for arm in arms if arm.retired_at])
-            tally = tally.by_fold(firsts)
+            tally = scope.of_tally(tally)
             if experiment.randomise_by:
                 measured[metric] = AccountMeasurement.of(metric, arms, periods, tally, rulings)
             else:
@@ -218,7 +232,8 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     seed = int.from_bytes(hashlib.sha256(f"{experiment.key} {marks.now_us}".encode()).digest()[:6])
     history = History(experiment, arms, periods, list(experiment.pauses.all()), known_until)
     known_days, rng = experiment.days_running(known_until), np.random.default_rng(seed)
-    contexts = None
+    contexts, is_full = None, is_row_full(experiment, scope, primary, now)
+    lateness = lateness_of(experiment)
     if isinstance(primary, ContextMeasurement):
         found = personalise(
             plan,
@@ -227,13 +242,16 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
             known_days,
             rng,
             ordered=[index for index, coding in enumerate(codings) if coding["cuts"]],
+            lateness=lateness,
             **_to_review(primary, guardrails, history, cells_by_context),
         )
-        contexts = ContextReview(found, primary, periods, is_due_to_move(experiment, now))
+        is_edited = experiment.is_always_on and news.was_changed(experiment)
+        may_move = is_full or is_edited or is_due_to_move(experiment, now)
+        contexts = ContextReview(found, primary, periods, may_move)
         reviewed = contexts.overall
     else:
         options = _to_review(primary, guardrails, history, attrgetter("cells"))
-        reviewed = review(plan, primary.closed.cells, known_days, rng, **options)
+        reviewed = review(plan, primary.closed.cells, known_days, rng, lateness=lateness, **options)
     ships_rule = bool(contexts and contexts.ships_rule)
     checkup = health.Checkup(
         experiment,
@@ -253,8 +271,12 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
         segments = mark_harm_of_rule(experiment, segments, splits, contexts)
     else:
         segments = mark_harm(experiment, segments, primary, reviewed)
+    standing = Standing(experiment, scope, primary, reviewed, contexts, now)
     return Analysis(
         experiment=experiment,
+        scope=scope,
+        standing=standing if experiment.is_always_on else None,
+        is_row_full=is_full,
         arms=arms,
         plan=plan,
         days=days,
