@@ -26,8 +26,9 @@ RECENT_UNITS, SAMPLE_UNITS = 50_000, 4_000
 LEAST_UNITS, LEAST_SHARE = 20, 0.01
 MOST_VALUES, LONGEST_VALUE = 30, 100
 MOST_BANDS, UNITS_TO_CUT = 8, 200
-# An attribute is a number if this share of its values are.
-NUMERIC_SHARE = 0.9
+# An attribute is a number if this share of its values are, or if most are and the rest are so
+# few words, such as "unknown".
+NUMERIC_SHARE, WORDS_FOR_MISSING = 0.9, 2
 # A cut may move past this share of the units to land on a round number.
 ROUNDING_SHARE = 0.03
 # Room is kept for this many codes of each attribute, which may begin to arrive only later.
@@ -59,7 +60,9 @@ def sample_attributes(experiment: Experiment, now: datetime) -> Sample:
     sampled = units.alias(place=F("id") % SCATTER_RANGE * SCATTER % SCATTER_RANGE).filter(
         place__lt=math.ceil(share * SCATTER_RANGE)
     )
-    return [attributes or {} for attributes in sampled.values_list("attributes", flat=True)]
+    # Always on, a unit has a row for each draw. One person must not make a value common.
+    by_unit = dict(sampled.values_list("unit", "attributes"))
+    return [attributes or {} for attributes in by_unit.values()]
 
 
 def grow_codings(codings: Sequence[Coding], sample: Sample) -> list[Coding]:
@@ -107,11 +110,19 @@ def _wishes(index: int, coding: Coding, found: Sequence[Any]) -> list[Wish]:
 
 
 def _is_measured(found: Sequence[Any]) -> bool:
-    """Whether these are amounts. A few whole numbers, such as plans 1 to 3, are names."""
+    """Whether these are, or may yet prove to be, amounts.
+
+    A few whole numbers, such as plans 1 to 3, are names. But a small sample of an amount has few
+    values too, and what is once listed can never be cut into bands.
+    """
     present = [value for value in found if value not in (None, "")]
     numbers = _numbers(present)
-    if not numbers or len(numbers) < NUMERIC_SHARE * len(present):
+    words = {as_text(value) for value in present if as_number(value) is None}
+    least_share = 0.5 if len(words) <= WORDS_FOR_MISSING else NUMERIC_SHARE
+    if not numbers or len(numbers) < least_share * len(present):
         return False
+    if len(numbers) < UNITS_TO_CUT and not any(number % 1 for number in numbers):
+        return True
     has_fractions = any(isinstance(value, float) and value % 1 for value in present)
     return has_fractions or len(set(numbers)) > MOST_BANDS
 

@@ -14,7 +14,7 @@ from experiments.serving.context_weights import blank_codings, codes_of, earlier
 from experiments.stats.aggregates.moments import CONTEXT, COUNT, Moments, Y
 from manyarm_rules.contexts import context_finder
 from tests.factories import make_running
-from tests.metrics.rows import at, observe, us
+from tests.metrics.rows import at, enrol, observe, us
 
 
 def coding_of(values, earlier=None):
@@ -53,6 +53,7 @@ def test_common_text_flags_and_a_few_whole_numbers_are_told_apart(values, listed
         ([1, 1.5, 2] * 100, [1.5, 2]),
         ([0.5] * 300, []),
         (range(100), []),
+        ([*range(80), *["unknown"] * 20, *["n/a"] * 10] * 5, [10, 20, 30, 40, 50, 60, 70]),
     ],
 )
 def test_amounts_are_cut_into_even_bands_at_round_numbers(values, cuts):
@@ -63,6 +64,19 @@ def test_an_amount_that_is_mostly_zero_keeps_zero_apart():
     coding = coding_of([0] * 900 + list(range(1, 101)))
     assert coding["cuts"][0] == 1
     assert len(coding["cuts"]) > 2
+
+
+def test_a_small_first_sample_does_not_turn_an_amount_into_names():
+    first = coding_of([0] * 25 + [1, 2, 5])
+    assert first == {"name": "a", "values": [], "cuts": []}
+    assert coding_of([0] * 900 + list(range(1, 101)), first)["cuts"][0] == 1
+
+
+def test_one_unit_that_is_drawn_again_and_again_makes_no_value_common(db):
+    experiment = make_running()
+    for round in range(30):
+        enrol(experiment, ["ann"], 0, round=round, attributes={"email": "ann@example.com"})
+    assert sample_attributes(experiment, at(2)) == [{"email": "ann@example.com"}]
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=40))
