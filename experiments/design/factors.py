@@ -90,16 +90,18 @@ def complaint_about(name: str, options: Sequence[Option]) -> str | None:
         return f"Name a factor in one line of 1 to {MAX_NAME_LENGTH} characters."
     if not isinstance(options, list) or not 2 <= len(options) <= MAX_COMBINATIONS:
         return f"Give 2 to {MAX_COMBINATIONS} options, with today's first."
-    seen = set()
+    seen: set[object] = set()
     for option in options:
         if isinstance(option, str):
             if len(option) > MAX_OPTION_LENGTH:
                 return f"An option may have at most {MAX_OPTION_LENGTH:,} characters."
         elif not (isinstance(option, int | float) and abs(option) <= MAX_VALUE):
             return f"An option is text, true or false, or a number within ±{MAX_VALUE:g}."
-        if identity(option) in seen:
-            return f"{quoted(option_label(option))} is listed twice."
-        seen.add(identity(option))
+        # Two that only read the same, such as 10 and "10", could not be told apart in results.
+        label = option_label(option)
+        if seen & {identity(option), label}:
+            return f"{quoted(label)} is listed twice."
+        seen |= {identity(option), label}
     return None
 
 

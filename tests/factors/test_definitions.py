@@ -40,6 +40,11 @@ def test_any_options_give_distinct_keys_and_names_that_fit(factors):
         assert all(0 < len(arm[field]) <= Arm._meta.get_field(field).max_length for arm in arms)
 
 
+def test_a_line_break_shows_in_a_combinations_name():
+    arms = combine({"headline": ["Buy now", "Buy\nnow"]})
+    assert [arm["name"] for arm in arms] == ["Buy now", "Buy ↵ now"]
+
+
 def test_the_api_makes_an_arm_for_each_combination_and_keeps_the_factors_order(api):
     make_metric()
 
@@ -62,6 +67,8 @@ def test_the_api_makes_an_arm_for_each_combination_and_keeps_the_factors_order(a
         ({"factors": {}}, "give factors in its place"),
         ({"factors": {"size": ["S"]}}, "“size”: Give 2 to 200 options"),
         ({"factors": {"size": [1, 1.0]}}, "“1” is listed twice"),
+        ({"factors": {"size": [10, "10"]}}, "“10” is listed twice"),
+        ({"factors": {"size": ["S", "S "]}}, "“S” is listed twice"),
         ({"factors": {" ": [1, 2]}}, "Name a factor"),
         ({"factors": {"size": [1, 10**16]}}, "a number within"),
         ({"factors": {"size": ["a\0", "b"]}}, "NUL"),

@@ -30,7 +30,7 @@ def identity(option: object) -> tuple[bool, object]:
 
 def option_label(option: Option) -> str:
     if isinstance(option, str):
-        return " ".join(option.split()) or "(empty)"
+        return " ".join(option.replace("\n", " ↵ ").split()) or "(empty)"
     if isinstance(option, bool):
         return "on" if option else "off"
     return f"{option:.15g}"
