@@ -131,7 +131,7 @@ def conclude(
     text, changes = describe_shipping(arm), {}
     if rule:
         names = {one.key: str(one) for one in experiment.arms.all()}
-        text = f"Shipped a rule: {describe_rule(rule, arm.key, names)}."
+        text = f"Shipped a rule: {describe_rule(rule, arm.key, names, experiment.personalise_by)}."
     if rule or experiment.rule:
         changes = {"rule": [experiment.rule, list(rule)], "arm": [before and before.key, arm.key]}
     experiment.status, experiment.chosen_arm, experiment.rule = Status.CONCLUDED, arm, list(rule)

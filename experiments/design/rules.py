@@ -15,13 +15,15 @@ from experiments.models import Experiment
 from experiments.models.conditions import check_group, respell_conditions
 from experiments.models.fields import validate_payload
 from experiments.stats.results import GroupResult
-from experiments.wording import in_words, printable, quoted
+from experiments.wording import in_words, plural, printable, quoted
 from manyarm_rules.conditions import OPERATORS
 from manyarm_rules.spec import RuleLine
 
 from .definitions import InvalidItem
 
 MOST_VALUES_NAMED = 6
+# The comparisons that can single out one person, by an id or an address.
+NAMING = ("equals", "not_equals", "in", "not_in", "prefix")
 
 
 def clean_rule(experiment: Experiment, lines: Sequence[Mapping[str, Any]]) -> list[RuleLine]:
@@ -61,31 +63,47 @@ def rule_of(groups: Sequence[GroupResult]) -> list[RuleLine]:
     return [RuleLine(when=group.when, arm=group.arm) for group in groups if group.when]
 
 
-def describe_rule(rule: Sequence[RuleLine], otherwise: str, names: Mapping[str, str]) -> str:
-    """Such as: where device is “phone”, Compact; for everyone else, Classic."""
-    lines = [f"where {describe_conditions(one['when'])}, {names[one['arm']]}" for one in rule]
+def describe_rule(
+    rule: Sequence[RuleLine],
+    otherwise: str,
+    names: Mapping[str, str],
+    personalise_by: Sequence[str] | None = None,
+) -> str:
+    """Such as: where device is “phone”, Compact; for everyone else, Classic.
+
+    Give `personalise_by` for a rule that a person may have written. The values of other attributes
+    may be ids, and these words reach reports and shared links, so they are only counted.
+    """
+    lines = [
+        f"where {describe_conditions(line['when'], personalise_by)}, {names[line['arm']]}"
+        for line in rule
+    ]
     return "; ".join([*lines, f"for everyone else, {names[otherwise]}"])
 
 
-def describe_conditions(group: Mapping[str, Any]) -> str:
+def describe_conditions(group: Mapping[str, Any], named: Sequence[str] | None = None) -> str:
+    """With `named`, only those attributes' values are spelled out."""
     parts, previous = [], None
     for part in group["conditions"]:
         attribute = part.get("attribute")
         if attribute is None:
-            text = describe_conditions(part)
+            text = describe_conditions(part, named)
             parts.append(f"({text})" if len(part["conditions"]) > 1 else text)
-        elif attribute == previous:
-            parts.append(_describe_test(part))
         else:
-            parts.append(f"{printable(attribute)} {_describe_test(part)}")
+            test = _describe_test(part, is_named=named is None or attribute in named)
+            parts.append(test if attribute == previous else f"{printable(attribute)} {test}")
         previous = attribute
     return (" or " if group.get("match") == "any" else " and ").join(parts)
 
 
-def _describe_test(condition: Mapping[str, Any]) -> str:
+def _describe_test(condition: Mapping[str, Any], *, is_named: bool) -> str:
     operator, value = condition["operator"], condition.get("value")
     if operator in ("is_set", "is_not_set"):
         return OPERATORS[operator]
+    if operator in NAMING and not (is_named or isinstance(value, bool)):
+        if isinstance(value, list):
+            return f"{OPERATORS[operator]} the {plural(len(value), 'value')} listed"
+        return f"{OPERATORS[operator]} a given value"
     if not isinstance(value, list):
         return f"{OPERATORS[operator]} {_describe_value(value)}"
     values = list(map(_describe_value, value))

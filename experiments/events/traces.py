@@ -39,6 +39,8 @@ TEXTS: list[tuple[type[models.Model], str]] = [
 _PROSE = {"text", "summary", "value", "cause"}
 # By column, where not all of its JSON is prose. The history keeps a ruling's note as a change.
 _PROSE_IN = {"results_json": _PROSE, "content": _PROSE, "changes": {"note"}}
+# Its values are each shared by many units, and its rule may yet be shipped: plan 2 is not user 2.
+_ABOUT_GROUPS = "personalisation"
 # A shorter id could be any word or number, so it is known only between quotation marks, or in
 # a note on a ruling or a dismissal, where people name units as they please.
 DISTINCTIVE = 6
@@ -145,6 +147,8 @@ def _map_texts(
     value: Any, change: Callable[[str], str], only: set[str] | None = None, name: str = ""
 ) -> Any:
     """With `only`, just the texts that are under those names, or that quote something."""
+    if name == _ABOUT_GROUPS:
+        return value
     if isinstance(value, dict):
         return {key: _map_texts(part, change, only, key) for key, part in value.items()}
     if isinstance(value, list):

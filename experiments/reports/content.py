@@ -10,6 +10,7 @@ from experiments.models.reports import Message
 from experiments.results.harmed_segments import with_harm_named
 from experiments.results.headlines import Headline, headline_for, results_state
 from experiments.stats.results import Results
+from experiments.wording import plural
 
 REPORT = "report"
 # The health checks whose own text quotes units' ids, and what outsiders read instead.
@@ -20,6 +21,9 @@ WITHOUT_IDS = {
     "unmatched_observations": "Most likely one sender spells ids differently, or uses other ids. "
     "The results page in Manyarm has examples.",
 }
+WITHOUT_GROUP = (
+    "Most likely an arm fails for one kind of unit. The results page in Manyarm names it."
+)
 # Messages that 0.1.0 stored have no headline. Theirs is worked out from what they do hold.
 UNSTATED = Headline(
     label="", tone="", sentence="", splits_traffic=False, to_decide=(), next_step=None
@@ -93,7 +97,24 @@ def for_outsiders(results: Results) -> Results:
         replace(one, text=WITHOUT_IDS.get(one.check, one.text)) for one in results.health
     )
     results = with_harm_named(results, with_values=False)
-    return replace(results, health=health, segments=())
+    return _without_values(replace(results, health=health, segments=()))
+
+
+def _without_values(results: Results) -> Results:
+    """Of the values that are told apart, such as customers' names, only the rule's are shown."""
+    health = tuple(
+        replace(one, text=WITHOUT_GROUP) if one.check == "context_ratio" else one
+        for one in results.health
+    )
+    if found := results.personalisation:
+        attributes = tuple(
+            replace(one, told_apart=(plural(len(one.told_apart), "value"),))
+            if one.told_apart
+            else one
+            for one in found.attributes
+        )
+        found = replace(found, attributes=attributes)
+    return replace(results, health=health, personalisation=found)
 
 
 def content_of(message: Message) -> Content:

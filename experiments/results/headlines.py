@@ -39,6 +39,7 @@ class State:
     chosen_arm: str | None = None  # a key, as are `retired` and `harmful`
     rule: str = ""  # in words, if one is served; `chosen_arm` is then for everyone else
     suggested_rule: str = ""
+    suggested_arms: Sequence[str] = ()  # the keys of that rule's arms
     retired: Sequence[str] = ()
     harmful: Sequence[str] = ()  # retired by a guardrail
     enrolment_closed: bool = False  # it stays so through a pause
@@ -53,9 +54,14 @@ class State:
         return next(iter(self.arm_names), None)
 
     @property
+    def overtaken_arm(self) -> str | None:
+        """The verdict's arm, or one of its rule's, if that has been retired since the update."""
+        chosen = self.suggested_arms if self.verdict.kind == "rule" else [self.verdict.arm]
+        return next((key for key in self.retired if key in chosen), None)
+
+    @property
     def is_overtaken(self) -> bool:
-        """Whether the verdict's arm has been retired since the update."""
-        return self.verdict.arm in self.retired
+        return self.overtaken_arm is not None
 
     @property
     def is_decided(self) -> bool:
@@ -117,8 +123,8 @@ def headline_for(state: State) -> Headline:
 
 def finding_of(state: State) -> str:
     """The verdict's sentence, in the light of the arms that have been retired."""
-    if state.verdict.arm and state.is_overtaken:
-        return f"{state.arm_names[state.verdict.arm]} was retired after the verdict that chose it."
+    if key := state.overtaken_arm:
+        return f"{state.arm_names[key]} was retired after the verdict that chose it."
     if _harm_ended_it(state):
         names = " and ".join(state.arm_names[key] for key in state.harmful)
         return f"{names} did harm to a guardrail, and no treatment is left to test."
@@ -137,12 +143,14 @@ def section_for(status: str, archived: bool, needs_decision: bool, troubled: boo
 
 
 def results_state(results: Results) -> State:
+    found = results.personalisation
     return State(
         verdict=results.verdict,
         holds=[problem.title for problem in results.health if problem.holds],
         arm_names={arm.key: arm.name for arm in results.arms},
         harms_segment=results.harms_segment,
-        suggested_rule=results.personalisation.rule if results.personalisation else "",
+        suggested_rule=found.rule if found else "",
+        suggested_arms=[group.arm for group in found.groups] if found else (),
         has_units=any(arm.units for arm in results.arms),
         is_always_on=results.always_on is not None,
     )
@@ -161,6 +169,7 @@ def for_listing(experiments: QuerySet[Experiment]) -> QuerySet[Experiment]:
             latest_verdict=F("snapshot__results_json__verdict"),
             harms_segment=F("snapshot__results_json__harms_segment"),
             suggested_rule=KeyTextTransform("rule", "snapshot__results_json__personalisation"),
+            suggested_groups=F("snapshot__results_json__personalisation__groups"),
         )
         .prefetch_related("arms")
     )
@@ -174,6 +183,7 @@ def listed_state(experiment: Experiment) -> State:
             verdict=Verdict(**annotations["latest_verdict"]),
             harms_segment=bool(annotations["harms_segment"]),
             suggested_rule=annotations["suggested_rule"] or "",
+            suggested_arms=[group["arm"] for group in annotations["suggested_groups"] or ()],
             holds=snapshot.problems if snapshot.unhealthy else (),
             has_units=snapshot.units > 0,
         )
@@ -187,12 +197,15 @@ def _with_experiment(state: State, experiment: Experiment) -> State:
     arms = experiment.listed_arms()
     names = {arm.key: str(arm) for arm in arms}
     chosen = next((arm.key for arm in arms if arm.pk == experiment.chosen_arm_id), None)
+    rule = ""
+    if experiment.rule and chosen:
+        rule = describe_rule(experiment.rule, chosen, names, experiment.personalise_by)
     return replace(
         state,
         status=experiment.status,
         arm_names=names,
         chosen_arm=chosen,
-        rule=describe_rule(experiment.rule, chosen, names) if experiment.rule and chosen else "",
+        rule=rule,
         retired=[arm.key for arm in arms if arm.retired_at],
         harmful=[arm.key for arm in arms if arm.retired_by_id],
         enrolment_closed=experiment.closed_at is not None,
