@@ -55,8 +55,9 @@ def factor_lines(results: Results) -> list[str]:
     best = results.best_combination
     if best is None:
         return []
+    single = "single " if results.personalisation else ""
     return [
-        f"Best combination (chance {display.chance(best.chance_best)}): {best.text}.",
+        f"Best {single}combination (chance {display.chance(best.chance_best)}): {best.text}.",
         *(_factor_line(factor, results.metric) for factor in results.factors),
         *(interaction.text for interaction in results.interactions),
     ]

@@ -74,9 +74,13 @@ def earlier_contexts(codings: Sequence[Coding], earlier: Sequence[Coding]) -> li
 
     Codings only ever divide the code 0, so all of a context's units were in the same one.
     """
-    names, find = [one["name"] for one in codings], context_finder(earlier)
-    examples = product(*map(_example_values, codings))
-    return [find(dict(zip(names, values, strict=True))) for values in examples]
+    return list(map(context_finder(earlier), example_units(codings)))
+
+
+def example_units(codings: Sequence[Coding]) -> list[dict[str, object]]:
+    """The attributes of one unit in each context, in the contexts' order."""
+    names, examples = [one["name"] for one in codings], product(*map(_example_values, codings))
+    return [dict(zip(names, values, strict=True)) for values in examples]
 
 
 def _example_values(coding: Coding) -> list[object]:

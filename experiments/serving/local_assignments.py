@@ -1,6 +1,7 @@
 """Assignments that an SDK made in its own process, and reports afterwards."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -45,6 +46,7 @@ class _Offer(NamedTuple):
     served: Served
     arms: dict[str, int]
     started_us: int
+    personalise_by: list[str]
 
 
 def record_exposures(items: Sequence[Any], now_us: int) -> ExposureReceipt:
@@ -122,23 +124,34 @@ def _to_row(
         raise ValueError(f"{served.key} is a pool, whose members only the server assigns.")
     if (served.id, item.period) not in offers:
         offers[served.id, item.period] = _offer(served, item.period)
-    _, arms, started_us = offers[served.id, item.period]
+    _, arms, started_us, personalise_by = offers[served.id, item.period]
     if item.arm not in arms:
         raise ValueError(f"Period {item.period} of {served.key} offers no arm {item.arm[:100]!r}.")
-    try:
-        attributes = clean_details(item.attributes, "attributes")
-    except ValueError:
-        attributes = None  # The unit has seen its arm, so it must be enrolled all the same.
-    if name := served.randomise_by:
+    attributes = _storable(item.attributes or {}, personalise_by)
+    if (name := served.randomise_by) and not served.account_of(attributes):
         if not (account := served.account_of(item.attributes)):
             raise ValueError(f"{served.key} is randomised by {name!r}, which the attributes lack.")
-        attributes = attributes or {name: account}
+        attributes = (attributes or {}) | {name: account}
     exposed_us = now_us if item.exposed_us is None else max(item.exposed_us, started_us)
     unit = clean_unit(item.unit, "unit")
     round = item.round if served.hold_us else 0
     return AssignmentRow(
         served.id, unit, round, arms[item.arm], item.period, min(exposed_us, now_us), attributes
     )
+
+
+def _storable(attributes: dict[str, Any], personalise_by: list[str]) -> dict[str, Any] | None:
+    """The unit has seen its arm, so it is enrolled even with attributes that cannot be stored.
+
+    It keeps those that chose the arm, or it would count among units that had other weights.
+    """
+    with suppress(ValueError):
+        return clean_details(attributes, "attributes")
+    kept: dict[str, Any] = {}
+    for name in attributes.keys() & personalise_by:
+        with suppress(ValueError):
+            kept |= clean_details({name: attributes[name]}, "attributes") or {}
+    return kept or None
 
 
 def _offer(served: Served, number: int) -> _Offer:
@@ -153,4 +166,5 @@ def _offer(served: Served, number: int) -> _Offer:
     indices = [index for index, weights in enumerate(by_arm) if any(weights) or served.randomise_by]
     offered = Arm.objects.filter(experiment=served.id, index__in=indices)
     arms = writer.call(lambda: dict(offered.values_list("key", "index")))
-    return _Offer(served, arms, to_microseconds(period.started_at))
+    personalise_by = [coding["name"] for coding in period.context_weights["attributes"]]
+    return _Offer(served, arms, to_microseconds(period.started_at), personalise_by)

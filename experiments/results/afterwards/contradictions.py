@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +9,9 @@ from experiments.metrics.context_measurements import ContextMeasurement
 from experiments.metrics.measurements import Measurement
 from experiments.models import Arm
 from experiments.results.analysis import Analysis
+from experiments.serving.context_weights import example_units
 from experiments.stats.decision.contradictions import arms_ahead_of
 from manyarm_rules.conditions import compile_conditions
-from manyarm_rules.contexts import Coding
 
 
 def find_contradictions(analysis: Analysis, slow: Sequence[Measurement]) -> Iterator[str]:
@@ -58,17 +56,7 @@ def _served(analysis: Analysis, measured: Measurement) -> list[tuple[Arm, Measur
     keys = np.array(
         [
             next((key for meets, key in lines if meets(unit)), experiment.chosen_arm.key)
-            for unit in _example_units(measured.codings)
+            for unit in example_units(measured.codings)
         ]
     )
     return [(arm, measured.among(keys == arm.key)) for arm in analysis.arms if arm.key in keys]
-
-
-def _example_units(codings: Sequence[Coding]) -> Iterator[dict[str, Any]]:
-    """The attributes of one unit in each context, in the contexts' order."""
-    examples = [
-        [None, *([coding["cuts"][0] - 1, *coding["cuts"]] if coding["cuts"] else coding["values"])]
-        for coding in codings
-    ]
-    names = [coding["name"] for coding in codings]
-    return (dict(zip(names, values, strict=True)) for values in product(*examples))

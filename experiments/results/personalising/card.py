@@ -14,6 +14,7 @@ def personalisation_card(results: Results) -> dict[str, Any] | None:
     return {
         "text": found.text,
         "gain": gain_sentence(results),
+        "is_quantile": bool(results.metric and results.metric.quantile),
         "groups": [_group_row(group, results) for group in found.groups],
         "attributes": [_attribute_row(one) for one in found.attributes],
     }

@@ -164,14 +164,16 @@ class ContextReview:
     def _group(self, index: int, weights: Floats) -> GroupResult:
         group = self.found.rule.groups[index]
         when = self.lines[index]["when"] if index < len(self.lines) else None
+        # A quantile's effects are on that of all units, which would pass for the group's own.
+        has_lift = group.arm and not self.primary.metric.quantile
         return GroupResult(
             label=describe_conditions(when) if when else "everyone else",
             when=when,
             arm=self.primary.arms[group.arm].key,
             share=group.share,
             chance_best=group.chance or 0.0,
-            relative_lift=group.lift if group.arm else None,
-            relative_lift_interval=group.interval if group.arm else None,
+            relative_lift=group.lift if has_lift else None,
+            relative_lift_interval=group.interval if has_lift else None,
             weights=tuple(self.mean_of(weights, index).tolist()),
         )
 
