@@ -13,6 +13,7 @@ from experiments.reports.alerts import alert_contradiction
 from experiments.reports.jobs import JOBS as REPORT_JOBS
 from experiments.results import cadence
 from experiments.results.afterwards.follow_ups import due_follow_ups, follow_up
+from experiments.results.afterwards.late_rows import due_retakes
 from experiments.results.updates import update_experiment
 from experiments.transfer.imports import JOBS as IMPORT_JOBS
 from experiments.transfer.sources import jobs as sources
@@ -46,7 +47,11 @@ def _follow_up(run: Run, now: datetime) -> None:
     alert_contradiction(run.subject, now)
 
 
-UPDATE_JOB = runs.Job(runs.UPDATE, _update, due=cadence.due_updates)
+def _due_updates(now: datetime) -> list[tuple[int, datetime]]:
+    return cadence.due_updates(now) + due_retakes(now)
+
+
+UPDATE_JOB = runs.Job(runs.UPDATE, _update, due=_due_updates)
 UPDATE_JOBS = (UPDATE_JOB, runs.Job("follow_up", _follow_up, due=due_follow_ups))
 JOBS = {
     job.name: job

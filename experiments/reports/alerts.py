@@ -11,8 +11,11 @@ from experiments.design.lifecycle import describe_retirement, describe_shipping
 from experiments.jobs import runs
 from experiments.models import Experiment, Run, Snapshot
 from experiments.models.reports import Channel, Schedule
-from experiments.results.cadence import is_quick, not_updated_since
+from experiments.models.sources import Pull, Source
+from experiments.results.arrival import Arrival
+from experiments.results.cadence import QUICK, is_quick, not_updated_since
 from experiments.results.health import with_dismissals
+from experiments.results.health.sources import AWAITED, FAILED, describe_lag
 from experiments.stats.results import Results
 
 from . import deliveries
@@ -22,6 +25,9 @@ from .digests import entry_for
 
 AFTER_UPDATE = "alert_update"
 AFTER_FAILURE = "alert_failure"
+AFTER_PULL = "alert_pull"
+# A failed pull has an alert of its own, and most stops come before a source's last rows.
+UNTOLD_BY_UPDATES = (FAILED, AWAITED)
 LOOK_BACK = timedelta(days=14)
 Alert = tuple[str, str, str, str]  # kind, what makes it a different alert, title, summary
 
@@ -39,6 +45,13 @@ def due_failures(now: datetime) -> list[tuple[int, datetime]]:
         job=runs.UPDATE, state=Run.State.FAILED, finished_at__gte=now - LOOK_BACK
     )
     return list(failed.values_list("pk", "due_at"))
+
+
+def due_pulls(now: datetime) -> list[tuple[int, datetime]]:
+    failed = Source.objects.filter(
+        last_pull__state=Pull.State.FAILED, last_pull__started_at__gte=now - LOOK_BACK
+    )
+    return list(failed.values_list("pk", "last_pull__started_at"))
 
 
 def after_update(run: Run, now: datetime) -> None:
@@ -60,6 +73,20 @@ def after_failure(run: Run, now: datetime) -> None:
         # Keyed by the last good update: failing night after night is one alert.
         alert = "update_failed", str(experiment.snapshot_id), "Update failed", summary
         _raise(alert, experiment, experiment.snapshot, now)
+
+
+def after_pull(run: Run, now: datetime) -> None:
+    """At once, so that it can be mended before the night. An outage is one alert."""
+    source = Source.objects.filter(pk=run.subject, last_pull__state=Pull.State.FAILED).first()
+    if source is None:
+        return
+    last_good = source.pulls.filter(state=Pull.State.DONE).values_list("pk", flat=True).first()
+    which = f"{FAILED}:{source.pk}:{last_good}"
+    for experiment in Experiment.objects.filter(status__in=Experiment.LIVE).exclude(QUICK):
+        arrival = Arrival.of(experiment, now, {})
+        if source in arrival.sources and (problem := describe_lag(arrival)):
+            alert = "health_problem", which, "Health problem", f"{problem.title}. {problem.text}"
+            _raise(alert, experiment, experiment.snapshot, now)
 
 
 def alert_contradiction(experiment_id: int, now: datetime) -> None:
@@ -86,7 +113,7 @@ def _found_in(snapshot: Snapshot) -> Iterator[Alert]:
     quiet = is_quick(experiment)
     known = [old for old in with_dismissals(before) if not old.dismissed] if before else []
     for problem in results.health:
-        if quiet and not problem.serious:
+        if (quiet and not problem.serious) or problem.check in UNTOLD_BY_UPDATES:
             continue
         if not problem.dismissed and not any(
             old.check == problem.check and old.serious >= problem.serious for old in known

@@ -12,7 +12,10 @@ from experiments.metrics.events import events_of, measured_metrics, parts_of
 from experiments.metrics.tallies.specs import HISTORY_US
 from experiments.models import Assignment, Event, Experiment, Metric
 from experiments.models.fields import from_microseconds, to_microseconds
-from experiments.models.sources import Source
+from experiments.models.sources import Pull, Source
+
+# For how long a stopped experiment's final figures may yet take in a source's late rows.
+LAST_ROWS_WAIT = timedelta(days=14)
 
 
 def needs_from_us(experiment_id: int, started_at: datetime | None, now: datetime) -> int:
@@ -28,6 +31,13 @@ def needs_from_us(experiment_id: int, started_at: datetime | None, now: datetime
 
 def unheard_of(events: set[str]) -> set[str]:
     return events.difference(Event.objects.filter(name__in=events).values_list("name", flat=True))
+
+
+def may_give(source: Source, events: set[str]) -> bool:
+    """Whether it has given one of them, or its query names one, or nothing else gives one."""
+    if events.intersection(source.events):
+        return True
+    return any(f"'{event}'" in source.query for event in events) or bool(unheard_of(events))
 
 
 @dataclass(frozen=True)
@@ -52,12 +62,24 @@ class Arrival:
     @cached_property
     def sources(self) -> list[Source]:
         """Those that give its units, or anything that one of its metrics reads."""
-        metrics = measured_metrics(self.experiment) if self.candidates else []
         return [
             source
             for source in self.candidates
-            if source.kind == Source.Kind.ASSIGNMENTS or any(_feeds(source, one) for one in metrics)
+            if source.kind == Source.Kind.ASSIGNMENTS or source in self._holding_any
         ]
+
+    @cached_property
+    def _holding_any(self) -> list[Source]:
+        metrics = measured_metrics(self.experiment) if self.candidates else []
+        return [one for one in self.candidates if any(_feeds(one, metric) for metric in metrics)]
+
+    @cached_property
+    def awaited(self) -> list[Source]:
+        """Those that have yet to give a stopped experiment's last rows."""
+        stopped = self.experiment.concluded_at
+        if stopped is None or self.inherited_us:
+            return []
+        return [one for one in self._holding_any if self.through_us(one) < to_microseconds(stopped)]
 
     def complete_us(self, metric: Metric) -> int | None:
         """The time through which the metric's rows are all in, or None if no source feeds it."""
@@ -99,15 +121,15 @@ def _in_its_day(sources: list[Source], experiment: Experiment, ended: datetime) 
 
 
 def _feeds(source: Source, metric: Metric) -> bool:
-    """A missing link hides outcomes too.
+    """A missing link hides outcomes too, and half a pull of assignments is no fair sample.
 
-    A query that has given nothing yet may give an event that it names, or that nothing else gives.
+    After a whole one, a lack of newer units holds nothing back: the test may simply have ended.
     """
-    if source.kind != Source.Kind.OBSERVATIONS:
-        return source.kind == Source.Kind.LINKS
-    events = set(events_of(metric))
-    if events.intersection(source.events):
+    if source.kind == Source.Kind.LINKS:
         return True
+    if source.kind == Source.Kind.ASSIGNMENTS:
+        return source.last_pull is None or source.last_pull.state != Pull.State.DONE
+    events = set(events_of(metric))
     if source.events and source.complete_from:
-        return False
-    return any(f"'{event}'" in source.query for event in events) or bool(unheard_of(events))
+        return not events.isdisjoint(source.events)
+    return may_give(source, events)

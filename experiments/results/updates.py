@@ -20,6 +20,7 @@ from experiments.stats.methods.common.weights import protect
 from experiments.stats.results import Results, Verdict
 from manyarm_rules.contexts import ContextWeights
 
+from .afterwards.late_rows import has_late_rows
 from .analysis import Analysis, analyse
 from .upkeep import keeping, news
 
@@ -39,7 +40,8 @@ def update_experiment(
 ) -> Snapshot | None:
     """Returns None when there is nothing to do: a draft, frozen results, or a later update.
 
-    An experiment that a person stopped gets one last update, as of the moment it was stopped.
+    An experiment that a person stopped gets one last update, as of the moment it was stopped,
+    and another once a source has given the rows from before then.
     One that `follows_import` changes nothing that is served: the file may yet prove wrong.
     `actor` asked for it. What it then retires or ships is still its own decision.
     One that is done `lightly` keeps a snapshot only when one is due, and else returns None too.
@@ -67,7 +69,9 @@ def _is_due(experiment: Experiment, now: datetime) -> bool:
     if experiment.snapshot is None:
         return True
     if experiment.concluded_at:
-        return experiment.snapshot.taken_at < experiment.concluded_at
+        return experiment.snapshot.taken_at < experiment.concluded_at or has_late_rows(
+            experiment, now
+        )
     return max(experiment.snapshot.taken_at, experiment.checked_at or now) <= now
 
 

@@ -54,6 +54,18 @@ def test_totals_follow_the_table(shop, query):
     assert stored() == shop.totals()
 
 
+def test_queries_as_people_type_them(shop):
+    shop.add((1, "ann", 2, 10))
+    queries = [
+        f"{ORDERS} ORDER BY placed DESC; -- that's all;\n",
+        f"-- Orders; ann's too\nWITH paid AS ({ORDERS}) /* a; b */ SELECT * FROM paid;;",
+        f"{ORDERS} WHERE customer NOT LIKE '%; :it''s' AND placed >= '{{{{ since }}}}';",
+    ]
+    for number, query in enumerate(queries):
+        source = make_source(query.replace("purchase", f"event{number}"), f"source{number}")
+        assert counts(pull(source)) == (1, 0, 0)
+
+
 TYPED = {
     "sqlite": ("42", f"'{UUID}'", "'2026-03-11 09:30:00'", "'2026-03-11T11:30:00+02:00'"),
     "duckdb": (
@@ -69,7 +81,7 @@ TYPED = {
         None,
     ),
 }
-TYPED["postgresql"] = ("42::bigint", *TYPED["duckdb"][1:])
+TYPED["postgresql"] = ("42::numeric(9, 2)", *TYPED["duckdb"][1:])
 
 
 def test_types_and_upper_case_names(shop):

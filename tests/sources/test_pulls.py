@@ -234,6 +234,43 @@ def test_two_sources_with_the_same_ids_do_not_overwrite_each_other(shop):
     assert stored() == [("ann", 10)]
 
 
+def test_two_tables_that_number_their_orders_alike_both_count(shop):
+    shop.add((1, "ann", 1, 10))
+    web = make_source(f"{ORDERS} WHERE total = 10")
+    store = make_source(f"{ORDERS} WHERE total > 10", "store")
+    pull(web)
+    shop.add((1, "bob", 2, 20), (2, "cy", 3, 30))
+    assert counts(pull(store)) == (2, 0, 0)
+    shop.add((2, "dee", 4, 10))
+    assert counts(pull(web)) == (1, 0, 0)
+    assert counts(pull(web)) == counts(pull(store)) == (0, 0, 0)
+    shop.run("UPDATE orders SET total = 25 WHERE customer = 'bob'")
+    shop.run("DELETE FROM orders WHERE customer = 'dee'")
+    pull(web)
+    pull(store)
+    assert stored() == shop.totals()
+
+
+@either_query
+def test_two_experiments_may_each_have_a_source_on_one_table(shop, query):
+    shop.add((1, "ann", 1, 10))
+    keys = [make_running(key).key for key in ("first", "second")]
+    sources = [make_source(query, key, experiment=key) for key in keys]
+    assert [counts(pull(one)) for one in sources * 2] == [(1, 0, 0)] * 2 + [(0, 0, 0)] * 2
+    assert stored("experiment__key", "value") == [("first", 10), ("second", 10)]
+
+
+def test_one_experiments_source_takes_no_row_from_the_others(shop):
+    make_running()
+    send(id="1", unit="ann", value=10, timestamp=ago(1))
+    shop.add((1, "ann", 1, 10), (2, "bob", 1, 20))
+    sources = [make_source(experiment="checkout"), make_source(key="everyone")]
+    for source in sources:
+        pull(source)
+    assert [counts(pull(one)) for one in sources] == [(0, 0, 0)] * 2
+    assert stored("unit", "experiment") == [("ann", None), ("bob", None)]
+
+
 @either_query
 def test_an_erased_unit_is_never_pulled_again(shop, settings, query):
     shop.add((1, "ann@example.com", 1, 1), (2, "bob", 1, 2), (3, "cy", 30 * DAY, 3))

@@ -16,7 +16,7 @@ from experiments.models.sources import Pull
 from experiments.results.analysis import analyse
 from experiments.results.updates import update_experiment
 from experiments.transfer.sources import editing
-from tests.factories import ACTOR, LAUNCH, make_metric, make_running
+from tests.factories import ACTOR, LAUNCH, make_draft, make_metric, make_running
 from tests.sources.shops import NOW, ORDERS, WITHOUT_IDS, ago, make_source, pull
 from tests.transfer.importing import exported, fresh, load, undo, work
 
@@ -200,3 +200,99 @@ def test_a_net_sum_waits_for_the_source_of_its_refunds(shop, experiment):
     load_orders(shop, range(12))
     pull(make_source(ORDERS.replace("purchase", "refund")))
     assert windows(experiment) == (10, 12, HOURS)
+
+
+def test_a_funnel_waits_for_the_source_of_an_earlier_step(shop, experiment):
+    funnel = make_metric("paid", kind="funnel", steps=["cart", "pay"], event="pay", window_hours=2)
+    Experiment.objects.update(metric=funnel)
+    record_observations([{"unit": "1-5", "event": "pay"}], to_microseconds(NOW))
+    load_orders(shop, range(12))
+    pull(make_source(ORDERS.replace("purchase", "cart")))
+    assert windows(experiment) == (10, 12, HOURS)
+
+
+def test_a_stray_fresh_row_does_not_vouch_for_a_load_that_has_stalled(shop, experiment):
+    load_orders(shop, range(24))
+    shop.add((1000, "misdated", 1, 5), (1001, "misdated", 100, 5), (1002, "future", -5, 5))
+    source = make_source()
+    for _ in range(2):
+        pull(source)
+        assert windows(experiment) == (22, 24, HOURS)
+    load_orders(shop, range(24, HOURS))
+    pull(source)
+    assert windows(experiment)[0] == HOURS - 2
+
+
+def test_a_quiet_table_vouches_by_its_newest_row_and_the_page_says_what_to_tick(shop, experiment):
+    shop.add(*((day, "ann", 30 + 24 * day + day % 3 * 7, 5) for day in range(30)))
+    pull(make_source())
+    assert windows(experiment)[0] == HOURS - 30 - 1
+    problems = {one.check: one.text for one in analyse(fresh(experiment), NOW).problems}
+    assert "tick “Rows are there as soon as they happen”" in problems["source_behind"]
+
+
+def test_final_figures_are_taken_again_once_the_last_rows_have_come(shop, experiment):
+    load_orders(shop, range(48))
+    make_source(every_hours=168)
+    lifecycle.roll_back(experiment.pk, ACTOR, NOW)
+    work(NOW)
+    work(NOW + timedelta(days=1))
+    results = experiment.snapshots.get().results
+    assert results.arms[1].total == 11 * 48
+    assert "source_awaited" in [one.check for one in results.health]
+    assert not Message.objects.filter(key__contains="source_").exists()
+
+    load_orders(shop, range(48, HOURS + 5))
+    work(NOW + timedelta(days=2))
+    results = fresh(experiment).snapshot.results
+    assert (results.arms[1].total, results.health) == (11 * HOURS, ())
+    shop.run("UPDATE orders SET total = 0")
+    work(NOW + timedelta(days=3))
+    assert experiment.snapshots.count() == 2
+
+
+def test_a_failed_pull_is_one_alert_that_waits_for_no_update(shop, experiment):
+    load_orders(shop, range(HOURS))
+    make_source()
+    work(NOW)
+    shop.run("DROP TABLE orders")
+    alerts = Message.objects.filter(key__contains="source_failed")
+    work(NOW + timedelta(hours=6))
+    assert (alerts.count(), experiment.snapshots.count()) == (1, 1)
+    work(NOW + timedelta(days=1))
+    assert (alerts.count(), experiment.snapshots.count()) == (1, 2)
+
+
+def old_test(shop):
+    """Another tool's, over the eight days from 100 days ago. Green's units spend more."""
+    make_metric("revenue", kind="sum", event="purchase", window_hours=2)
+    draft = make_draft(metric="revenue", practical_difference=1)
+    shop.add(*((n, f"u{n}", 2400 - n, 10 * (n % 2) + n % 3) for n in range(8 * 24)))
+    query = """SELECT customer AS unit, placed AS time,
+        CASE id % 2 WHEN 0 THEN 'control' ELSE 'green' END AS arm FROM orders"""
+    return draft, make_source(query, "units", kind="assignments", experiment="checkout")
+
+
+def test_an_old_test_is_read_although_its_event_is_also_sent_today(shop):
+    draft, units = old_test(shop)
+    record_observations([{"unit": "ann", "event": "purchase"}], to_microseconds(NOW))
+    pull(units)
+    pull(make_source())
+    results = update_experiment(draft.pk, NOW).results
+    assert sum(arm.total for arm in results.arms) == sum(total for _, total in shop.totals())
+    assert results.verdict.arm == "green"
+
+
+def test_no_window_closes_on_half_a_first_pull_of_assignments(shop):
+    draft, units = old_test(shop)
+
+    def die_once_written(pull):
+        if pull.new_rows and pull.state == Pull.State.RUNNING:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        pull(units, watch=die_once_written)
+    pull(make_source(live=True))
+    assert windows(draft)[0] == 0
+    pull(units)
+    assert windows(draft)[0] == 96

@@ -62,8 +62,7 @@ class Matcher:
 
     def to_write(self, lines: list[Line]) -> list[Row]:
         """The new rows and the corrections. Rows with no id must come a whole moment at a time."""
-        names = [name_of(row) for _, row in lines if row.key is not None]
-        by_name = {name_of(row): row for row in self._stored(_BY_ID, names).values()}
+        by_name = self.stored_by_name(lines)
         written, unknown, under_other_ids = [], [], []
         for line, row in lines:
             if (stored := by_name.get(name_of(row))) is None:
@@ -80,6 +79,10 @@ class Matcher:
             unknown = self._pair(unknown, nearby, likeness, written)
         used = {row.key for row in nearby.values()}
         return written + list(_with_keys([row for _, row in unknown], used))
+
+    def stored_by_name(self, lines: list[Line]) -> dict[tuple, Row]:
+        names = [name_of(row) for _, row in lines if row.key is not None]
+        return {name_of(row): row for row in self._stored(_BY_ID, names).values()}
 
     def _of_linked_ids(self, pairs: list[tuple[int, Row, Row]]) -> Iterator[Row]:
         """A shop's file names the customer, where the stored order names her device."""

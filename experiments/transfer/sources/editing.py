@@ -1,6 +1,5 @@
 """Creating, changing and deleting sources. Values are plain JSON, with the experiment by key."""
 
-import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
@@ -18,14 +17,12 @@ from experiments.models.imports import Import
 from experiments.models.sources import MAX_QUERY_LENGTH, Pull, Source
 
 from .jobs import request_pull
+from .query_text import fault_in_query, tidy_query
 
 FIXED = ("key", "kind")
 # After a change to one of these, the stored rows may not be what the query would give.
 REREAD = ("connection", "query", "time_zone", "experiment")
 SCHEDULE = ("live", "usual_delay_hours", "look_back_days", "every_hours", "time_limit_seconds")
-_IS_SELECT = re.compile(
-    r"(?:\s|\(|--[^\n]*\n|/\*.*?\*/)*+(?:select|with|from)\b", re.I | re.S
-).match
 
 
 def describe_source(source: Source) -> dict[str, Any]:
@@ -127,7 +124,7 @@ def _tidied(values: Mapping[str, Any]) -> dict[str, Any]:
     check_storable(values)
     tidied = dict(values)
     if "query" in values:
-        tidied["query"] = values["query"].replace("\r\n", "\n").strip().removesuffix(";").rstrip()
+        tidied["query"] = tidy_query(values["query"])
     if "connection" in values:
         tidied["connection"] = values["connection"].lower()
     return tidied
@@ -155,10 +152,8 @@ def _misfits(source: Source) -> Iterator[tuple[str, str]]:
         yield "connection", f"Give the NAME of a MANYARM_SOURCE_NAME setting. There are: {known}."
     if len(source.query) > MAX_QUERY_LENGTH:
         yield "query", f"A query may have at most {MAX_QUERY_LENGTH:,} characters."
-    elif ";" in source.query:  # no two databases agree on where a string or a comment ends
-        yield "query", "Give one SELECT, with no semicolon in it, even in a string or a comment."
-    elif not _IS_SELECT(source.query):
-        yield "query", "The query must be a SELECT."
+    elif fault := fault_in_query(source.query):
+        yield "query", fault
     try:
         ZoneInfo(source.time_zone)
     except (KeyError, ValueError, OSError):

@@ -27,9 +27,11 @@ from experiments.wording import listed, quoted
 from .connections import connect
 from .databases import Terms
 from .errors import SourceError
+from .query_text import with_bounds
 
 ROWS_AT_ONCE, BLOCK_CHARACTERS = 10_000, 2**22
 SAMPLE_ROWS = 20
+_POSTGRESQL_DECIMALS = (701, 1700)  # double precision and numeric, as type codes
 # Periods and stated precisions belong to our own exports. A link's time only bounds the query.
 _LEFT_TO_FILES = {"period", "period_weight", "precision_us"}
 
@@ -54,6 +56,7 @@ class Columns:
 
     names: list[str]
     roles: dict[str, int]
+    types: list[Any]  # as the driver names them
 
     @property
     def kept(self) -> list[int]:
@@ -73,8 +76,9 @@ class Query:
         with self._connect() as connection:
             result = connection.exec_driver_sql(f"{self._select(span)} LIMIT {limit}")
             names = [column[0] for column in result.cursor.description]
+            types = [column[1] for column in result.cursor.description]
             rows = result.fetchall()
-        columns = Columns(names, _find_roles(names, self.source.kind))
+        columns = Columns(names, _find_roles(names, self.source.kind), types)
         if (at := columns.roles.get("time")) is not None:
             _check_times(names[at], [_as_text(row[at]) for row in rows if row[at] is not None])
         return columns
@@ -83,14 +87,15 @@ class Query:
         """Copies the rows to disk, so that the user's database is held only while it answers."""
         path = self.folder / "rows.csv"
         with self._connect() as connection:
-            sql = self._select(span)
+            is_postgresql = connection.dialect.name == "postgresql"
+            sql = self._select(span, _with_plain_ids(columns) if is_postgresql else "*")
             if (at := columns.roles.get("time")) is not None:
                 time = connection.dialect.identifier_preparer.quote_identifier(columns.names[at])
                 since, until = span.dates
                 sql += f" WHERE {time} >= {since} AND {time} < {until}"
                 sql += f" ORDER BY {time} DESC" if newest else ""
             sql += f" LIMIT {newest}" if newest else ""
-            save = _copy_rows if connection.dialect.name == "postgresql" else _write_rows
+            save = _copy_rows if is_postgresql else _write_rows
             save(connection, sql, path)
         reading = Reading(decimal="point", timezone=self.source.time_zone)
         return Table({"query": ResultPart(path, columns.names)}, "query", reading, [])
@@ -104,10 +109,9 @@ class Query:
             table, columns.roles, Layout(), bad, kept, within=span, characters=BLOCK_CHARACTERS
         )
 
-    def _select(self, span: Span) -> str:
-        since, until = span.dates
-        text = self.source.query.replace("{{since}}", since).replace("{{until}}", until)
-        return f"SELECT * FROM ({text}\n) AS source_rows"  # it may end with a comment
+    def _select(self, span: Span, columns: str = "*") -> str:
+        text = with_bounds(self.source.query, *span.dates)
+        return f"SELECT {columns} FROM ({text}\n) AS source_rows"  # it may end with a comment
 
     def _connect(self) -> AbstractContextManager[Connection]:
         source = self.source
@@ -145,6 +149,16 @@ def _check_times(name: str, cells: Sequence[Any]) -> None:
             f"Column {quoted(name)} holds values like {quoted(texts[0])}. Make it a timestamp or "
             "a date in the query, with a function such as to_timestamp."
         )
+
+
+def _with_plain_ids(columns: Columns) -> str:
+    """Left alone, PostgreSQL would write the id 7 as 7.00, which no enrolled unit has."""
+    selected = []
+    for at, (name, type_code) in enumerate(zip(columns.names, columns.types, strict=True)):
+        column = '"' + name.replace('"', '""') + '"'
+        is_padded = type_code in _POSTGRESQL_DECIMALS and at != columns.roles.get("value")
+        selected.append(f"trim_scale({column}::numeric)" if is_padded else column)
+    return ", ".join(selected)
 
 
 def _copy_rows(connection: Connection, sql: str, path: Path) -> None:

@@ -15,7 +15,7 @@ from experiments.events.store import Correction, Row, store_observations
 from experiments.models import Observation
 from experiments.models.sources import Source
 from experiments.results.arrival import unheard_of
-from experiments.transfer.imports.matching import MADE_UP, Matcher
+from experiments.transfer.imports.matching import MADE_UP, Line, Matcher, name_of
 from experiments.transfer.imports.observations import MAX_EVENTS
 from experiments.transfer.reading.batches import reject
 from experiments.transfer.reading.errors import BadRows
@@ -51,7 +51,7 @@ def mirror_observations(
         for done, (wanted_part, stored_part) in enumerate(parts):
             progress.advance(READING_SHARE + (1 - READING_SHARE) * done / count)
             new, gone = differences(_once_each(wanted_part, bad), stored_part, list(bulk.SCHEMA))
-            _apply(new, gone, bad, progress)
+            _apply(*_but_for_dropped_ids(new, gone, progress.source), bad, progress)
 
 
 def _meet_events(events: set[str], progress: Progress) -> None:
@@ -90,6 +90,21 @@ def _once_each(rows: pl.DataFrame, bad: BadRows) -> pl.DataFrame:
     return pl.concat([named, rows.filter(pl.col("key").is_null())])
 
 
+def _events_of_others(source: Source) -> list[str]:
+    lists = Source.objects.exclude(pk=source.pk).values_list("events", flat=True)
+    return [event for events in lists for event in events]
+
+
+def _but_for_dropped_ids(
+    new: pl.DataFrame, gone: pl.DataFrame, source: Source
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A row that was stored without its id, which another source held, has not changed."""
+    lost_id = pl.col("key").is_null() & pl.col("event").is_in(_events_of_others(source))
+    content = [name for name in bulk.SCHEMA if name != "key"]
+    new, still_gone = differences(new, gone.filter(lost_id), content)
+    return new, pl.concat([gone.filter(~lost_id), still_gone])
+
+
 def _apply(new: pl.DataFrame, gone: pl.DataFrame, bad: BadRows, progress: Progress) -> None:
     changed = new.join(gone, NAME, how="semi")
     new, removed = new.join(gone, NAME, how="anti"), gone.join(new, NAME, how="anti")
@@ -114,7 +129,7 @@ def _apply(new: pl.DataFrame, gone: pl.DataFrame, bad: BadRows, progress: Progre
 def _add(rows: pl.DataFrame, bad: BadRows, progress: Progress) -> None:
     """In bulk, unless some of them may be stored already."""
     source = progress.source
-    is_shared = pl.col("event").is_in(source.shared_events)
+    is_shared = pl.col("event").is_in([*source.shared_events, *_events_of_others(source)])
     doubtful, sure = rows.filter(is_shared), rows.filter(~is_shared)
     with progress.writing():
         sure = progress.without_erased(sure, "unit")
@@ -129,14 +144,37 @@ def _add(rows: pl.DataFrame, bad: BadRows, progress: Progress) -> None:
 
 class _SourceMatcher(Matcher):
     """What an application or a file gave first is corrected, and stays theirs. What another source
-    gave is left alone, or the two would take turns to correct it."""
+    gave is left alone, or the two would take turns to correct it.
+
+    A row that counts in every experiment never gives way to one that counts in a single one.
+    """
 
     def __init__(self, source: Source, bad: BadRows) -> None:
         super().__init__(Layout(add=True), [source.record_id], bad)
         self._sources = set(Source.objects.values_list("record", flat=True))
 
+    def to_write(self, lines: list[Line]) -> list[Row]:
+        holders = self.stored_by_name(lines)
+        return super().to_write(
+            [(line, self._apart_from(holders.get(name_of(row)), row)) for line, row in lines]
+        )
+
+    def _apart_from(self, holder: Row | None, row: Row) -> Row:
+        """Two tables may each have an order 7, and two experiments may each have their own source
+        on one table. Then the later row is stored too, without the id."""
+        if holder is None or holder.imported_by_id not in self._sources:
+            return row
+        is_another = holder.unit != row.unit and holder.occurred_us != row.occurred_us
+        scopes = {holder.experiment_id, row.experiment_id}
+        counts_elsewhere = len(scopes) > 1 and None not in scopes
+        return replace(row, key=None) if is_another or counts_elsewhere else row
+
     def _correction(self, stored: Row, row: Row) -> Row | None:
-        return None if stored.imported_by_id in self._sources else super()._correction(stored, row)
+        if stored.imported_by_id in self._sources:
+            return row if stored.experiment_id and not row.experiment_id else None
+        if stored.experiment_id is None:
+            row = replace(row, experiment_id=None)
+        return super()._correction(stored, row)
 
 
 def _add_by_matching(rows: pl.DataFrame, bad: BadRows, progress: Progress) -> None:

@@ -12,16 +12,16 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 from django.conf import settings
-from django.db.models import Min
+from django.db.models import Min, Q
 
-from experiments.durations import DAY_US
+from experiments.durations import DAY_US, HOUR_US
 from experiments.errors import Refused
 from experiments.metrics.events import measured_events
 from experiments.metrics.tallies.specs import HISTORY_US
 from experiments.models import Experiment, Observation
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.models.sources import Pull, Source
-from experiments.results.arrival import needs_from_us, unheard_of
+from experiments.results.arrival import LAST_ROWS_WAIT, may_give, needs_from_us
 from experiments.serving.inputs import EARLIEST_US
 from experiments.transfer.reading.errors import BadRows, FileError
 
@@ -36,6 +36,7 @@ from .progress import Progress
 SPAN_US = 14 * DAY_US  # what one query covers, and so what a pull that is cut short reads again
 # A week more than CUPED needs, so that a new experiment's plan has a baseline too.
 LEAST_REACH_US = HISTORY_US + 7 * DAY_US
+MOST_STRAYS, STEADY_ROWS = 10, 20
 MIRRORS = {
     Source.Kind.OBSERVATIONS: mirror_observations,
     Source.Kind.ASSIGNMENTS: mirror_assignments,
@@ -73,7 +74,7 @@ class _Puller:
         self.query = Query(self.source, self.source.time_limit_seconds, folder)
         self.now_us = to_microseconds(progress.pull.started_at)
         self.end_us = self.now_us + DAY_US  # a file's grace, for clocks and bare dates
-        self.newest_us: int | None = None
+        self.newest_us: list[int] = []  # the times of the newest rows, latest first
         self.events: set[str] = set()
 
     def pull(self) -> None:
@@ -135,17 +136,16 @@ class _Puller:
         starts = [own.aggregate(first=Min("occurred_us"))["first"] or self.now_us]
         days = settings.MANYARM_RETENTION_DAYS or math.inf
         starts.append(self.now_us - min(LEAST_REACH_US, days * DAY_US))
-        for experiment in Experiment.objects.filter(status__in=Experiment.LIVE, simulated=False):
-            events = measured_events(experiment)
-            if events.intersection(source.events) or unheard_of(events):
-                now = self.progress.pull.started_at
+        now = self.progress.pull.started_at
+        for experiment in _still_measured(source, now):
+            if not source.events or may_give(source, measured_events(experiment)):
                 starts.append(needs_from_us(experiment.pk, experiment.started_at, now))
         return max(int(min(starts)), EARLIEST_US)
 
     def _settle(self, since_us: int, *, is_live: bool) -> None:
         """A database cannot tell a quiet hour from a late load, so its newest row is trusted, and
         no more. If the rows have gone, as while a table is rebuilt, nothing since is complete."""
-        through_us = self.now_us if is_live else self.newest_us
+        through_us = self.now_us if is_live else _newest_but_strays(self.newest_us)
         if through_us is None and self.source.complete_through:
             through_us = since_us
         self.progress.remember(
@@ -168,14 +168,38 @@ class _Puller:
             checker = Checker(self.now_us, self.source.experiment_id)
         for frame in self.query.read(table, columns, span, bad):
             times = frame["time_us"].cast(pl.Int64)
-            if newest_us := pl.select(pl.lit(times.filter(times <= self.now_us)).max()).item():
-                self.newest_us = max(newest_us, self.newest_us or 0)
+            kept = MOST_STRAYS + STEADY_ROWS
+            newest = times.filter(times.is_between(EARLIEST_US, self.now_us)).top_k(kept)
+            self.newest_us = sorted([*self.newest_us, *newest], reverse=True)[:kept]
             with self.progress.writing():
                 self.progress.pull.read_rows += frame.height
             if checker:
                 frame = checker.check(frame, bad)
                 self.events.update(frame["event"].unique())
             yield frame
+
+
+def _still_measured(source: Source, now: datetime) -> list[Experiment]:
+    is_measured = (
+        Q(status__in=Experiment.LIVE)
+        | Q(is_followed=True)
+        | Q(concluded_at__gt=now - LAST_ROWS_WAIT)
+    )
+    experiments = Experiment.objects.filter(is_measured, simulated=False, expired_at=None)
+    return [one for one in experiments if source.experiment_id in (None, one.pk)]
+
+
+def _newest_but_strays(times_us: list[int]) -> int | None:
+    """A few rows after a long silence, such as misdated ones, do not show that a load has ended.
+
+    A silence is long if it outlasts the steady rows before it, so a quiet table's are not.
+    """
+    for strays in range(len(times_us) - STEADY_ROWS, 0, -1):
+        steady = times_us[strays : strays + STEADY_ROWS]
+        silence_us = times_us[strays - 1] - steady[0]
+        if silence_us > max(steady[0] - steady[-1], HOUR_US):
+            return steady[0]
+    return max(times_us, default=None)
 
 
 def _spans_back(until_us: int, since_us: int) -> Iterator[Span]:

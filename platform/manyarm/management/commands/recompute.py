@@ -10,6 +10,7 @@ from experiments.models import Experiment
 from experiments.models.sources import Source
 from experiments.reports.alerts import alert_contradiction
 from experiments.results.afterwards.follow_ups import follow_up
+from experiments.results.afterwards.late_rows import awaiting_rows
 from experiments.results.updates import update_experiment
 from experiments.transfer.sources.jobs import active_sources, sources_for
 
@@ -26,7 +27,9 @@ class Command(BaseCommand):
     def handle(self, *, key: str | None, **options: Any) -> None:
         # A source that fails holds no update back. Its windows stay open, and the results say so.
         pull_and_tell(self, _sources_to_pull(key))
-        chosen = Q(key=key) if key else Q(status__in=Experiment.LIVE) | Q(is_followed=True)
+        awaiting = Q(pk__in=awaiting_rows(timezone.now()))
+        unsettled = Q(status__in=Experiment.LIVE) | Q(is_followed=True) | awaiting
+        chosen = Q(key=key) if key else unsettled
         experiments = list(Experiment.objects.filter(chosen).order_by("key"))
         if key and not experiments:
             raise CommandError(f"There is no experiment with the key {key!r}.")
