@@ -144,7 +144,7 @@ class Analysis:
             early=self.primary.early.cells,
             held=self.held,
             weights=weights,
-            enrolment=by_account and enrolment(by_account, self.days),
+            enrolment=enrolment(by_account, self.days) if by_account else None,
         )
         return replace(results, saved=self._gain(results))
 

@@ -18,6 +18,7 @@ from experiments.stats.aggregates.cells import Floats
 from experiments.stats.decision.reviews import GUARDED_CONTROL_SHARE
 from experiments.stats.methods.common.weights import protect
 from experiments.stats.results import Results, Verdict
+from experiments.wording import plural
 from manyarm_rules.contexts import ContextWeights
 
 from .afterwards.late_rows import has_late_rows
@@ -201,6 +202,9 @@ def _next_weights(
     contexts = analysis.contexts
     if contexts and not (contexts.may_move or retiring):
         return old, "The weights stay for now, so that each group has enough units to compare."
+    if (missing := analysis.accounts_to_wait) and not retiring:
+        more = plural(missing, "more account")
+        return old, f"The weights wait for {more}, so that there are enough to compare."
     weights, within_group = _guarded(analysis, review.weights), None
     if contexts:
         by_context = _guarded(analysis, contexts.found.weights)

@@ -134,6 +134,7 @@ def test_many_users_in_a_few_accounts_give_no_lift_and_move_no_weights():
 
     assert snapshot.results.arms[1].lift is None
     assert "each arm needs 5 measured accounts" in snapshot.verdict_text
+    assert "13 more accounts" in snapshot.reason
     assert snapshot.new_weights == [0.5, 0.5]
 
 
@@ -145,6 +146,7 @@ def test_weights_move_once_enough_accounts_have_come_and_then_wait_again():
 
     assert first.new_weights[1] > 0.6
     assert second.new_weights == first.new_weights
+    assert "wait for 20 more accounts" in second.reason
 
 
 def test_the_check_of_shares_counts_accounts():

@@ -90,3 +90,15 @@ def test_links_follow_the_table(shop, query):
     assert counts(pull(source)) == (1, 0, 2)
     persons = [linked_ids(unit) - {unit} for unit in ("ann", "bob", "cy", "dee")]
     assert persons == [{"device-1"}, {"device-2"}, set(), set()]
+
+
+def test_a_source_that_moves_a_whole_account_moves_its_arm(shop):
+    make_draft(randomise_by="device")
+    source = make_source(EXPOSURES, kind="assignments", experiment="checkout")
+    shop.add((1, "ann", 30, 0), (2, "bob", 5, 0))
+    pull(source)
+
+    shop.run("UPDATE orders SET total = 1")
+    pull(source)
+
+    assert list(Assignment.objects.values_list("arm", "account__arm")) == [(1, 1), (1, 1)]

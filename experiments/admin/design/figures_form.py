@@ -105,9 +105,7 @@ class FiguresForm(forms.Form):
                 label="Measured in", choices=units, required=False
             )
         if experiment.randomise_by:  # nothing is played, so no gain is asked for
-            self.fields["lift"] = forms.TypedChoiceField(
-                required=False, empty_value=1, choices=LIFTS, coerce=int
-            )
+            self.fields["lift"].required = False
         else:
             for name in ("expected_accounts", *ACCOUNT_SHARES):
                 del self.fields[name]
@@ -164,7 +162,7 @@ class FiguresForm(forms.Form):
     def supposed(self) -> planning.Supposed:
         values = self.cleaned_data
         return planning.Supposed(
-            lift=values["lift"],
+            lift=values["lift"] or planning.Supposed.lift,
             novelty=from_percent(values["novelty"] or 0),
             half_life=values["half_life"] or planning.Supposed.half_life,
             weekend=from_percent(values["weekend"] or 0),

@@ -30,11 +30,12 @@ class Accounts:
     shape: tuple[int, int]  # cohorts, arms
 
     def by_arm(self, values: Floats) -> Floats:
-        return np.bincount(self.arm, values, self.shape[1])
+        return np.bincount(self.arm, values, self.shape[1]).astype(float)
 
     def by_cell(self, values: Floats) -> Floats:
         cohorts, arms = self.shape
-        return np.bincount(self.cohort * arms + self.arm, values, cohorts * arms).reshape(-1, arms)
+        sums = np.bincount(self.cohort * arms + self.arm, values, cohorts * arms)
+        return sums.reshape(-1, arms).astype(float)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def fade(moments: Moments, shape: tuple[int, int], arm: int, *, is_ratio: bool) 
 
     def by_half(values: Floats) -> Floats:
         halves = np.bincount(2 * account + (day > last_early), values, 2 * len(first))
-        return halves.reshape(-1, 2).T
+        return halves.reshape(-1, 2).T.astype(float)
 
     total, size = map(by_half, moments.about(0.0)[[Y, X if is_ratio else COUNT]])
     both = (size > 0).all(0)

@@ -91,13 +91,13 @@ def comparable(moments: Moments, shape: Shape) -> tuple[Moments, Floats]:
 def _summed(moments: Moments, shape: tuple[int, ...], sizes: Floats, totals: Floats) -> Accounts:
     _, first, account = np.unique(moments.keys[CONTEXT], return_index=True, return_inverse=True)
     cohort, arm = moments.keys[[PERIOD, ARM]][:, first]
-    size, total = np.bincount(account, sizes), np.bincount(account, totals)
+    size, total = (np.bincount(account, values).astype(float) for values in (sizes, totals))
     return Accounts(cohort, arm, size, total, (shape[0], shape[1]))
 
 
 def _by_account(moments: Moments, shape: Shape, offset: float) -> tuple[Accounts, Floats]:
     """The accounts, and each one's total of x."""
-    y, x, count = moments.about([[offset], [0]])[[Y, X, COUNT]]
+    y, x, count = moments.about([[offset], [0.0]])[[Y, X, COUNT]]
     return _summed(moments, shape, count, y), _summed(moments, shape, count, x).total
 
 
