@@ -13,7 +13,7 @@ from experiments.models import Account, Assignment, Conflict, ExclusionGroup, Ex
 from experiments.serving import accounts
 from experiments.serving.links import link
 from tests.accounts.companies import ask, open_test, set_weights
-from tests.design.filling import text_of
+from tests.design.filling import Form, text_of
 from tests.factories import ACTOR, make_draft
 from tests.metrics.rows import at, update
 
@@ -234,3 +234,11 @@ def test_the_attribute_is_fixed_once_started(api):
     response = api.patch("/api/v1/experiments/checkout", {"randomise_by": "team"})
 
     assert "would change arms" in response.json()["error"]
+
+
+def test_the_form_sets_the_attribute(manager):
+    experiment = make_draft()
+
+    Form(manager, reverse("admin:experiment_edit", args=[experiment.pk])).save(randomise_by="team ")
+
+    assert Experiment.objects.get().randomise_by == "team"

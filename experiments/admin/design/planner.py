@@ -49,7 +49,7 @@ def simulation(request: HttpRequest, pk: int) -> HttpResponse:
         except ValueError as error:
             context["problem"] = str(error)
         context["supposed"] = form.supposed()
-        context["gain"] = abs(form.cleaned_data["lift"]) * experiment.practical_difference
+        context["gain"] = abs(form.supposed().lift) * experiment.practical_difference
     return render(request, "design/simulation.html", context)
 
 
