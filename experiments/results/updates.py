@@ -15,13 +15,13 @@ from experiments.models import Arm, Experiment, Guardrail, Snapshot
 from experiments.serving.context_weights import pack_weights
 from experiments.stats import rebalance
 from experiments.stats.aggregates.cells import Floats
-from experiments.stats.decision.reviews import GUARDED_CONTROL_SHARE
-from experiments.stats.methods.common.weights import protect
+from experiments.stats.methods.common.weights import GUARDED_CONTROL_SHARE, protect
 from experiments.stats.results import Results, Verdict
 from experiments.wording import plural
 from manyarm_rules.contexts import ContextWeights
 
 from .afterwards.late_rows import has_late_rows
+from .always_on.ledger import Ledger
 from .analysis import Analysis, analyse
 from .upkeep import keeping, news
 
@@ -88,22 +88,23 @@ def _move_weights(analysis: Analysis, now: datetime) -> None:
     before, old = analysis.experiment, _old_weights(analysis)
     new, _ = _next_weights(analysis, old, [], None)
     contexts = _changed_contexts(analysis, _next_by_context(analysis, [], None))
-    if new == old and not (contexts or _reshuffles(before)):
+    if new == old and not (contexts or _is_period_over(analysis)):
         if not news.note_check(before, analysis.marks, now, looks=1):
             raise Stale(CHANGED)
         return
     with lifecycle.locked(before.pk) as experiment:
         _require_unchanged(experiment, before)
-        _open_period(experiment, new, contexts, now)
+        _open_period(analysis, experiment, new, contexts, now)
+        _carry_ledger(analysis, experiment)
         experiment.unkept_updates += 1
         news.note_update(experiment, analysis.marks, now, None)
 
 
 def _old_weights(analysis: Analysis) -> list[float]:
     period = analysis.experiment.period
-    if period is None or len(period.weights) != len(analysis.arms):
+    if period is None or len(period.weights) != len(analysis.scope.widen(analysis.arms)):
         raise Stale(CHANGED)
-    return list(period.weights)
+    return analysis.scope.narrow(period.weights)
 
 
 def _require_unchanged(experiment: Experiment, as_read: Experiment) -> None:
@@ -111,8 +112,15 @@ def _require_unchanged(experiment: Experiment, as_read: Experiment) -> None:
         raise Stale(CHANGED)
 
 
-def _reshuffles(experiment: Experiment) -> bool:
-    return experiment.is_pool and experiment.status == Status.RUNNING
+def _is_period_over(analysis: Analysis) -> bool:
+    """Whether another begins though the weights have not moved."""
+    experiment = analysis.experiment
+    return (experiment.is_pool or analysis.is_row_full) and experiment.status == Status.RUNNING
+
+
+def _carry_ledger(analysis: Analysis, experiment: Experiment) -> None:
+    if analysis.standing and not experiment.concluded_at:
+        experiment.ledger = msgspec.to_builtins(analysis.standing.ledger)
 
 
 def _show(analysis: Analysis, now: datetime, actor: str) -> Snapshot:
@@ -153,8 +161,9 @@ def _apply(analysis: Analysis, now: datetime, actor: str) -> Snapshot:
         for arm in retiring:
             lifecycle.retire_arm(experiment, arm, _harm(analysis, arm), NIGHTLY_JOB, now)
             snapshot.retired_arms.add(arm)
-        if new != old or contexts or (_reshuffles(experiment) and not chosen):
-            _open_period(experiment, new, contexts, now)
+        if new != old or contexts or (_is_period_over(analysis) and not chosen):
+            _open_period(analysis, experiment, new, contexts, now)
+        _carry_ledger(analysis, experiment)
         if chosen:
             lifecycle.conclude(experiment, chosen, NIGHTLY_JOB, now, analysis.rule)
             snapshot.shipped_arms.add(chosen)
@@ -255,15 +264,22 @@ def _changed_contexts(analysis: Analysis, by_context: Floats | None) -> ContextW
     period = analysis.experiment.period
     if analysis.contexts is None or by_context is None or period is None:
         return None
-    packed = pack_weights(analysis.contexts.primary.codings, by_context)
+    packed = analysis.scope.widen_contexts(
+        pack_weights(analysis.contexts.primary.codings, by_context)
+    )
     return None if packed == period.contexts else packed
 
 
 def _open_period(
-    experiment: Experiment, weights: list[float], changed: ContextWeights | None, now: datetime
+    analysis: Analysis,
+    experiment: Experiment,
+    weights: list[float],
+    changed: ContextWeights | None,
+    now: datetime,
 ) -> None:
     contexts = changed or (experiment.period.contexts if experiment.period else None)
-    lifecycle.open_period(experiment, weights, now, contexts)
+    wide = analysis.scope.widen(weights)
+    lifecycle.open_period(experiment, wide, now, contexts, apart=analysis.is_row_full)
 
 
 def _describe_rise(arm: Arm, old: float, new: float) -> str:
@@ -297,9 +313,10 @@ def _snapshot(
     now: datetime,
 ) -> Snapshot:
     experiment, primary = analysis.experiment, analysis.primary
-    stopped = experiment.status == Status.CONCLUDED
+    stopped, widen = experiment.status == Status.CONCLUDED, analysis.scope.widen
+    ledger = Ledger.of(experiment)
     decided = results.verdict.kind != "collecting"
-    if stopped and not decided:
+    if stopped and not (decided or experiment.is_always_on):
         text = "Stopped before a verdict was reached."
         if experiment.snapshot and experiment.snapshot.needs_decision:
             text = "Stopped on an earlier verdict, which the final figures fall short of."
@@ -315,14 +332,14 @@ def _snapshot(
         unhealthy=bool(analysis.held),
         days=analysis.days,
         traffic=experiment.traffic,
-        units=sum(arm.units for arm in results.arms),
-        responders=primary.responders,
+        units=ledger.units + sum(arm.units for arm in primary.observed),
+        responders=ledger.responders + primary.responders,
         seed=analysis.seed,
         problems=[problem.title for problem in results.health if not problem.dismissed],
         marks=asdict(analysis.marks),
-        old_weights=old_weights,
-        new_weights=[arm.weight for arm in results.arms],
-        chance_best=[arm.chance_best for arm in results.arms],
-        means=[arm.mean for arm in results.arms],
+        old_weights=widen(old_weights),
+        new_weights=widen([arm.weight for arm in results.arms]),
+        chance_best=widen([arm.chance_best for arm in results.arms]),
+        means=widen([arm.mean for arm in results.arms], None),
         results_json=msgspec.json.decode(msgspec.json.encode(results)),
     )
