@@ -37,12 +37,14 @@ class Story:
     days: int
     options: dict[str, Any] = field(default_factory=dict)
     novelty: float = 0.0
+    turn: tuple[int, tuple[float, ...]] | None = None  # a day, and the arms' chances from then on
     phone_rates: dict[str, tuple[float, ...]] = field(default_factory=dict)
 
     def chance(self, event: str, arm: int, day: float, device: str) -> float:
         novelty = self.novelty * 0.5 ** (day / NOVELTY_HALF_LIFE) if arm else 0
         rates = self.rates | self.phone_rates if device == "phone" else self.rates
-        return rates[event][arm] * (1 + novelty)
+        chances = self.turn[1] if self.turn and day >= self.turn[0] else rates[event]
+        return chances[arm % len(chances)] * (1 + novelty)  # someone may have added an arm
 
 
 STORIES = (
@@ -139,6 +141,18 @@ STORIES = (
             "parameters": {"floor": 0.15},
         },
         phone_rates={"demo-purchase": (0.09, 0.17)},
+    ),
+    Story(
+        "demo-carousel",
+        "Home page carousel",
+        "What sells changes with the weather, so the first slide should follow it.",
+        ("New arrivals", "Sun hats", "Umbrellas"),
+        {"demo-purchase": (0.12, 0.22, 0.08)},
+        practical_difference=0.01,
+        units_a_day=700,
+        days=12,
+        options={"method": "always_on"},
+        turn=(7, (0.12, 0.03, 0.24)),
     ),
     Story(
         "demo-plan-order",

@@ -13,7 +13,7 @@ from msgspec import Meta
 from experiments.edits import differs
 from experiments.limits import MAX_COMBINATIONS
 from experiments.shapes import Input, Key, Name, Positive, Share
-from experiments.stats import METHODS
+from experiments.stats import ALL_METHODS
 from experiments.stats.aggregates.parts import Option
 
 from .factors import why_factors_spoiled
@@ -105,7 +105,7 @@ FIELDS = {
     "practical_difference": Field(Positive, FIXED_RULE, required=True),
     "arms": Field(Arms, Lock(why_spoiled=_why_arms_spoiled)),
     "factors": Field(Factors, Lock(why_spoiled=why_factors_spoiled)),
-    "method": Field(Literal[tuple(METHODS)], FIXED_RULE),
+    "method": Field(Literal[tuple(ALL_METHODS)], FIXED_RULE),
     "parameters": Field(dict[str, float | None], FIXED_RULE),
     "personalise_by": Field(list[str], FIXED_ATTRIBUTES),
     "hypothesis": Field(str, ALWAYS_OPEN),

@@ -18,11 +18,12 @@ from experiments.admin.forms.fields import (
 from experiments.design.definitions import ARM_DEFAULTS, InvalidItem, blank_definition
 from experiments.design.editing import why_fixed
 from experiments.design.fields import FIELDS
+from experiments.design.ignored_settings import ENDINGS
 from experiments.edits import differs
 from experiments.metrics.kinds import DEFAULT_KIND, is_rate
 from experiments.metrics.ready import kind_chosen, settings_of
 from experiments.models import Experiment, Metric
-from experiments.stats import METHODS
+from experiments.stats import ALL_METHODS
 
 from .factor_rows import Combinations
 from .questions import NEW_METRIC, Questions
@@ -153,8 +154,10 @@ class DefinitionForm(Questions, EditingForm):
             edits["practical_difference"] = self._practical_difference()
         if any(name == "method" or "." in name for name in changed):
             method = values["method"]
-            given = {name: values[f"{method}.{name}"] for name in METHODS[method].parameters}
+            given = {name: values[f"{method}.{name}"] for name in ALL_METHODS[method].parameters}
             edits["parameters"] = {name: one for name, one in given.items() if one is not None}
+        if not ALL_METHODS[values["method"]].ends:
+            edits |= ENDINGS  # their questions were hidden
         if not values["key"]:
             others = Experiment.objects.exclude(key=self.seen["key"]).values_list("key", flat=True)
             edits["key"] = free_key(values["name"], "experiment", others)

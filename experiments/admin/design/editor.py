@@ -41,6 +41,10 @@ GOALS = {
         "Prove which is better",
         "Traffic goes where evidence is missing. It takes longer, and you get a proved answer.",
     ),
+    "always_on": (
+        "Keep optimising",
+        "For a carousel or a feed. It never ends: arms come and go, and traffic follows the best.",
+    ),
 }
 
 

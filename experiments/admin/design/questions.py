@@ -20,7 +20,7 @@ from experiments.metrics.ready import measure_choices
 from experiments.models import ExclusionGroup, Experiment, Metric
 from experiments.models.fields import validate_positive
 from experiments.models.metrics import MAX_WINDOW_HOURS
-from experiments.stats import METHODS
+from experiments.stats import ALL_METHODS
 
 from .smallest_change import UNITS
 
@@ -73,7 +73,9 @@ class Questions(forms.Form):
     )
     change = Number("Smallest change worth having", validators=[validate_positive])
     change_unit = forms.ChoiceField(label="Measured in", choices=UNITS)
-    method = forms.ChoiceField(choices=[(name, method.label) for name, method in METHODS.items()])
+    method = forms.ChoiceField(
+        choices=[(name, method.label) for name, method in ALL_METHODS.items()]
+    )
 
     personalise_by = Items(
         "Personalise by",
@@ -172,7 +174,7 @@ class Questions(forms.Form):
     def parameters(self) -> dict[str, list[forms.BoundField]]:
         return {
             name: [self[f"{name}.{parameter}"] for parameter in method.parameters]
-            for name, method in METHODS.items()
+            for name, method in ALL_METHODS.items()
         }
 
     def offer_choices(self, owner: str | None) -> None:
@@ -194,7 +196,7 @@ class Questions(forms.Form):
             field.choices = options
 
     def _add_parameters(self) -> None:
-        for method_name, method in METHODS.items():
+        for method_name, method in ALL_METHODS.items():
             for name, parameter in method.parameters.items():
                 self.fields[f"{method_name}.{name}"] = Number(
                     parameter.label,
