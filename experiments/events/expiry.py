@@ -11,12 +11,12 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 from experiments.audit import Kind, record_activity
 from experiments.database.turns import taking_turns
 from experiments.jobs import runs
+from experiments.metrics.ledger import Ledger, least_memory
 from experiments.models import Account, Assignment, Conflict, Experiment, LinkedId, Observation, Run
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.models.imports import UndoEntry
 from experiments.models.sources import Source
 from experiments.results import cadence
-from experiments.results.always_on.ledger import Ledger, least_memory
 from experiments.results.arrival import needs_from_us
 
 ACTOR = "Retention"

@@ -11,6 +11,7 @@ from experiments.audit import NIGHTLY_JOB, Kind, record_activity
 from experiments.design import lifecycle
 from experiments.errors import Refused, Stale
 from experiments.metrics.kinds import is_rate
+from experiments.metrics.ledger import Ledger
 from experiments.models import Arm, Experiment, Guardrail, Snapshot
 from experiments.serving.context_weights import pack_weights
 from experiments.stats import rebalance
@@ -21,7 +22,6 @@ from experiments.wording import plural
 from manyarm_rules.contexts import ContextWeights
 
 from .afterwards.late_rows import has_late_rows
-from .always_on.ledger import Ledger
 from .analysis import Analysis, analyse
 from .upkeep import keeping, news
 

@@ -66,7 +66,7 @@ def settle_draws(asks: list[Ask]) -> list[Outcome]:
 
 def _enrol_newcomers(asks: list[Ask], found: list[store.Found]) -> list[Outcome]:
     excluded = _excluded(asks, found)
-    outcomes = []
+    outcomes: list[Outcome] = []
     rows: dict[Key, AssignmentRow] = {}
     for ask, known in zip(asks, found, strict=True):
         if isinstance(known, int):

@@ -23,11 +23,11 @@ from experiments.metrics.editing import (
     describe_metric,
 )
 from experiments.metrics.events import measured_metrics
+from experiments.metrics.ledger import Ledger
 from experiments.models import Experiment, Metric, Period
 from experiments.models.conditions import respell_filters, spell_out_empty_groups
 from experiments.models.fields import validate_json
 from experiments.results import health
-from experiments.results.always_on.ledger import Ledger
 from experiments.results.rulings import store_ruling
 from experiments.serving.context_weights import is_servable
 from experiments.wording import quoted

@@ -24,7 +24,7 @@ RATES = {"a": 0.1, "b": 0.3, "c": 0.15, "d": 0.5}
 
 @pytest.fixture
 def short_memory(monkeypatch):
-    monkeypatch.setattr("experiments.results.always_on.ledger.MOST_ROWS", 4)
+    monkeypatch.setattr("experiments.metrics.ledger.MOST_ROWS", 4)
 
 
 def test_it_follows_the_leader_and_leaves_one_that_collapses(api):

@@ -7,10 +7,9 @@ import numpy as np
 
 from experiments.durations import DAY_US
 from experiments.metrics.events import newest_observations, parts_of
+from experiments.metrics.ledger import Ledger
 from experiments.models import Assignment, Experiment
 from experiments.stats.always_on.falls import Lateness
-
-from .ledger import Ledger
 
 RECENT_ROWS, SAMPLE, FEWEST = 20_000, 400, 30
 # So high, since the slowest arm may have little of the traffic. Where outcomes die away steadily,

@@ -7,12 +7,11 @@ from typing import Any, Self
 import numpy as np
 from django.db.models import Q
 
+from experiments.metrics.ledger import Ledger
 from experiments.models import Arm, Experiment, Period
 from experiments.stats.aggregates.folds import FIRST_SURPLUS, REFERENCE
 from experiments.stats.aggregates.moments import ARM, Moments
 from manyarm_rules.contexts import ContextWeights
-
-from .ledger import Ledger
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from experiments.design.folding import local_day
+from experiments.metrics.ledger import Ledger, folds_to_forget
 from experiments.metrics.measurements import Measurement
 from experiments.models import Experiment
 from experiments.results.personalising.reviews import ContextReview
@@ -19,7 +20,6 @@ from experiments.stats.decision.leaders import compare_now, describe_pace, say_w
 from experiments.stats.methods.always_on import MovingLook
 from experiments.stats.results import AlwaysOn, Results, Verdict
 
-from .ledger import Ledger, folds_to_forget
 from .scope import Scope
 
 # A row of the cells ends once it has this many outcomes, so that a sudden change stands out.

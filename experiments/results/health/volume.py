@@ -8,9 +8,9 @@ from django.db.models import Exists, OuterRef
 
 from experiments.durations import is_short, own_day
 from experiments.metrics.events import parts_of
+from experiments.metrics.ledger import Ledger
 from experiments.models import Experiment
 from experiments.models.imports import Import
-from experiments.results.always_on.ledger import Ledger
 from experiments.stats.results import HealthProblem
 from experiments.wording import time_span
 

@@ -32,7 +32,7 @@ class Memory:
         first_row = max(min(rows - MOST_ROWS, closed_rows - MOST_ROWS // 2), 0)
         retired = np.flatnonzero(~is_live)
         if len(retired) > WITNESSES:
-            seen = count[..., -ROWS_TO_RANK:, :].any(tuple(range(len(runs))))[:, retired]
+            seen = count[..., -ROWS_TO_RANK:, retired].sum(tuple(range(len(runs)))) > 0
             last_seen = (seen * np.arange(1, len(seen) + 1)[:, None]).max(0, initial=0)
             retired = np.sort(retired[np.argsort(-last_seen, kind="stable")[:WITNESSES]])
         return cls(first_row, np.concatenate([np.flatnonzero(is_live), retired]), mask)

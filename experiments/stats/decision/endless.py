@@ -37,8 +37,8 @@ def look_at_now(
     if not cells.count.shape[-2] <= enrolled.count.shape[-2] == times.periods:
         raise ValueError("early must have every period of cells, and times every period of both.")
     if not plan.steers_early:
-        is_seen = cells.count.any((*range(cells.count.ndim - 2), -1))
-        rows = len(np.trim_zeros(is_seen, "b"))
+        units = cells.count.sum((*range(cells.count.ndim - 2), -1))
+        rows = len(np.trim_zeros(units, "b"))
         enrolled = cells = cells[..., :rows, :]
         early, times = (
             None,
