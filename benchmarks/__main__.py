@@ -12,6 +12,7 @@ NAMES = (
     *("pages", "reports", "files", "sources", "review_speed", "trust", "segment_harm", "accounts"),
     *("changing_effects", "personalising", "experiment_cost", "error_rates", "factors"),
     *("headline_cost", "long_history", "kind_errors", "minutely_load", "personalised_assignment"),
+    *("always_on", "always_on_history"),
 )
 
 
