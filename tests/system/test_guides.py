@@ -79,6 +79,16 @@ def test_the_file_guides_commands_analyse_import_and_export(api, tmp_path, monke
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="The guide uses curl.")
+def test_the_always_on_guide_swaps_an_arm(tmp_path):
+    with Server(tmp_path, ("--only", "web")) as server:
+        names = {"MANYARM_URL": server.url, "MANYARM_KEY": server.key(), "no_proxy": "127.0.0.1"}
+        script = ["sh", "-ec", shell_blocks("always-on.md")[0]]
+        subprocess.run(script, env=server.environment | names, capture_output=True, check=True)
+        found = server.api("experiments/carousel", method="GET")
+    assert (found["weights"], found["retired_arms"]) == ({"boots": 0.5, "coats": 0.5}, ["hats"])
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="The guide uses curl.")
 def test_the_headline_guide_starts_a_test_and_counts_its_click(tmp_path):
     with Server(tmp_path, ("--only", "web")) as server:
         names = {"MANYARM_URL": server.url, "MANYARM_KEY": server.key(), "no_proxy": "127.0.0.1"}
