@@ -3,7 +3,7 @@
 python -m benchmarks.kind_errors [--runs 100] [--only p95]
 
 Each run has three arms and nightly updates, through the product's own sums, screening and review.
-The arms are equal, or the last one is better. Intervals are those shown when the run stops.
+The arms are equal, or the last one is better. Intervals are taken when the run stops.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Worlds for the kinds of metric, most of which break an assumption.
 
 A world draws one day's units, given the day and each unit's effect: 0 for none, or 1.
-Those that are `held_out` were not played while the estimates were being designed.
+Those that are `held_out` had no part in the design of the estimates.
 """
 
 from collections.abc import Callable

@@ -145,12 +145,12 @@ class Fit:
         return value_at(self._bins[0], places, CELL_BINS[is_of_segment(self.histogram)])
 
     def _by_bin(self, row: int) -> Floats:
-        return np.bincount(self._bins[1], self.histogram.sums[row])
+        return np.bincount(self._bins[1], self.histogram.sums[row]).astype(float)
 
     def _table(self, index: Integers, length: int, count: Floats) -> Floats:
         numbers, bins = self._bins
         flat = np.bincount(index * len(numbers) + bins, count, length * len(numbers))
-        return flat.reshape(length, len(numbers))
+        return flat.reshape(length, len(numbers)).astype(float, copy=False)
 
 
 def quantile_outcomes(units: Floats, histogram: Moments, share: float) -> Outcomes:
