@@ -49,12 +49,12 @@ from .always_on.delays import lateness_of
 from .always_on.scope import Scope
 from .always_on.standings import Standing, is_row_full
 from .arrival import Arrival
-from .cadence import counts_so_far
 from .gains import gain_from_moving, has_moved
 from .harmed_segments import mark_harm, with_harm_named
 from .personalising.harm import mark_harm_of_rule
 from .personalising.periods import codings_at, is_due_to_move
 from .personalising.reviews import ContextReview, codes_for_statistics
+from .settling import wait_for_outcomes
 from .times import History
 from .upkeep import news
 
@@ -191,6 +191,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     codings = codings_at(experiment, now)
     measurement = partial(ContextMeasurement, codings=codings) if codings else Measurement
     measured: dict[Metric, Measurement] = {}
+    wait = wait_for_outcomes(experiment, now)
 
     def measure(metric: Metric, splits: tuple[Split, ...] = ()) -> Measurement:
         if metric not in measured:
@@ -206,9 +207,9 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
             spec = replace(
                 spec, first_period=first.number, first_us=to_microseconds(first.started_at)
             )
+            if metric == experiment.metric:
+                spec = replace(spec, settled_us=wait.span_us)
             tally = tallies.tally(spec, replace(marks, complete_us=arrival.complete_us(metric)))
-            if metric == experiment.metric and counts_so_far(experiment):
-                tally = tally.as_closed([arm.index for arm in arms if arm.retired_at])
             tally = scope.of_tally(tally)
             if experiment.randomise_by:
                 measured[metric] = AccountMeasurement.of(metric, arms, periods, tally, rulings)
@@ -252,6 +253,8 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     else:
         options = _to_review(primary, guardrails, history, attrgetter("cells"))
         reviewed = review(plan, primary.closed.cells, known_days, rng, lateness=lateness, **options)
+    if wait.is_too_short and reviewed.verdict == "winner":
+        reviewed = replace(reviewed, verdict=np.array("inconclusive"))
     ships_rule = bool(contexts and contexts.ships_rule)
     checkup = health.Checkup(
         experiment,

@@ -8,7 +8,6 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from experiments.durations import SHORT_DAYS, is_short
 from experiments.jobs.clock import latest_due, next_due
-from experiments.metrics.events import hours_to_close
 from experiments.models import Experiment
 from experiments.models.imports import STALLED_AFTER, Import
 
@@ -21,11 +20,6 @@ QUICK = Q(cadence=Cadence.MINUTELY, max_days__lte=SHORT_DAYS)
 
 def is_quick(experiment: Experiment) -> bool:
     return experiment.cadence == Cadence.MINUTELY and is_short(experiment.max_days)
-
-
-def counts_so_far(experiment: Experiment) -> bool:
-    """Whether its verdict reads open windows, as too few would close before a quick test ends."""
-    return is_quick(experiment) and hours_to_close(experiment.metric) > 24 * experiment.max_days / 2
 
 
 def _nightly() -> tuple[time, ZoneInfo]:

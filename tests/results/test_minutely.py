@@ -1,10 +1,12 @@
 from datetime import timedelta
 
+import numpy as np
 import pytest
 from django.urls import reverse
 
 from experiments.design import editing, lifecycle
-from experiments.models import Assignment, Run
+from experiments.durations import MINUTE_US
+from experiments.models import Assignment, Observation, Run
 from experiments.models.fields import to_microseconds
 from experiments.results import cadence
 from experiments.results.latest import current_results
@@ -153,6 +155,51 @@ def test_a_window_that_outlasts_a_quick_test_does_not_keep_it_from_a_verdict():
     experiment = make_headline(metric="slow", min_days=0.01)
     play(experiment, [30], [0.1, 0.4, 0.1], units=1_500)
     assert (experiment.snapshot.verdict, experiment.chosen_arm.key) == ("winner", "b")
+
+
+def click_slowly(experiment, minutes, rates, delays):
+    """An even split, whose arms' clicks come that many minutes after exposure, on average."""
+    rng = np.random.default_rng(0)
+    for number in minutes:
+        serve(experiment, minute(number), rates, units=1_500)
+    clicks = list(Observation.objects.order_by("pk"))
+    arms = dict(Assignment.objects.values_list("unit", "arm"))
+    for click in clicks:
+        click.occurred_us += round(rng.exponential(delays[arms[click.unit]]) * MINUTE_US)
+    Observation.objects.all().delete()
+    Observation.objects.bulk_create(clicks)
+
+
+@pytest.mark.parametrize(("rates", "shipped"), [([0.3, 0.3], None), ([0.3, 0.45], "b")])
+def test_under_such_a_window_an_arm_does_not_win_by_converting_sooner(rates, shipped):
+    make_metric("slow", event="click", window_hours=24)
+    experiment = make_headline(metric="slow", arms=("a", "b"), min_days=0.01)
+    click_slowly(experiment, [1, 44], rates, delays=[5, 0])
+    tick(minute(45), experiment)
+    assert (experiment.chosen_arm and experiment.chosen_arm.key) == shipped
+    arms = experiment.snapshot.results.arms
+    assert sum(arm.units for arm in arms) == 3_000
+    assert arms[1].relative_lift == pytest.approx(rates[1] / rates[0] - 1, abs=0.2)
+
+
+def test_outcomes_that_are_still_coming_at_the_end_prove_nothing():
+    make_metric("slow", event="click", window_hours=24)
+    experiment = make_headline(metric="slow", arms=("a", "b"), min_days=0.01)
+    click_slowly(experiment, [1, 100], [0.3, 0.3], delays=[600, 0])
+    tick(minute(200), experiment)
+    assert experiment.snapshot.verdict == "collecting"
+    tick(minute(360), experiment)
+    assert (experiment.snapshot.verdict, experiment.status) == ("inconclusive", "concluded")
+
+
+def test_under_such_a_window_a_pause_spoils_no_unit_that_had_settled():
+    make_metric("slow", event="click", window_hours=24)
+    experiment = make_headline(metric="slow", min_days=0.01)
+    serve(experiment, minute(20), [0.1, 0.4, 0.1], units=1_500)
+    lifecycle.pause(experiment.pk, ACTOR, minute(30))
+    lifecycle.resume(experiment.pk, ACTOR, minute(35))
+    tick(minute(36), experiment)
+    assert experiment.snapshot.verdict == "winner"
 
 
 def test_the_planner_speaks_in_hours(manager):

@@ -11,11 +11,11 @@ from experiments.admin.pages import find_experiment, front_page, render_page
 from experiments.durations import HOUR_US
 from experiments.models import Experiment
 from experiments.results import display
-from experiments.results.cadence import counts_so_far
 from experiments.results.gains import has_moved
 from experiments.results.headlines import experiment_state, headline_for, results_state
 from experiments.results.latest import current_results
 from experiments.results.layout import lay_out
+from experiments.results.settling import window_outlasts
 from experiments.stats import ALL_METHODS
 
 from . import update_status
@@ -60,7 +60,7 @@ def show_results(request: HttpRequest, pk: int, update: int | None = None) -> Ht
         weights=headline.splits_traffic,
         updates=update_status.describe_updates(experiment, now),
         trends=trends(experiment, charted, until),
-        counts_so_far=counts_so_far(experiment),
+        window_outlasts=window_outlasts(experiment),
         hold_hours=(experiment.hold_us or 0) / HOUR_US,
         method=ALL_METHODS[experiment.method],
         practical_difference=display.metric_change(

@@ -179,7 +179,10 @@ def _terms(
 
 def _closes(definition: TallySpec, marks: Marks) -> str:
     """When a unit's window closes. A pool member's next exposure ends it early."""
-    full = f"{latest_exposure(definition)} + {definition.span_us}"
+    span_us = definition.span_us
+    if definition.settled_us is not None:
+        span_us = min(span_us, definition.settled_us)
+    full = f"{latest_exposure(definition)} + {span_us}"
     if not definition.pool:
         return full
     sooner = _next_exposure(marks, f"CASE WHEN n.exposed_us < {full} THEN n.exposed_us END")

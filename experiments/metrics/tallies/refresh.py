@@ -38,6 +38,8 @@ ROWS_A_UNIT = 20
 
 def tally(definition: TallySpec, marks: Marks) -> Moments:
     """The sums at `marks`, which are stored for the next update to start from."""
+    if definition.settled_us is not None:  # any unit may still change, so nothing could be reused
+        return tally_afresh(definition, marks)
     key = {"experiment_id": definition.experiment_id, "metric_id": definition.metric_id}
     fingerprint = definition.fingerprint
     stored = Tally.objects.filter(**key, fingerprint=fingerprint).first()

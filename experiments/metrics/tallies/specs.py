@@ -95,6 +95,8 @@ class TallySpec:
     hold_us: int = 0
     first_period: int = 1
     first_us: int = 0
+    # A window is taken as closed this long after exposure, though later outcomes still count.
+    settled_us: int | None = None
     codings: Sequence[Coding] = ()  # where it is personalised, contexts are summed apart
     # Where it is randomised by account, accounts are summed apart, and history ends at the launch:
     # a later colleague may have felt the arm before being exposed.

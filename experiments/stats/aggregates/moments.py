@@ -125,13 +125,6 @@ class Moments:
         """Each period and day that has units, shaped (2, rows), in order of time."""
         return np.unique(self.keys[[DAY, PERIOD]], axis=1)[::-1]
 
-    def as_closed(self, retired_arms: Sequence[int]) -> Self:
-        """The same groups, with open windows taken to have ended, unless a retirement cut them."""
-        keys = self.keys.copy()
-        ended = (keys[WINDOW] == Window.OPEN) & ~np.isin(keys[ARM], retired_arms)
-        keys[WINDOW, ended] = Window.CLOSED
-        return replace(self, keys=keys)
-
     def by_fold(self, firsts: Sequence[int]) -> Self:
         """The same groups, numbered by fold. `firsts` are the indices of their first periods."""
         keys = self.keys.copy()
