@@ -17,8 +17,8 @@ Key = tuple[int, str, int]  # An experiment's id, a unit and a round.
 Found = int | str | None
 
 
-class AssignmentRow(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """A row to store unless the unit has one. With the arm LOOK_ONLY it is only looked up."""
+class PlainRow(msgspec.Struct, array_like=True, gc=False):
+    """A row to store unless the unit has one. Each further field would slow every assignment."""
 
     experiment_id: int
     unit: str
@@ -27,7 +27,11 @@ class AssignmentRow(msgspec.Struct, array_like=True, omit_defaults=True, gc=Fals
     period: int
     exposed_us: int
     attributes: dict[str, Any] | None
-    # `insert` and `insert_unlinked` leave out the rest. The first two come with a file.
+
+
+class AssignmentRow(PlainRow):
+    """With what a file or an account adds. With the arm LOOK_ONLY it is only looked up."""
+
     precision_us: int | None = None
     imported_by_id: int | None = None
     account_id: int | None = None
@@ -102,7 +106,7 @@ def look_up(keys: Sequence[Key]) -> list[Found]:
     return msgspec.json.decode(_READ.run(keys)[1][0]) if keys else []
 
 
-def insert(rows: list[AssignmentRow]) -> bool:
+def insert(rows: list[PlainRow]) -> bool:
     """For rows that were looked up. False if another process has stored one of them since."""
     return not rows or _INSERT.run(_in_order(rows))[0] == len(rows)
 
@@ -112,7 +116,7 @@ def insert_whole(rows: list[AssignmentRow]) -> None:
         _INSERT_WHOLE.run(_in_order(rows))
 
 
-def insert_unlinked(rows: list[AssignmentRow]) -> bool:
+def insert_unlinked(rows: list[PlainRow]) -> bool:
     """Stores those of units that are new and have no link. True if that is all of them."""
     return _INSERT_UNLINKED.run(_in_order(rows))[0] == len(rows)
 
@@ -140,11 +144,11 @@ def store_sifted(rows: list[AssignmentRow]) -> None:
         store_assignments(rows)
 
 
-def _in_order(rows: list[AssignmentRow]) -> list[AssignmentRow]:
+def _in_order(rows: Sequence[PlainRow]) -> Sequence[PlainRow]:
     """Two overlapping batches in different orders would deadlock on PostgreSQL."""
     if len(rows) == 1:
         return rows
-    ordered = rows.copy()
+    ordered = list(rows)
     # Stable sorts by one field at a time are several times faster than one by a tuple.
     for field in _FIELDS:
         ordered.sort(key=field)

@@ -10,7 +10,7 @@ from experiments.durations import HOUR_US
 from manyarm_rules.evaluator import Choice
 
 from . import assignment_store as store
-from .assignment_store import AssignmentRow, Key
+from .assignment_store import Key, PlainRow
 from .cache import Served, ServingCache
 from .redraws import read_pasts
 
@@ -67,7 +67,7 @@ def settle_draws(asks: list[Ask]) -> list[Outcome]:
 def _enrol_newcomers(asks: list[Ask], found: list[store.Found]) -> list[Outcome]:
     excluded = _excluded(asks, found)
     outcomes: list[Outcome] = []
-    rows: dict[Key, AssignmentRow] = {}
+    rows: dict[Key, PlainRow] = {}
     for ask, known in zip(asks, found, strict=True):
         if isinstance(known, int):
             outcomes.append(known)
@@ -150,7 +150,7 @@ def _is_recent(ask: Ask, period: int) -> bool:
     return is_among_last or ask.now_us - served.period_ended_us(period) <= PREVIEW_US
 
 
-def _row(ask: Ask, choice: Choice) -> AssignmentRow:
+def _row(ask: Ask, choice: Choice) -> PlainRow:
     experiment_id, unit, round = ask.key
     arm = ask.served.indices[choice[0].index]
-    return AssignmentRow(experiment_id, unit, round, arm, ask.period, ask.now_us, ask.attributes)
+    return PlainRow(experiment_id, unit, round, arm, ask.period, ask.now_us, ask.attributes)
