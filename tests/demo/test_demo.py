@@ -25,8 +25,10 @@ def test_the_demo_shows_each_stage_keeps_running_and_goes_in_one_action(db, run_
         "demo-headline": ("running", None),
         "demo-newsletter": ("running", None),
         "demo-product-page": ("running", None),
+        "demo-carousel": ("running", None),
         "demo-plan-order": ("draft", None),
     }
+    assert simulated.get(key="demo-carousel").snapshot.results.always_on.leader == "umbrellas"
     (change,) = simulated.get(key="demo-spin-to-win").snapshot.results.changes
     assert change.kind == "fading"
     found = simulated.get(key="demo-product-page").snapshot.results.personalisation
