@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from experiments.stats import Cells, pool_contexts
-from experiments.stats.aggregates.cells import FIELDS, Flags, Floats
+from experiments.stats.aggregates.cells import FIELDS, Flags, Floats, Indices
 from experiments.stats.aggregates.moments import CONTEXT, COUNT, Moments
 from experiments.stats.aggregates.outcomes import Outcomes
-from manyarm_rules.contexts import Coding, count_contexts
+from manyarm_rules.contexts import Coding, count_codes, count_contexts
 
 from .measurements import Measurement
 
@@ -36,13 +38,18 @@ class ContextMeasurement(Measurement):
     def among(self, contexts: Flags) -> Self:
         return replace(self, tally=self.tally.where(contexts[self.tally.keys[CONTEXT]]))
 
+    @cached_property
+    def _codes(self) -> Indices:
+        return np.array(list(np.ndindex(*map(count_codes, self.codings))))
+
     def _outcomes(self, moments: Moments, rows: int) -> Outcomes:
         contexts = count_contexts(self.codings)
         flat = super()._outcomes(moments.by_context(contexts), rows * contexts)
         shape = rows, contexts, len(self.arms)
         sums = {name: getattr(flat.cells, name).reshape(shape) for name in FIELDS}
         cells = replace(flat.cells, **sums)
-        return ContextOutcomes(pool_contexts(cells), flat.variance_reduction, by_context=cells)
+        pooled = pool_contexts(cells, self._codes)
+        return ContextOutcomes(pooled, flat.variance_reduction, by_context=cells)
 
 
 def cells_by_context(outcomes: Outcomes) -> Cells:

@@ -114,11 +114,11 @@ def personalise(
         return _without_end(plan, cells, days, rng, draws, options)
     overall = review(
         plan,
-        pool_contexts(cells),
+        pool_contexts(cells, codes),
         days,
         rng,
         draws,
-        early=early and pool_contexts(early),
+        early=early and pool_contexts(early, codes),
         active=active,
         arm_days=ages,
         guards=[by_row(guard) for guard in guards],
