@@ -10,8 +10,10 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 
 from experiments.audit import Kind, record_activity
 from experiments.database.turns import taking_turns
+from experiments.durations import ALWAYS_ON_HISTORY_US
 from experiments.jobs import runs
 from experiments.metrics.ledger import Ledger, least_memory
+from experiments.metrics.tallies.specs import HISTORY_US
 from experiments.models import Account, Assignment, Conflict, Experiment, LinkedId, Observation, Run
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.models.imports import UndoEntry
@@ -46,7 +48,7 @@ def expire(days: int, now: datetime) -> None:
     trimmed.update(complete_from=floor)
     _delete_observations(Observation.with_removed.filter(occurred_us__lt=floor_us))
     if floor < cutoff:
-        _delete_observations(_of_outsiders([pk for pk, _ in kept], cutoff))
+        _delete_observations(_of_outsiders([pk for pk, _ in kept], cutoff, now))
     while _delete_some(UndoEntry.objects.filter(time_us__lt=floor_us)):
         pass
 
@@ -64,7 +66,9 @@ def _expire_draws(experiment: Experiment, cutoff: datetime) -> None:
         )
 
 
-def _of_outsiders(experiment_ids: list[int], cutoff: datetime) -> QuerySet[Observation]:
+def _of_outsiders(
+    experiment_ids: list[int], cutoff: datetime, now: datetime
+) -> QuerySet[Observation]:
     """A long experiment holds the old rows of its own people, and not everyone's.
 
     A source's rows stay, since it vouches for having given all of them back to a time.
@@ -75,7 +79,20 @@ def _of_outsiders(experiment_ids: list[int], cutoff: datetime) -> QuerySet[Obser
     linked = Exists(LinkedId.objects.filter(Exists(same_person), unit=OuterRef("unit")))
     pulled = Exists(Source.objects.filter(record=OuterRef("imported_by")))
     old = Observation.with_removed.filter(occurred_us__lt=to_microseconds(cutoff))
+    for start_us, end_us in _histories_of_newcomers(now):
+        old = old.exclude(occurred_us__range=(start_us, end_us))
     return old.filter(~enrolled, ~linked, ~pulled)
+
+
+def _histories_of_newcomers(now: datetime) -> set[tuple[int, int]]:
+    """Anyone may yet be enrolled, and their history read. By account, it ends at the launch."""
+    spans = set()
+    for experiment in Experiment.objects.filter(concluded_at=None):
+        launch = experiment.started_at if experiment.randomise_by else None
+        end_us = to_microseconds(launch or now)
+        history_us = ALWAYS_ON_HISTORY_US if experiment.is_always_on else HISTORY_US
+        spans.add((end_us - history_us, end_us))
+    return spans
 
 
 def _delete_observations(rows: QuerySet[Observation]) -> None:

@@ -1,3 +1,5 @@
+import pytest
+
 from experiments.design import lifecycle
 from experiments.events import expiry
 from experiments.jobs import runs
@@ -68,6 +70,15 @@ def test_an_experiment_that_never_ends_holds_only_its_own_peoples_rows(db):
     others = Observation.objects.exclude(unit__startswith="h1a").order_by("unit")
     assert [row.unit for row in others] == ["newcomer", "signed in"]
     assert figures(update(experiment, 200 * DAY)) == [(200, 11), (200, 20)]
+
+
+@pytest.mark.parametrize(("randomise_by", "day"), [("", 40), ("company", -10)])
+def test_the_history_of_someone_who_may_yet_be_enrolled_stays(db, randomise_by, day):
+    make_running(randomise_by=randomise_by)
+    for one in (-29, -10, 10, 40):
+        observe(["newcomer"], one * DAY)
+    expiry.expire(7, at(60 * DAY))
+    assert Observation.objects.get().occurred_us == us(day * DAY)
 
 
 def test_exposures_imported_from_before_the_start_keep_their_history_too(db):
