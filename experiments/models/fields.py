@@ -47,15 +47,15 @@ class ByArmField(models.JSONField):
     that it ever had, so a long list is stored without its blanks."""
 
     def get_prep_value(self, value: Any) -> Any:
-        return _without_blanks(super().get_prep_value(value))
+        return without_blanks(super().get_prep_value(value))
 
     def from_db_value(self, value: Any, expression: Any, connection: BaseDatabaseWrapper) -> Any:
         return _with_blanks(super().from_db_value(value, expression, connection))
 
 
-def _without_blanks(value: Any) -> Any:
+def without_blanks(value: Any) -> Any:
     if isinstance(value, dict) and "weights" in value:
-        return value | {"weights": list(map(_without_blanks, value["weights"]))}
+        return value | {"weights": list(map(without_blanks, value["weights"]))}
     if not isinstance(value, list) or len(value) <= MAX_COMBINATIONS:
         return value
     blank = None if None in value else 0.0

@@ -20,6 +20,8 @@ from manyarm_rules.contexts import (
 # Enough to keep the smallest floor, and few enough that like contexts share a row.
 DIGITS = 6
 
+WeightsFinder = Callable[[str | None], dict[int, float]]
+
 
 def blank_codings(names: Sequence[str]) -> list[Coding]:
     return [Coding(name=name, values=[], cuts=[]) for name in names]
@@ -61,11 +63,15 @@ def _is_sound(coding: Coding) -> bool:
     return are_distinct and not (values and cuts)
 
 
-def weights_finder(stored: ContextWeights) -> Callable[[str | None], list[float]]:
-    """A function from a unit's attributes, as stored JSON, to the weights that it was given."""
-    weights, rows, find = stored["weights"], stored["rows"], context_finder(stored["attributes"])
+def weights_finder(stored: ContextWeights) -> WeightsFinder:
+    """A function from a unit's attributes, as stored JSON, to the weights that it was given.
+
+    They are by index, and without the zeros of what may be thousands of retired arms.
+    """
+    weights = [{arm: one for arm, one in enumerate(row) if one} for row in stored["weights"]]
     if len(weights) == 1:
         return lambda attributes: weights[0]
+    rows, find = stored["rows"], context_finder(stored["attributes"])
     return lambda attributes: weights[rows[find(msgspec.json.decode(attributes or "{}") or {})]]
 
 

@@ -2,12 +2,12 @@
 
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 from msgspec.structs import astuple, replace
 
 from experiments.audit import Kind, record_activity
@@ -26,7 +26,7 @@ from experiments.metrics.events import measured_metrics
 from experiments.metrics.ledger import Ledger
 from experiments.models import Experiment, Metric, Period
 from experiments.models.conditions import respell_filters, spell_out_empty_groups
-from experiments.models.fields import validate_json
+from experiments.models.fields import validate_json, without_blanks
 from experiments.results import health
 from experiments.results.rulings import store_ruling
 from experiments.serving.context_weights import is_servable
@@ -42,6 +42,8 @@ TABLES = ("assignments", "observations", "links")
 READING = Reading(encoding="utf-8-sig", separator="comma", header_line=1, decimal="point")
 
 Moment = Annotated[datetime, Meta(tz=True)]
+Weight = Annotated[float, Meta(ge=0, le=1)]
+PERIODS_AT_ONCE = 1_000
 
 
 class ArmState(Struct):
@@ -53,10 +55,33 @@ class ArmState(Struct):
 
 class PeriodState(Struct):
     started_at: Moment
-    weights: list[Annotated[float, Meta(ge=0, le=1)]]
+    weights: list[Weight]
     imported: bool = False
     fold: int | None = None
     contexts: ContextWeights | None = None
+
+
+class WeightsWithoutBlanks(TypedDict):
+    """As `ByArmField` stores a long list."""
+
+    length: int
+    blank: Annotated[float, Meta(ge=0, le=0)]
+    filled: list[tuple[Annotated[int, Meta(ge=0)], Weight]]
+
+
+class BundledPeriod(PeriodState):
+    weights: list[Weight] | WeightsWithoutBlanks  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if isinstance(self.weights, dict):
+            if any(index >= self.arms for index, _ in self.weights["filled"]):
+                raise ValueError("a weight belongs to no arm")
+        else:
+            self.weights = without_blanks(self.weights)
+
+    @property
+    def arms(self) -> int:
+        return self.weights["length"] if isinstance(self.weights, dict) else len(self.weights)
 
 
 class RulingState(Struct):
@@ -99,13 +124,25 @@ class Manifest(Struct):
     state: State
     chosen_arm: str | None
     arms: list[ArmState]
-    periods: list[PeriodState]
+    periods: list[BundledPeriod]
     rule: list[RuleLine] = []
     rulings: list[RulingState] = []
     pauses: list[PauseState] = []
     dismissals: list[DismissalState] = []
     ledger: Ledger = msgspec.field(default_factory=Ledger)
     earlier_updates: health.Inheritance = msgspec.field(default_factory=health.Inheritance)
+
+
+class GrowingDefinition(Struct):
+    arms: Raw = Raw()
+
+
+class GrowingLists(Struct):
+    """The parts of a manifest that grow for as long as its experiment runs, unparsed."""
+
+    definition: GrowingDefinition
+    arms: Raw
+    periods: Raw
 
 
 def write_manifest(experiment: Experiment) -> bytes:
@@ -122,7 +159,7 @@ def write_manifest(experiment: Experiment) -> bytes:
         chosen_arm=experiment.chosen_arm.key if experiment.chosen_arm else None,
         rule=experiment.rule,
         arms=[_copy(arm, ArmState) for arm in experiment.arms.all()],
-        periods=[_copy(period, PeriodState) for period in experiment.periods.all()],
+        periods=_bundled_periods(experiment),
         rulings=[
             replace(_copy(ruling, RulingState), metric=ruling.metric.key)
             for ruling in experiment.rulings.filter(metric__in=metrics)
@@ -139,15 +176,19 @@ def _copy(row: object, shape: type[Struct]) -> Any:
     return shape(*(getattr(row, name) for name in shape.__struct_fields__))
 
 
+def _bundled_periods(experiment: Experiment) -> list[BundledPeriod]:
+    return [_copy(one, BundledPeriod) for one in experiment.periods.iterator(PERIODS_AT_ONCE)]
+
+
 def read_manifest(path: Path) -> Manifest:
     try:
-        if path.stat().st_size > MAX_BODY_BYTES:
-            raise ValueError(f"it is over {MAX_BODY_BYTES // 2**20} MB")
-        manifest = msgspec.json.decode(path.read_bytes(), type=Manifest)
+        content = path.read_bytes()
+        _check_size(content)
+        manifest = msgspec.json.decode(content, type=Manifest)
         started = manifest.state.status != Experiment.Status.DRAFT
         if not (started == bool(manifest.periods) == bool(manifest.state.started_at)):
             raise ValueError("its status, start and periods do not agree")
-        if not all(0 < len(each.weights) <= len(manifest.arms) for each in manifest.periods):
+        if not all(0 < each.arms <= len(manifest.arms) for each in manifest.periods):
             raise ValueError("its weights do not fit its arms")
         if manifest.format == 1 and manifest.state.paused_at:
             manifest.pauses = [PauseState(manifest.state.paused_at, None)]
@@ -163,7 +204,18 @@ def read_manifest(path: Path) -> Manifest:
     return manifest
 
 
-def _check_folds(periods: list[PeriodState]) -> None:
+def _check_size(content: bytes) -> None:
+    """The lists that grow are bounded only as any file is, or an export could not come back."""
+    if len(content) > MAX_BODY_BYTES:
+        lists = msgspec.json.decode(content, type=GrowingLists)
+        growing = len(lists.periods) + len(lists.arms) + len(lists.definition.arms)
+        if len(content) - growing > MAX_BODY_BYTES:
+            raise ValueError(
+                f"it is over {MAX_BODY_BYTES // 2**20} MB without its arms and periods"
+            )
+
+
+def _check_folds(periods: list[BundledPeriod]) -> None:
     first = 0
     for number, period in enumerate(periods, 1):
         if period.fold is None:
@@ -185,7 +237,7 @@ def _check_contexts(manifest: Manifest) -> None:
     if manifest.rule and not manifest.chosen_arm:
         raise ValueError("it has a rule, but no arm for everyone else")
     for number, period in enumerate(manifest.periods, 1):
-        if period.contexts and not is_servable(period.contexts, names, len(period.weights)):
+        if period.contexts and not is_servable(period.contexts, names, period.arms):
             raise ValueError(f"the contexts of period {number} do not fit its attributes and arms")
         validate_json(period.contexts)
 
@@ -215,8 +267,7 @@ def check_bundle(manifest: Manifest, now: datetime) -> Experiment | None:
 
 
 def _has_history(experiment: Experiment, manifest: Manifest) -> bool:
-    periods = [_copy(period, PeriodState) for period in experiment.periods.all()]
-    return periods[: len(manifest.periods)] == manifest.periods
+    return _bundled_periods(experiment)[: len(manifest.periods)] == manifest.periods
 
 
 @transaction.atomic
@@ -267,10 +318,11 @@ def finish_bundle(experiment_id: int, manifest: Manifest) -> None:
         _inherit_health(experiment, manifest)
         for arm in manifest.arms:
             experiment.arms.filter(key=arm.key).update(**msgspec.structs.asdict(arm))
-        Period.objects.bulk_create(
+        periods = (
             Period(experiment=experiment, number=number, **msgspec.structs.asdict(period))
             for number, period in enumerate(manifest.periods, 1)
         )
+        Period.objects.bulk_create(periods, batch_size=PERIODS_AT_ONCE)
         experiment.period = experiment.periods.last()
         experiment.chosen_arm = experiment.arms.filter(key=manifest.chosen_arm).first()
         experiment.rule = manifest.rule

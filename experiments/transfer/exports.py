@@ -136,14 +136,14 @@ def _enrolled(experiment: Experiment, marks: tallies.Marks) -> QuerySet[Assignme
 def _assignments(experiment: Experiment, marks: tallies.Marks) -> Rows:
     yield ("unit", "arm", "exposed_at", "period", "period_weight", "attributes", "precision_us")
     arms = list(experiment.arms.values_list("key", flat=True))
-    finders = {one.number: weights_finder(one.context_weights) for one in experiment.periods.all()}
+    periods = experiment.periods.iterator(ROWS_AT_ONCE)
+    finders = {one.number: weights_finder(one.context_weights) for one in periods}
     rows = _enrolled(experiment, marks).order_by("unit", "round")
     values = rows.values_list(
         "unit", "arm", "exposed_us", "period", Cast("attributes", TextField()), "precision_us"
     )
     for unit, arm, exposed_us, period, attributes, precision_us in values.iterator(ROWS_AT_ONCE):
-        weights = finders[period](attributes) if period in finders else []
-        weight = weights[arm] if arm < len(weights) else 0.0
+        weight = finders[period](attributes).get(arm, 0.0) if period in finders else 0.0
         yield (unit, arms[arm], _time(exposed_us), period, weight, attributes, precision_us)
 
 

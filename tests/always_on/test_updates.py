@@ -1,4 +1,5 @@
 import io
+import json
 import zipfile
 
 import pytest
@@ -8,13 +9,15 @@ from django.urls import reverse
 from experiments.design import lifecycle
 from experiments.events import ingest
 from experiments.events.expiry import expire
-from experiments.models import Assignment, Observation
+from experiments.models import Assignment, Observation, Period
 from experiments.models.fields import to_microseconds
 from experiments.reports.cards import card_for
 from experiments.reports.digests import current_digest
 from experiments.results.analysis import analyse
 from experiments.results.updates import update_experiment
+from experiments.transfer.bundles import read_manifest
 from experiments.transfer.exports import export
+from experiments.transfer.reading.errors import FileError
 from tests.always_on.carousel import Carousel, hour
 from tests.factories import ACTOR, make_metric
 
@@ -152,6 +155,30 @@ def test_a_bundle_brings_every_draw_and_the_totals(short_memory, tmp_path):
     assert [(arm.units, arm.total) for arm in after.arms] == [
         (a.units, a.total) for a in before.arms
     ]
+
+
+def test_a_bundle_comes_back_however_many_periods_and_arms_it_has_had(tmp_path, monkeypatch):
+    monkeypatch.setattr("experiments.transfer.bundles.MAX_BODY_BYTES", 6_000)
+    carousel = Carousel()
+    for batch in range(3):
+        carousel.set_arms(*(f"item-{batch}-{number}" for number in range(70)))
+        carousel.ask(range(300))
+        carousel.hours += 1
+    carousel.set_arms("c", "d")
+    carousel.play(RATES, units=200)
+    weights = [period.weights for period in carousel.experiment.periods.all()]
+    bundle = b"".join(export(carousel.experiment, "bundle", hour(5)).chunks)
+    manifest = json.loads(zipfile.ZipFile(io.BytesIO(bundle)).read("experiment.json"))
+    assert len(manifest["periods"][-1]["weights"]["filled"]) == 2
+    (tmp_path / "carousel.zip").write_bytes(bundle)
+    carousel.experiment.delete()
+    for _ in range(2):
+        call_command("import_file", str(tmp_path / "carousel.zip"))
+    assert Assignment.objects.count() == 1_100
+    assert [period.weights for period in Period.objects.all()] == weights
+    (tmp_path / "padded").write_text(json.dumps(manifest | {"more": "x" * 6_000}))
+    with pytest.raises(FileError, match="without its arms and periods"):
+        read_manifest(tmp_path / "padded")
 
 
 def test_the_planner_and_the_command_play_it(manager):

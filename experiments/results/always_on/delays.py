@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 
 import numpy as np
+from django.db.models import Q
 
 from experiments.durations import DAY_US
 from experiments.metrics.events import newest_observations, parts_of
@@ -30,6 +31,7 @@ def lateness_of(experiment: Experiment) -> Lateness:
 def _delays_us(experiment: Experiment, hold_us: int) -> list[int]:
     metric = parts_of(experiment.metric)[0]
     newest = newest_observations(RECENT_ROWS, with_simulated=True).filter(event=metric.event)
+    newest = newest.filter(Q(experiment=None) | Q(experiment=experiment))
     events = list(newest.values_list("unit", "occurred_us")[:SAMPLE])
     if not events:
         return []

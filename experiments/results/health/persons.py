@@ -15,7 +15,7 @@ from django.db import connection
 from experiments.models import Assignment, Experiment, LinkedId
 from experiments.models.fields import to_microseconds
 from experiments.models.links import FOREVER
-from experiments.serving.context_weights import weights_finder
+from experiments.serving.context_weights import WeightsFinder, weights_finder
 from experiments.stats.estimation.sample_ratio import find_mismatch
 from experiments.stats.results import HealthProblem
 
@@ -28,6 +28,7 @@ SHOWN_SHARE, SERIOUS_SHARE, FEW = 0.001, 0.1, 20
 UNEVEN_SHARE = 0.005
 # No one person is enrolled this often in one experiment.
 CROWD = 100
+PERIODS_AT_ONCE = 2_000
 
 _ASSIGNMENTS, _IDS = Assignment._meta.db_table, LinkedId._meta.db_table
 _ENROLLED_TWICE = f"""
@@ -149,17 +150,19 @@ def _uneven_sign_in(checkup: Checkup, persons: Persons) -> Iterator[HealthProble
         return
     # Linked ids need not come evenly through a fold, or from each context, so each is held to the
     # weights that it was given.
-    finders = [weights_finder(one.context_weights) for one in checkup.experiment.periods.all()]
-    looks = count_updates(checkup.experiment) + 1
+    numbers = sorted({one.period for own in persons for one in own})
+    rows = {number: row for row, number in enumerate(numbers)}
+    finders = _weights_finders(checkup.experiment, numbers)
+    looks, arms = count_updates(checkup.experiment) + 1, range(len(checkup.primary.arms))
     firsts = [own[0] for own in persons]
     laters = [one for own in persons for one in own[1:]]
     for enrolments in (firsts, laters):
-        counts, due = np.zeros((2, len(finders), len(checkup.primary.arms)))
+        counts, due = np.zeros((2, len(rows), len(arms)))
         for _, period, arm, attributes in enrolments:
-            if period <= len(counts) and arm < counts.shape[1]:  # or it is newer than this update
-                counts[period - 1, arm] += 1
-                weights = finders[period - 1](attributes)[: due.shape[1]]
-                due[period - 1, : len(weights)] += weights
+            if period in finders and arm in arms:  # or it is newer than this update
+                weights = finders[period](attributes)
+                counts[rows[period], arm] += 1
+                due[rows[period]] += [weights.get(one, 0.0) for one in arms]
         if mismatch := find_mismatch(counts, due, looks):
             units = max(checkup.primary.counts[:, mismatch.arm].sum(), 1)
             share = abs(mismatch.units - mismatch.expected) / units
@@ -177,6 +180,15 @@ def _uneven_sign_in(checkup: Checkup, persons: Persons) -> Iterator[HealthProble
                 extent={"share": float(share)},
             )
             return
+
+
+def _weights_finders(experiment: Experiment, numbers: list[int]) -> dict[int, WeightsFinder]:
+    """Those periods alone, since a minutely test may have hundreds of thousands."""
+    return {
+        period.number: weights_finder(period.context_weights)
+        for start in range(0, len(numbers), PERIODS_AT_ONCE)
+        for period in experiment.periods.filter(number__in=numbers[start : start + PERIODS_AT_ONCE])
+    }
 
 
 def _shared_id(checkup: Checkup, persons: Persons) -> Iterator[HealthProblem]:
