@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 # Every hour has enough clicks to be a row of its own, which is the dearest case.
 ARMS, UNITS_AN_HOUR, RATE = 6, 200, 0.3
-VISITORS, TIMED = 20_000, 12
+VISITORS, TIMED = 20_000, 9
+HOURLY_DAYS = 14  # the last ones, which hold more rows than an update reads
 
 
 def arms_on(day: int) -> list[dict[str, str]]:
@@ -51,6 +52,32 @@ def live_hour(experiment: "Experiment", hour: int, rng: np.random.Generator, upd
     return cpu_seconds() - start
 
 
+def live_day(experiment: "Experiment", day: int, rng: np.random.Generator) -> None:
+    """The rows of a day that no update will read, stored at once."""
+    from django.db import transaction
+
+    from experiments.design.live_arms import set_current_arms
+    from experiments.events.ingest import record_observations
+    from experiments.models.fields import to_microseconds
+    from experiments.serving.assignment_store import AssignmentRow, insert
+    from tests.factories import ACTOR, LAUNCH
+
+    key, began = experiment.key, LAUNCH + timedelta(days=day)
+    period, now_us = (
+        set_current_arms(experiment.pk, arms_on(day), ACTOR, began).period,
+        to_microseconds(began),
+    )
+    units = [f"{key}-{n}" for n in rng.choice(VISITORS, 24 * UNITS_AN_HOUR, replace=False)]
+    rows = [
+        AssignmentRow(experiment.pk, unit, day, day + n % ARMS, period.number, now_us, None)
+        for n, unit in enumerate(units)
+    ]
+    with transaction.atomic():
+        insert(rows)
+        clicks = [{"unit": unit, "event": key} for unit in units[: round(RATE * len(units))]]
+        record_observations(clicks, now_us + 1)
+
+
 def compare(young_days: int, old_days: int) -> None:
     """Both are brought to their ages and then timed in turn, so both meet the same machine."""
     from tests.factories import make_metric, make_running
@@ -60,8 +87,14 @@ def compare(young_days: int, old_days: int) -> None:
         key = make_metric(f"carousel-{days}", window_hours=24).key
         values = {"method": "always_on", "cadence": "hourly", "arms": arms_on(0)}
         ages[experiment := make_running(key, metric=key, **values)] = 24 * days
-        for hour in range(24 * days - TIMED):
-            live_hour(experiment, hour, rng, update=hour % 24 == 11)
+        forgotten = max(days - HOURLY_DAYS, 0)
+        for day in range(forgotten):
+            live_day(experiment, day, rng)
+        if forgotten:
+            ledger = {"first_period": experiment.periods.count()}
+            type(experiment).objects.filter(pk=experiment.pk).update(ledger=ledger)
+        for hour in range(24 * forgotten, 24 * days - TIMED):
+            live_hour(experiment, hour, rng, update=hour >= 24 * days - TIMED - 2)
     turns = [
         [live_hour(one, hours - left, rng, update=True) for one, hours in ages.items()]
         for left in range(TIMED, 0, -1)

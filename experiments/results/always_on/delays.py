@@ -1,15 +1,13 @@
 """How late an always-on experiment's outcomes come, from a sample of the newest."""
 
-from bisect import bisect_right
-from collections import defaultdict
-
 import numpy as np
 from django.db.models import Q
 
 from experiments.durations import DAY_US
 from experiments.metrics.events import newest_observations, parts_of
 from experiments.metrics.ledger import Ledger
-from experiments.models import Assignment, Experiment
+from experiments.models import Experiment
+from experiments.serving.redraws import read_pasts
 from experiments.stats.always_on.falls import Lateness
 
 RECENT_ROWS, SAMPLE, FEWEST = 20_000, 400, 30
@@ -35,15 +33,10 @@ def _delays_us(experiment: Experiment, hold_us: int) -> list[int]:
     events = list(newest.values_list("unit", "occurred_us")[:SAMPLE])
     if not events:
         return []
-    since_us = min(occurred_us for _, occurred_us in events) - hold_us
-    draws = Assignment.objects.filter(experiment=experiment, unit__in={unit for unit, _ in events})
-    exposures = defaultdict(list)
-    for unit, exposed_us in sorted(draws.values_list("unit", "exposed_us")):
-        if exposed_us > since_us:
-            exposures[unit].append(exposed_us)
+    pasts = read_pasts([(experiment.pk, unit) for unit, _ in events])
     delays = (
-        occurred_us - exposures[unit][place - 1]
-        for unit, occurred_us in events
-        if (place := bisect_right(exposures[unit], occurred_us))
+        occurred_us - max(past.draws).exposed_us
+        for (_, occurred_us), past in zip(events, pasts, strict=True)
+        if past.draws
     )
-    return [delay for delay in delays if delay < hold_us]
+    return [delay for delay in delays if 0 <= delay < hold_us]
