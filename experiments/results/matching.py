@@ -1,5 +1,7 @@
 """Whether the ids that send observations are those that were enrolled."""
 
+from django.db.models import Max
+
 from experiments.models import Assignment, Experiment, LinkedId
 
 POOL_ROUNDS = 28  # a member has an assignment in every period, so only the latest are read
@@ -11,6 +13,10 @@ def match_units(experiment: Experiment, units: set[str]) -> tuple[set[str], list
     rows = Assignment.objects.filter(experiment=experiment, unit__in=units.union(*persons.values()))
     if experiment.is_pool and experiment.period:
         rows = rows.filter(round__gt=experiment.period.number - POOL_ROUNDS)
+    if experiment.is_always_on:  # a unit has one for each draw
+        rows = Assignment.objects.filter(
+            pk__in=rows.values("unit").annotate(last=Max("id")).values("last")
+        )
     found = dict(rows.values_list("id", "unit"))
     enrolled = set(found.values())
     return {unit for unit in units if enrolled & persons.get(unit, {unit})}, list(found)
