@@ -116,7 +116,7 @@ def table(worlds: Sequence[World], runs: int, rng: np.random.Generator) -> Itera
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=list(SETS), action="append", help="a table to print")
-    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--runs", type=int, default=24)
     parser.add_argument("--seed", type=int, default=2027)
     options = parser.parse_args()
     for name in options.only or SETS:
