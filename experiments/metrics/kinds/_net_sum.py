@@ -26,10 +26,13 @@ from ._kind import check_event
 
 FIELDS = ("subtract_event", "subtract_window_hours")
 WINDOW_HOURS = 14 * 24
-# An amount is subtracted whatever its sign, since refunds are sent both ways.
-GROSS, LESS = "COALESCE(SUM(o.value) {only}, 0)", "COALESCE(SUM(ABS(o.value)) {subtracted}, 0)"
+# An amount is subtracted whatever its sign, since refunds are sent both ways, and only for the
+# {share} of it that belongs to orders in the sum.
+REFUND = "ABS(o.value) * {share}"
+GROSS, LESS = "COALESCE(SUM(o.value) {only}, 0)", f"COALESCE(SUM({REFUND}) {{subtracted}}, 0)"
+NET = f"{GROSS} - {LESS}"
 # A full refund must leave zero, and not a rounding error that depends on the order of the rows.
-AGGREGATE = f"CASE WHEN ABS({GROSS} - {LESS}) <= 1e-11 * {LESS} THEN 0 ELSE {GROSS} - {LESS} END"
+AGGREGATE = f"CASE WHEN ABS({NET}) <= 1e-11 * {GROSS} THEN 0 ELSE {NET} END"
 # What is still to come is forecast once this many units with closed windows had an amount.
 UNITS_TO_FORECAST = 20
 
@@ -50,7 +53,7 @@ def check_subtraction(metric: Any) -> Iterator[tuple[str, str]]:
 
 
 class Subtractions(Details):
-    listed = "ABS(o.value)"
+    listed = REFUND
     among = "{subtracted}"
     column = "subtracted"
 

@@ -25,6 +25,7 @@ OBSERVATIONS = Observation._meta.db_table
 LINKED_IDS = LinkedId._meta.db_table
 # The last moment at which an observation may have happened.
 LATEST = "o.occurred_us + COALESCE(o.precision_us - 1, 0)"
+ORDERS_TO_MATCH = 100  # the latest before a refund, which bounds the cost of a very busy unit
 
 
 def chosen_assignments(
@@ -111,12 +112,20 @@ def values(definition: TallySpec, marks: Marks, parameters: Parameters) -> str:
     """The columns y and x and, if the metric's kind has details, `listed`."""
     y, x = definition.y, definition.x
     in_window = partial(_in_window, definition)
-    of_y = _terms(definition, y, parameters, in_window)
+
+    def terms_of_outcome(measure: Measure) -> dict[str, str]:
+        share = _share_refunded(definition, measure, marks, parameters)
+        return _terms(definition, measure, parameters, in_window) | {"share": share}
+
+    of_y = terms_of_outcome(y)
     columns = [f"{kind_of(y).aggregate.format_map(of_y)} AS y"]
-    if definition.is_ratio or definition.has_history:
+    if definition.is_ratio:
+        columns.append(f"{kind_of(x).aggregate.format_map(terms_of_outcome(x))} AS x")
+    elif definition.has_history:
         # An arm can change who signs in, so history that a link brings would not predate the arm.
         in_history = partial(_in_history, definition, own_id=_has_links(definition, marks))
-        of_x = _terms(definition, x, parameters, in_window if definition.is_ratio else in_history)
+        # History only has to go with the outcome, so its refunds need no matching.
+        of_x = _terms(definition, x, parameters, in_history) | {"share": "1"}
         columns.append(f"{kind_of(x).aggregate.format_map(of_x)} AS x")
     else:
         columns.append("0 AS x")
@@ -124,6 +133,36 @@ def values(definition: TallySpec, marks: Marks, parameters: Parameters) -> str:
         listed = f"{listing(details.listed)} {details.among}".format_map(of_y)
         columns.append(f"COALESCE({listed}, '') AS listed")
     return ", ".join(columns)
+
+
+def _share_refunded(
+    definition: TallySpec, measure: Measure, marks: Marks, parameters: Parameters
+) -> str:
+    """The share of the refund `o` that is for orders in the window, and not for others.
+
+    It is split among the earlier orders of the same amount or, failing those, among all by value.
+    """
+    if not measure.subtracted:
+        return "0"
+    links, own_events, in_time = observations(definition, marks, parameters)
+    reach_us = measure.subtracted.end_us - measure.start_us
+    conditions = [
+        f"o.event = {parameters.add(measure.event)} AND o.value > 0",
+        f"o.occurred_us >= refund.at_us - {reach_us} AND o.occurred_us <= refund.at_us",
+        own_events,
+        in_time,
+        *filter_conditions(measure.filters, parameters),
+    ]
+    return f"""(
+        SELECT COALESCE(AVG(counts) FILTER (WHERE is_alike), SUM(counts * value) / SUM(value), 0)
+        FROM (
+            SELECT o.value, o.value = refund.amount AS is_alike,
+                CASE WHEN {_in_window(definition, measure)} THEN 1.0 ELSE 0.0 END AS counts
+            FROM (SELECT ABS(o.value) AS amount, {LATEST} AS at_us) refund
+            {links} CROSS JOIN {OBSERVATIONS} o WHERE {" AND ".join(conditions)}
+            ORDER BY o.occurred_us DESC, o.value LIMIT {ORDERS_TO_MATCH}
+        ) orders
+    )"""
 
 
 def _in_window(definition: TallySpec, measure: Measure) -> str:

@@ -7,7 +7,7 @@ import pytest
 from tests.admin.people import url, words
 from tests.factories import make_metric, make_running
 from tests.metrics.kinds.units import bootstrap_error, enrol_arm, send, shown_error
-from tests.metrics.rows import enrol, figures, observe, update
+from tests.metrics.rows import enrol, figures, link, observe, update
 from tests.transfer.importing import exported
 
 pytestmark = pytest.mark.django_db
@@ -71,7 +71,7 @@ def test_each_event_has_its_own_window_and_a_refund_may_have_either_sign():
     experiment = make_running(metric="net", secondary_metrics=["each"])
     enrol(experiment, ["a", "whole"], 0)
     send([("a", "purchase", 2, 100.0), ("a", "purchase", 30, 1000.0), ("a", "refund", 0, 7.0)])
-    send([("a", "refund", 3, 10.0), ("a", "refund", 120, -20.0), ("a", "refund", 122, 5.0)])
+    send([("a", "refund", 3, 10.0), ("a", "refund", 20, -20.0), ("a", "refund", 122, 5.0)])
     send(
         [("whole", "purchase", 2, 0.1), ("whole", "purchase", 2, 0.2), ("whole", "refund", 9, 0.3)]
     )
@@ -84,6 +84,47 @@ def test_each_event_has_its_own_window_and_a_refund_may_have_either_sign():
         (70, 30),
         (0, 0.3),
     ]
+
+
+@pytest.mark.parametrize(
+    ("orders", "refund", "net"),
+    [
+        ({-20: 40, 2: 100}, 40, 100),
+        ({2: 100, 50: 40}, 40, 100),
+        ({-20: 40, 2: 100, 50: 60}, 100, 0),
+        ({50: 40}, 40, 0),
+        ({}, 40, 0),
+        ({2: 100, 50: 100}, 100, 50),
+        ({2: 100, 50: 300}, 40, 90),
+        ({2: 100, 99: 40}, 40, 60),
+        ({-100: 40, 2: 100}, 40, 60),
+        ({2: 100}, 110, -10),
+    ],
+)
+def test_a_refund_counts_as_far_as_it_is_for_an_order_in_the_window(orders, refund, net):
+    """Orders are by their hour, and were made before signing in. The window is from 1 to 25."""
+    net_revenue()
+    experiment = make_running(metric="net")
+    enrol(experiment, ["a"], 0)
+    link("cookie", "a")
+    send([("cookie", "purchase", hours, value) for hours, value in orders.items()])
+    send([("a", "refund", 60, refund), ("stranger", "purchase", 3, refund)])
+    assert figures(update(experiment, 130))[0] == (1, net)
+
+
+def test_selling_more_to_regular_shoppers_is_not_read_as_a_loss():
+    """Each orders daily and returns three in ten. Only one day's orders are in the sum."""
+    net_revenue()
+    experiment = make_running(metric="net", ask_first=True)
+    rng, kept = np.random.default_rng(0), []
+    for arm, size in enumerate([50, 60]):
+        units = np.array(enrol_arm(experiment, arm, 150))
+        for hours in range(-46, 121, 24):
+            values, is_returned = rng.uniform(0.8, 1.2, 150) * size, rng.random(150) < 0.3
+            observe(units.tolist(), hours, values=values)
+            observe(units[is_returned].tolist(), hours + 30, "refund", values=values[is_returned])
+            kept += [values[~is_returned].sum()] * (hours == 2)
+    assert [arm.total for arm in update(experiment, 130).results.arms] == pytest.approx(kept)
 
 
 def test_a_refund_that_never_arrives_holds_the_verdict():
