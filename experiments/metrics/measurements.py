@@ -9,6 +9,7 @@ import numpy as np
 from experiments.models import Arm, Metric, Ruling
 from experiments.stats import compare
 from experiments.stats.aggregates import details, folds, screening, segments
+from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Flags, Floats
 from experiments.stats.aggregates.moments import (
     ARM,
@@ -76,6 +77,14 @@ class Measurement:
         moments = self._compared(0)
         compared = moments.where(self._is_whole(moments))
         return self._outcomes(compared.by_row(self.rows), self.rows.shape[1])
+
+    @cached_property
+    def levels(self) -> Floats:
+        """Each period's mean outcome so far, with the units that comparisons leave out."""
+        moments = self._compared(0)
+        arrived = moments.where(moments.keys[WINDOW] != Window.AWAITED)
+        cells = self._outcomes(arrived, self.periods).cells
+        return divide(cells.total.sum(-1), cells.count.sum(-1)) + cells.offset
 
     @property
     def counts(self) -> Floats:

@@ -58,6 +58,24 @@ def test_old_periods_are_let_go_and_the_totals_go_on(short_memory):
     assert analyse(carousel.experiment, hour(12)).primary.observed == kept
 
 
+@pytest.mark.parametrize("change", ["retire the leader", "pause", "fall idle"])
+def test_what_was_gained_stays_gained_though_windows_were_open(change):
+    carousel = Carousel(window_hours=24)
+    for number in range(3):
+        units = [f"{number}-{n}" for n in range(500)]
+        drawn = zip(units, carousel.arms(units), strict=True)
+        carousel.send("click", [one for one, arm in drawn if carousel.rng.random() < RATES[arm]])
+        before = carousel.play({}, units=0).results.saved
+    if change == "pause":
+        lifecycle.pause(carousel.pk, ACTOR, hour(3))
+    elif change == "retire the leader":
+        carousel.set_arms("a", "c")
+    after = carousel.play({}, 2, units=0, step=24 * 70 if change == "fall idle" else 1)
+    assert before > 50
+    assert after.results.saved == pytest.approx(before, rel=0.02)
+    assert "enrolled yet" not in after.verdict_text
+
+
 def test_minutely_updates_fold_thin_rows_while_arms_change():
     carousel = Carousel(cadence="minutely", window_hours=1 / 120)
     carousel.set_arms("b", "c", "d")

@@ -58,7 +58,7 @@ class Standing:
             first_period=periods[forgotten].number,
             units=old.units + round(units[:forgotten].sum()),
             responders=old.responders + round(_responders(self.primary)[:forgotten].sum()),
-            total=old.total + float((units * self._levels)[:forgotten].sum()),
+            total=old.total + float((units * self.primary.levels)[:forgotten].sum()),
             gain=old.gain + gain,
             even_total=old.even_total + even_total,
             counted_period=periods[-1].number,
@@ -107,23 +107,13 @@ class Standing:
     def _forgotten(self) -> int:
         return folds_to_forget(self.experiment, self.scope.periods, self.now)
 
-    @cached_property
-    def _levels(self) -> Floats:
-        """Each fold's mean outcome so far."""
-        cells, fold = self.primary.early.cells, self.primary.rows[0]
-        total, count = (
-            np.bincount(fold, sums.sum(-1), self.primary.periods)
-            for sums in (cells.total, cells.count)
-        )
-        return divide(total, count) + cells.offset
-
     @property
     def _gain(self) -> float:
         """Where effects are in proportion to levels, it grows with outcomes that came later."""
         ledger, scale = self.ledger, self._look.scale
         if not scale.is_relative:
             return ledger.gain
-        total = Ledger.of(self.experiment).total + self.primary.counts.sum(-1) @ self._levels
+        total = Ledger.of(self.experiment).total + self.primary.counts.sum(-1) @ self.primary.levels
         return ledger.gain * float(divide(total, ledger.even_total + scale.sign * ledger.gain))
 
     def _new_gain(self, old: Ledger) -> tuple[float, float]:
@@ -136,7 +126,7 @@ class Standing:
         new = units * (numbers >= old.counted_period)
         new = np.maximum(new - old.counted_units * (numbers == old.counted_period), 0)
         if not look.fit.ready:
-            return 0.0, float(new @ self._levels)
+            return 0.0, float(new @ self.primary.levels)
         if self.contexts:
             findings = self.contexts.found.findings
             served, stake = self.contexts.served, findings.stake
@@ -144,7 +134,7 @@ class Standing:
         else:
             served, stake = np.array([[one.weights] for one in periods]), np.ones(1)
             effects = look.belief.mean[None]
-        means = look.means_given(look.memory.widened(effects), served, self._levels[:, None])
+        means = look.means_given(look.memory.widened(effects), served, self.primary.levels[:, None])
         actual = np.vecdot(served, means) @ stake
         even = np.vecdot(normalise(served > 0), means) @ stake
         return float(new @ np.round(actual - even, 12)) * look.scale.sign, float(new @ even)

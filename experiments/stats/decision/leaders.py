@@ -61,7 +61,7 @@ def say_who_leads(review: Review, arms: Sequence[ArmResult], gain: float | None,
     if held:
         return f"The weights are held until this is resolved: {held.rstrip('.')}."
     if not any(arm.units for arm in arms):
-        return "No units have been enrolled yet."
+        return f"No units have been enrolled {'yet' if gain is None else 'lately'}."
     leader = arms[int(review.leader)]
     if review.active.sum() == 1:
         text = f"{name_of(leader)} is the only live arm."
