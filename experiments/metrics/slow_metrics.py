@@ -23,13 +23,18 @@ def needs_following(experiment: Experiment) -> bool:
 
 
 def is_slow(experiment: Experiment, metric: Metric) -> bool:
-    return _open_share(experiment, hours_to_close(metric)) > SLOW_FROM
+    """Refunds are awaited however few, since the frozen results say that they are to come."""
+    least_share = 0 if _awaits_refunds(metric) else SLOW_FROM
+    return _open_share(experiment, hours_to_close(metric)) > least_share
 
 
 def leaves_out_switched(experiment: Experiment, metric: Metric) -> bool:
     """Whether there is news, and enough of it, among the units that never changed arm."""
-    hours = own_hours(metric)
-    return hours < hours_to_close(metric) and _open_share(experiment, hours) < MOST_LEFT_OUT
+    return _awaits_refunds(metric) and _open_share(experiment, own_hours(metric)) < MOST_LEFT_OUT
+
+
+def _awaits_refunds(metric: Metric) -> bool:
+    return own_hours(metric) < hours_to_close(metric)
 
 
 def own_hours(metric: Metric) -> float:

@@ -83,7 +83,8 @@ class Arrival:
 
     def complete_us(self, metric: Metric) -> int | None:
         """The time through which the metric's rows are all in, or None if no source feeds it."""
-        if self.inherited_us and self.experiment.concluded_at:
+        stopped = self.experiment.concluded_at
+        if self.inherited_us and stopped and self.now <= stopped:  # a follow-up reads on from there
             return self.inherited_us.get(parts_of(metric)[0].event)
         return min(map(self.through_us, self._feeding(metric)), default=None)
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from experiments.metrics.kinds import is_rate
-from experiments.stats.decision.findings import mark_findings
+from experiments.stats.decision.findings import arms_standing_out
 from experiments.stats.results import (
     ArmComparison,
     FactorResult,
@@ -14,7 +14,6 @@ from experiments.stats.results import (
     MetricResult,
     MetricSummary,
     Results,
-    SecondaryResult,
 )
 
 from . import display
@@ -92,8 +91,8 @@ def lay_out(results: Results, headline: Headline, all_arms: bool = False) -> dic
         "personalisation": personalisation_card(results),
         "lift_chart": lift_chart(results),
         "guardrails": [_guardrail(one, order, shown) for one in results.guardrails],
-        "secondary": [_secondary(one, shown) for one in mark_findings(results.secondary)],
-        "followed": [_table(one, order) for one in followed],
+        "secondary": _among_many(results.secondary, shown),
+        "followed": _among_many(followed, order),
         "segments": _segments(results, shown),
         "arms_left_out": len(order) - len(shown),
     }
@@ -148,12 +147,16 @@ def _table(result: MetricResult, shown: Sequence[int]) -> dict[str, Any]:
     return {"result": result, "axis": axis, "rows": _rows(result.arms, shown, axis)}
 
 
-def _secondary(result: SecondaryResult, shown: Sequence[int]) -> dict[str, Any]:
-    table = _table(result, shown)
-    for row in table["rows"]:
-        if row["arm"].key not in result.findings:
-            row["tone"] = ""
-    return table
+def _among_many(results: Sequence[MetricResult], shown: Sequence[int]) -> list[dict[str, Any]]:
+    """Tables in which a lift is coloured only if it stands out among them all."""
+    tables = []
+    for result, findings in zip(results, arms_standing_out(results), strict=True):
+        table = _table(result, shown)
+        for row in table["rows"]:
+            if row["arm"].key not in findings:
+                row["tone"] = ""
+        tables.append(table | {"has_lifts": any(row["bar"] for row in table["rows"])})
+    return tables
 
 
 def _factor(factor: FactorResult, metric: MetricSummary | None) -> dict[str, Any]:

@@ -129,6 +129,7 @@ class Manifest(Struct):
     rulings: list[RulingState] = []
     pauses: list[PauseState] = []
     dismissals: list[DismissalState] = []
+    has_later_rows: bool = False  # from after its decision, so that it can be followed up
     ledger: Ledger = msgspec.field(default_factory=Ledger)
     earlier_updates: health.Inheritance = msgspec.field(default_factory=health.Inheritance)
 
@@ -166,10 +167,16 @@ def write_manifest(experiment: Experiment) -> bytes:
         ],
         pauses=[_copy(pause, PauseState) for pause in experiment.pauses.all()],
         dismissals=[_copy(one, DismissalState) for one in experiment.dismissals.order_by("pk")],
+        has_later_rows=has_later_rows(experiment),
         ledger=Ledger.of(experiment),
         earlier_updates=health.bequeath(experiment),
     )
     return msgspec.json.format(msgspec.json.encode(manifest, enc_hook=str))
+
+
+def has_later_rows(experiment: Experiment) -> bool:
+    """Whether events from after its decision count, in a follow-up."""
+    return (experiment.is_followed or bool(experiment.follow_up)) and not experiment.expired_at
 
 
 def _copy(row: object, shape: type[Struct]) -> Any:
@@ -190,6 +197,8 @@ def read_manifest(path: Path) -> Manifest:
             raise ValueError("its status, start and periods do not agree")
         if not all(0 < each.arms <= len(manifest.arms) for each in manifest.periods):
             raise ValueError("its weights do not fit its arms")
+        if manifest.has_later_rows and not (manifest.chosen_arm and manifest.state.concluded_at):
+            raise ValueError("it is followed up, but has no decision")
         if manifest.format == 1 and manifest.state.paused_at:
             manifest.pauses = [PauseState(manifest.state.paused_at, None)]
         _check_pauses(manifest)
@@ -325,7 +334,7 @@ def finish_bundle(experiment_id: int, manifest: Manifest) -> None:
         Period.objects.bulk_create(periods, batch_size=PERIODS_AT_ONCE)
         experiment.period = experiment.periods.last()
         experiment.chosen_arm = experiment.arms.filter(key=manifest.chosen_arm).first()
-        experiment.rule = manifest.rule
+        experiment.rule, experiment.is_followed = manifest.rule, manifest.has_later_rows
         if experiment.is_always_on:
             experiment.ledger = msgspec.to_builtins(manifest.ledger)
         experiment.archived_at, experiment.unfinished = None, False

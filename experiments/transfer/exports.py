@@ -102,9 +102,11 @@ def _results(experiment: Experiment, marks: tallies.Marks) -> Rows:
     yield ("role", "metric", "segment", *_ARM_COLUMNS, "verdict", "verdict_arm", "verdict_text")
     verdict = (results.verdict.kind, results.verdict.arm, results.verdict.text)
     yield from (("primary", metric, None, *_arm_cells(arm), *verdict) for arm in results.arms)
+    followed = results.follow_up.metrics if results.follow_up else ()
     others = [
         *(("guardrail", one.metric.key, None, one.arms) for one in results.guardrails),
         *(("secondary", one.metric.key, None, one.arms) for one in results.secondary),
+        *(("follow_up", one.metric.key, None, one.arms) for one in followed),
         *(
             ("segment", metric, f"{one.attribute}={one.value}", one.arms)
             for one in results.segments
@@ -164,11 +166,12 @@ def _observations(experiment: Experiment, marks: tallies.Marks) -> Rows:
         Exists(_enrolled(experiment, marks).filter(unit=OuterRef("unit")))
     )
     events = measured_events(experiment)
+    counted = Q(Q(end=None) | Q(end__gt=marks.observation), number__lte=marks.observation)
+    if bundles.has_later_rows(experiment):
+        is_later = Q(occurred_us__gt=marks.now_us)
+        counted = (counted & ~is_later) | (Q(end=None) & is_later)
     rows = Observation.with_removed.alias(number=F("id") + 0, end=F("removal") + 0).filter(
-        Q(end=None) | Q(end__gt=marks.observation),
-        Q(experiment=None) | Q(experiment=experiment),
-        event__in=events,
-        number__lte=marks.observation,
+        counted, Q(experiment=None) | Q(experiment=experiment), event__in=events
     )
     for units in (enrolled, linked.values("unit")):
         values = rows.filter(unit__in=units).values_list(

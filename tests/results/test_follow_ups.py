@@ -13,10 +13,13 @@ from experiments.jobs import runs
 from experiments.models import Assignment, Experiment
 from experiments.models.reports import Message
 from experiments.reports.digests import current_digest
+from experiments.transfer.imports.jobs import update_results
 from tests.admin.people import url
 from tests.design.filling import text_of
 from tests.factories import ACTOR, make_metric, make_running
 from tests.metrics.rows import at, enrol, fill, named, observe, update
+from tests.transfer.importing import exported, load
+from tests.transfer.test_bundled_verdicts import move  # noqa: F401
 
 SLOW_HOURS = 240
 
@@ -164,6 +167,75 @@ def test_each_arm_of_a_rule_is_judged_among_those_who_get_it(db):
         night(experiment, hours + 280)
         assert bool(experiment.contradiction) == is_contradicted
     assert "green has since proved worse than control on Renewal, among" in experiment.contradiction
+
+
+def test_a_winner_that_was_turned_down_is_no_news(db):
+    make_metric("renewal", window_hours=24)
+    experiment = make_running(metric="renewal", ask_first=True, min_days=1, max_days=2)
+    control, green = fill(experiment, [0, 0], units=2_000)
+    observe(control[:250] + green[:400], 2, "renewal")
+    assert update(experiment, 48).results.verdict.kind == "winner"
+    decide(experiment, "control", 49)
+    night(experiment, 130)
+    assert experiment.follow_up
+    assert (experiment.contradiction, alerts()) == ("", 0)
+
+
+def test_many_slow_metrics_are_coloured_only_if_they_stand_out(db, api, viewer):
+    counts = {"worse": 40, "also": 40, "marginal": 135, **{f"flat{n}": 100 for n in range(5)}}
+    keys = [make_metric(name, window_hours=SLOW_HOURS).key for name in counts]
+    make_metric("purchase", window_hours=2)
+    experiment = make_running(secondary_metrics=keys, min_days=1, max_days=2)
+    control, green = fill(experiment, [100, 100], units=1_000)
+    decide(experiment, "green")
+    for name, count in counts.items():
+        observe(control[:100] + green[:count], 200, name)
+    night(experiment, 320)
+
+    followed = {one["metric"]["key"]: one for one in results(api)["follow_up"]["metrics"]}
+    assert followed["marginal"]["arms"][1]["lift_interval"][0] > 0
+    page = viewer.get(url("experiment_results", experiment.pk)).text
+    assert re.findall(r"ma-lift (good|bad)", page) == ["bad", "bad"]
+    assert (
+        experiment.contradiction == "green has since proved worse than control on Also and Worse."
+    )
+
+
+def test_the_last_refunds_of_a_long_test_are_awaited_too(db):
+    make_metric("net", kind="sum", event="purchase", subtract_event="refund")
+    experiment = make_running(metric="net", max_days=90)
+    decide(experiment, "green", 70 * 24)
+    assert experiment.is_followed
+
+
+def test_a_file_that_comes_after_the_last_night_is_counted(running):
+    experiment, control, green = running
+    decide(experiment, "green")
+    night(experiment, 320)
+    assert not experiment.is_followed
+
+    rows = (f"{unit},renewal,{at(200).isoformat()}" for unit in control[:400] + green[:250])
+    update_results(load("\n".join(["unit,event,time", *rows])))
+    night(experiment, 900)
+    assert "green has since proved worse" in experiment.contradiction
+    assert (experiment.is_followed, alerts()) == (False, 1)
+
+
+@pytest.mark.parametrize("hours", [220, 320], ids=["under way", "over"])
+def test_a_bundle_is_followed_up_where_it_arrives(running, move, api, hours):  # noqa: F811
+    experiment, control, green = running
+    decide(experiment, "green")
+    frozen = results(api)["arms"]
+    observe(control[:400] + green[:250], 200, "renewal")
+    observe(control[-50:], 2)  # sent too late for the frozen results
+    night(experiment, hours)
+
+    moved = move(experiment).experiment
+    update(moved, 330)
+    night(moved, 350)
+    assert results(api)["arms"] == frozen
+    assert "green has since proved worse" in moved.contradiction
+    assert b"follow_up,renewal,,green,2000,250" in exported(moved, "results")
 
 
 def test_an_ordinary_experiment_shows_nothing_more(db, api):

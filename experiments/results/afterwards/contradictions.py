@@ -7,10 +7,11 @@ import numpy as np
 
 from experiments.metrics.context_measurements import ContextMeasurement
 from experiments.metrics.measurements import Measurement
-from experiments.models import Arm
+from experiments.models import Arm, Experiment
 from experiments.results.analysis import Analysis
 from experiments.serving.context_weights import example_units
 from experiments.stats.decision.contradictions import arms_ahead_of
+from experiments.wording import in_words
 from manyarm_rules.conditions import compile_conditions
 
 
@@ -26,6 +27,7 @@ def find_contradictions(analysis: Analysis, slow: Sequence[Measurement]) -> Iter
         if (rivals := _rivals(analysis, measured, arm))
     ]
     comparisons = sum(len(rivals) for _, _, rivals in contests)
+    lost: dict[tuple[Arm, Arm], list[str]] = {}
     for arm, own, rivals in contests:
         ahead = arms_ahead_of(
             arm.index,
@@ -36,14 +38,27 @@ def find_contradictions(analysis: Analysis, slow: Sequence[Measurement]) -> Iter
             alpha=experiment.alpha / comparisons,
         )
         if better := next((rival for rival in rivals if ahead[rival.index]), None):
-            among = ", among those who get it" * bool(experiment.rule)
-            yield f"{arm} has since proved worse than {better} on {own.metric}{among}."
+            lost.setdefault((arm, better), []).append(str(own.metric))
+    among = ", among those who get it" if experiment.rule else ""
+    for (arm, better), metrics in lost.items():
+        yield f"{arm} has since proved worse than {better} on {in_words(metrics)}{among}."
 
 
 def _rivals(analysis: Analysis, measured: Measurement, served: Arm) -> list[Arm]:
-    """An arm that someone has retired or rolled back is not put forward again."""
+    """An arm that someone has retired, rolled back or turned down is not put forward again."""
     arms = analysis.arms if measured is analysis.primary else analysis.arms[:1]
-    return [arm for arm in arms if arm != served and not (arm.retired_at or arm.rolled_back_at)]
+    turned_down = _winner(analysis.experiment) if served.index == 0 else None
+    return [
+        arm
+        for arm in arms
+        if arm.key not in (served.key, turned_down) and not (arm.retired_at or arm.rolled_back_at)
+    ]
+
+
+def _winner(experiment: Experiment) -> str | None:
+    """The arm that had already proved better than the control at the decision."""
+    verdict = experiment.snapshot.results.verdict if experiment.snapshot else None
+    return verdict.arm if verdict and verdict.kind == "winner" else None
 
 
 def _served(analysis: Analysis, measured: Measurement) -> list[tuple[Arm, Measurement]]:

@@ -39,7 +39,7 @@ def due_follow_ups(now: datetime) -> list[tuple[int, datetime]]:
 def follow_up(experiment: Experiment, now: datetime) -> None:
     """If someone decides anew meanwhile, nothing is stored, and the next night does it again."""
     as_read = Experiment.objects.filter(pk=experiment.pk, revision=experiment.revision)
-    if not needs_following(experiment):  # its metrics have been changed since
+    if not needs_following(experiment):  # its rows have expired since
         as_read.update(is_followed=False)
         return
     analysis = analyse(experiment, now)

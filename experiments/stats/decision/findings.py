@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import NormalDist
 
-from experiments.stats.results import Interval, SecondaryResult
+from experiments.stats.results import Interval, MetricResult, SecondaryResult
 
 ALPHA = 0.05
 
 
 def mark_findings(metrics: Sequence[SecondaryResult]) -> tuple[SecondaryResult, ...]:
+    pairs = zip(metrics, arms_standing_out(metrics), strict=True)
+    return tuple(replace(metric, findings=tuple(keys)) for metric, keys in pairs)
+
+
+def arms_standing_out(metrics: Sequence[MetricResult]) -> list[list[str]]:
     """Holm's method over every metric and treatment: any false finding has at most a 5% chance.
 
     It reads only the intervals, so it serves for results that were stored without findings.
@@ -25,9 +30,7 @@ def mark_findings(metrics: Sequence[SecondaryResult]) -> tuple[SecondaryResult, 
         if p_value >= ALPHA / (len(ranked) - rank):
             break
         found[index].append(key)
-    return tuple(
-        replace(metric, findings=tuple(keys)) for metric, keys in zip(metrics, found, strict=True)
-    )
+    return found
 
 
 def _p_value(interval: Interval) -> float:

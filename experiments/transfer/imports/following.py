@@ -33,7 +33,14 @@ def follow(job: Import) -> list[str]:
         except Exception as error:  # the rows are in, and a worker will try again
             logger.error("An update after an import failed: %s", failures.describe_failure(error))
             runs.request(runs.UPDATE, experiment.pk, timezone.now())
-    return said
+    return said + _follow_up_again(job)
+
+
+def _follow_up_again(job: Import) -> list[str]:
+    """A file of refunds may come, or be undone, long after their windows have closed."""
+    followed = _affected(job, Experiment.objects.filter(follow_up__isnull=False, expired_at=None))
+    Experiment.objects.filter(pk__in=[one.pk for one in followed]).update(is_followed=True)
+    return [f"{one}: its figures since the decision are taken again tonight." for one in followed]
 
 
 def _affected(job: Import, experiments: Iterable[Experiment]) -> list[Experiment]:
