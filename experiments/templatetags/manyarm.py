@@ -84,8 +84,13 @@ def results_body(
 
 
 @register.simple_tag
-def split(weights: Sequence[float]) -> str:
-    """A strip that shows the weights, each in its arm's colour."""
+def split(weights: Sequence[float], only_live: bool = False) -> str:
+    """A strip that shows the weights, each in its arm's colour.
+
+    Where arms come and go, colours go to the live ones in turn.
+    """
+    if only_live:
+        weights = [weight for weight in weights if weight]
     edges = enumerate(accumulate(weights))
     stops = ",".join(
         f"{display.arm_colour(index)} 0 {100 * edge:.1f}%"

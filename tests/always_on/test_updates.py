@@ -152,6 +152,16 @@ def test_pages_reports_and_exports_after_the_first_arm_has_gone(manager, short_m
     assert "Everyone now gets d: someone ended" in manager.get(page).text
 
 
+def test_the_page_says_what_became_of_a_retired_arms_units(manager):
+    carousel = Carousel(window_hours=24)
+    carousel.play(RATES)
+    carousel.set_arms("b", "c")
+    carousel.play(RATES)
+    text = manager.get(reverse("admin:experiment_results", args=[carousel.pk])).text
+    assert "whose window a pause or a retirement cut short" in text
+    assert "Too early" not in text
+
+
 def test_a_bundle_brings_every_draw_and_the_totals(short_memory, tmp_path):
     carousel = Carousel()
     carousel.play(RATES, 2, units=200)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from experiments.durations import is_short
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.aggregates.times import WEEK
@@ -41,7 +42,9 @@ def _too_short(review: Review) -> LiftChange | None:
     span = plural(max(round(24 * days), 1), "hour") if days < 2 else plural(round(days), "day")
     if 24 * days < 1.5:
         span = plural(max(round(24 * 60 * days), 2), "minute")
-    text = f"These results hold for the {span} that they cover. It takes a week to see what lasts."
+    text = f"These results hold for the {span} that they cover."
+    if not is_short(review.plan.max_days):
+        text += " It takes a week to see what lasts."
     return LiftChange(kind="short", arm=None, text=text)
 
 
