@@ -18,9 +18,10 @@ def cells_of(hits):
     return Cells(COUNT, hits, hits, hits)
 
 
-def test_a_large_gain_in_a_settled_group_is_not_outvoted_by_a_small_loss_in_an_open_one():
+@pytest.mark.parametrize("settings", [{"max_days": 14}, {"method": "always_on"}])
+def test_a_large_gain_in_a_settled_group_is_not_outvoted_by_a_small_loss_in_an_open_one(settings):
     cells = cells_of(COUNT * np.where(IS_PHONE, [0.10, 0.25], [0.20, 0.199]))
-    plan = Plan(practical_difference=0.01, max_days=14)
+    plan = Plan(practical_difference=0.01, **settings)
     found = personalise(plan, cells, CONTEXTS, 14, np.random.default_rng(0))
     assert estimate(found.pooled).difference[1] == pytest.approx(0.0745, abs=0.005)
     assert found.overall.chance_best[1] > 0.99

@@ -105,7 +105,7 @@ def review_recent(
     """
     memory = Memory.of(given.early.count.sum(1), given.active, len(cells.count))
     early, closed = memory.cells(given.early, -3), memory.cells(cells, -3)
-    pooled = pool_contexts(early)
+    pooled = pool_contexts(early, given.contexts)
     # Pooling changes the counts, so the closed share of each row is carried over.
     closed_share = divide(closed.count.sum((1, 2)), early.count.sum((1, 2))[: len(closed.count)])
     ripe = pooled[: len(closed_share)]
