@@ -62,7 +62,8 @@ def context_finder(codings: Sequence[Coding]) -> Callable[[Mapping[str, Any]], i
                 context += steps[found]
         for name, cuts, step in banded:
             found = attributes.get(name)
-            if type(found) is not int or abs(found) > LARGEST_EXACT:
+            is_number = type(found) is int or type(found) is float
+            if not (is_number and -LARGEST_EXACT <= found <= LARGEST_EXACT):
                 found = as_number(as_sent(found))
             if found is not None:
                 context += step * (1 + bisect_right(cuts, found))
