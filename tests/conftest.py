@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from experiments.access.roles import ADMINISTRATOR, PRODUCT_MANAGER, VIEWER
 from experiments.database import change_signal
+from experiments.serving import cache
 from tests.admin.people import signed_in
 from tests.factories import make_key
 
@@ -17,6 +18,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _forget_rolled_back_experiments():
     change_signal._renew()
+    cache._current = None  # tests that fix a salt would pass for one experiment
 
 
 class Api(Client):
