@@ -18,6 +18,7 @@ from experiments.models import Assignment, Experiment, LinkedId, Observation
 from experiments.models.fields import from_microseconds, to_microseconds
 from experiments.results.factors import options_as_arms
 from experiments.results.latest import current_results
+from experiments.results.settling import wait_for_outcomes
 from experiments.serving.context_weights import weights_finder
 from experiments.stats.aggregates.details import Lists
 from experiments.stats.aggregates.moments import Window
@@ -207,6 +208,8 @@ def _outcomes(experiment: Experiment, marks: tallies.Marks) -> Rows:
     definition = tallies.specify_tally(
         experiment, experiment.metric, arms, testers, pauses_until_us=marks.now_us
     )
+    wait = wait_for_outcomes(experiment, from_microseconds(marks.now_us))
+    definition = replace(definition, settled_us=wait.span_us)
     if always_on := experiment.snapshot and experiment.snapshot.results.always_on:
         definition = replace(definition, first_period=always_on.first_period)
     figures = ("outcome", "denominator")[: 1 + definition.is_ratio]

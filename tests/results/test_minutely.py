@@ -12,6 +12,7 @@ from experiments.results import cadence
 from experiments.results.latest import current_results
 from experiments.results.updates import update_experiment
 from experiments.serving.assignments import AssignRequest, assign
+from experiments.transfer.exports import export
 from experiments.wording import time_span
 from tests.design.test_confirmations import confirm, opened
 from tests.factories import ACTOR, LAUNCH, make_draft, make_metric
@@ -179,6 +180,8 @@ def test_under_such_a_window_an_arm_does_not_win_by_converting_sooner(rates, shi
     assert (experiment.chosen_arm and experiment.chosen_arm.key) == shipped
     arms = experiment.snapshot.results.arms
     assert sum(arm.units for arm in arms) == 3_000
+    outcomes = b"".join(export(experiment, "outcomes", minute(45)).chunks)
+    assert (outcomes.count(b",closed,"), outcomes.count(b",open,")) == (1_500, 1_500)
     assert arms[1].relative_lift == pytest.approx(rates[1] / rates[0] - 1, abs=0.2)
 
 
@@ -200,6 +203,15 @@ def test_under_such_a_window_a_pause_spoils_no_unit_that_had_settled():
     lifecycle.resume(experiment.pk, ACTOR, minute(35))
     tick(minute(36), experiment)
     assert experiment.snapshot.verdict == "winner"
+
+
+def test_the_page_of_a_short_test_speaks_of_no_days_or_weeks(story, manager):
+    serve(story, minute(61), RATES, units=600)
+    tick(minute(90), story)
+    text = manager.get(reverse("admin:experiment_results", args=[story.pk])).text
+    assert "that they cover." in text
+    assert "It takes a week" not in text
+    assert "compares arms at the same times" in text
 
 
 def test_the_planner_speaks_in_hours(manager):
