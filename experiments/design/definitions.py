@@ -15,7 +15,7 @@ from experiments.durations import HOUR_US
 from experiments.edits import check_storable, find_named
 from experiments.errors import BadSetting
 from experiments.limits import MAX_ARMS, MAX_ARMS_EVER, MAX_COMBINATIONS, MAX_PERSONALISED_ARMS
-from experiments.metrics.events import hours_to_close
+from experiments.metrics.events import hours_to_close, is_net
 from experiments.models import Arm, ExclusionGroup, Experiment, Guardrail, Metric, Tag, Tester
 from experiments.models.conditions import respell_conditions
 from experiments.stats import METHODS
@@ -119,6 +119,7 @@ def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
     if "testers" in values:
         _write_testers(experiment, values["testers"])
     check_accounts(experiment)
+    _check_refunds(experiment)
     set_hold(experiment)
     arms = experiment.listed_arms()
     if experiment.personalise_by and (reason := _why_not_personalised(experiment, len(arms))):
@@ -127,6 +128,21 @@ def write_definition(experiment: Experiment, values: Mapping[str, Any]) -> None:
         experiment.plan(arms)
     except BadSetting as error:
         raise InvalidPlan(error) from None
+
+
+def _check_refunds(experiment: Experiment) -> None:
+    """In a pool, net revenue would pass for net while it was nearly all gross."""
+    if not experiment.is_pool:
+        return
+    by_field = {
+        "metric": [experiment.metric],
+        "guardrails": [guardrail.metric for guardrail in experiment.guardrails.all()],
+        "secondary_metrics": list(experiment.secondary_metrics.all()),
+    }
+    for field, metrics in by_field.items():
+        if net := next(filter(is_net, metrics), None):
+            reason = "A pool's windows end at each new split, before refunds have come"
+            raise ValidationError({field: f"{reason}, so it cannot measure {net}."})
 
 
 def set_hold(experiment: Experiment) -> None:

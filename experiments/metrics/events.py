@@ -26,6 +26,11 @@ def other_events(metric: Metric) -> list[str]:
     return [one for one in (*metric.steps[:-1], metric.subtract_event) if one]
 
 
+def is_net(metric: Metric) -> bool:
+    """Whether it subtracts a second event, so that its early figures flatter."""
+    return any(part.subtract_event for part in parts_of(metric))
+
+
 def measured_events(experiment: Experiment) -> set[str]:
     return {event for metric in measured_metrics(experiment) for event in events_of(metric)}
 

@@ -41,7 +41,8 @@ def _drop_off(before: int, after: int) -> str:
         return ""
     share = round(after / before, 3 if min(after, before - after) < before / 10 else 2)
     digits = 1 if round(share, 2) != share else 0
-    return f"{display.percent(share, digits)} go on, {display.percent(1 - share, digits)} drop off"
+    arrived, lost = (display.percent(part, digits) for part in (share, 1 - share))
+    return f"{arrived} got here, {lost} dropped off"
 
 
 def still_to_come(metric: MetricSummary | None, arms: Sequence[Observed]) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from django.db.models import OuterRef, Q, Subquery
 
 from experiments.durations import DAY_US, HOUR_US, SECOND_US
-from experiments.metrics.events import events_of, hours_to_close
+from experiments.metrics.events import events_of, hours_to_close, is_net
 from experiments.metrics.kinds import is_rate
 from experiments.models import Assignment, Experiment, Observation
 from experiments.models.fields import to_microseconds
@@ -31,8 +31,11 @@ class Wait(NamedTuple):
 
 
 def window_outlasts(experiment: Experiment) -> bool:
-    """Whether too few windows would close before it ends. A pool's end at each new split."""
-    if not is_quick(experiment) or experiment.is_pool:
+    """Whether too few windows would close before it ends. A pool's end at each new split.
+
+    Refunds are waited for in full: how soon sales come says nothing of when they come back.
+    """
+    if not is_quick(experiment) or experiment.is_pool or is_net(experiment.metric):
         return False
     return hours_to_close(experiment.metric) * HOUR_US > _half_us(experiment)
 

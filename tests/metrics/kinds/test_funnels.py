@@ -50,8 +50,8 @@ def test_paying_without_the_cart_does_not_pass_for_a_better_checkout(manager):
     arms = [[1] * done + [0] * (1000 - done) for done in (82, 88)]
     assert shown_error(green) == pytest.approx(bootstrap_error(arms, np.mean), rel=0.15)
     page = words(manager.get(url("experiment_results", ordered.pk)))
-    assert "82 41% go on, 59% drop off" in page
-    assert "88 44% go on, 56% drop off" in page
+    assert "82 41% got here, 59% dropped off" in page
+    assert "88 44% got here, 56% dropped off" in page
     assert estimate_baseline(metric, at(30)).mean == pytest.approx(0.085, abs=0.1)
 
 

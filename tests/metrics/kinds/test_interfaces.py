@@ -125,7 +125,7 @@ def test_a_bundle_brings_every_event_that_the_kinds_read(shop):
 def test_a_report_gives_a_funnels_steps(shop):
     update(shop, 60)
     card = card_for(entry_for(shop), "UTC")
-    steps = "cart 20 (50% go on, 50% drop off), then pay 5 (25% go on, 75% drop off)"
+    steps = "cart 20 (50% got here, 50% dropped off), then pay 5 (25% got here, 75% dropped off)"
     assert f"green: {steps}." in card.findings
 
 

@@ -3,9 +3,10 @@ import io
 
 import numpy as np
 import pytest
+from django.core.exceptions import ValidationError
 
 from tests.admin.people import url, words
-from tests.factories import make_metric, make_running
+from tests.factories import make_draft, make_metric, make_running
 from tests.metrics.kinds.units import bootstrap_error, enrol_arm, send, shown_error
 from tests.metrics.rows import enrol, figures, link, observe, update
 from tests.transfer.importing import exported
@@ -47,6 +48,29 @@ def test_sales_that_come_back_do_not_ship():
     assert green.mean / control.mean == pytest.approx(0.83)
     assert (results.verdict.kind, results.verdict.arm) == ("keep_control", "control")
     assert shown_error(green) == pytest.approx(bootstrap_error(arms, np.mean, 100), rel=0.2)
+
+
+def test_a_quick_test_does_not_ship_on_sales_whose_refunds_are_yet_to_come():
+    net_revenue()
+    quick = {"cadence": "minutely", "min_days": 0, "max_days": 1}
+    experiment = make_running(metric="net", practical_difference=1, **quick)
+    sell([experiment], 1)
+    assert update(experiment, 12).results.verdict.kind == "collecting"
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"metric": "net"},
+        {"guardrails": [{"metric": "net", "tolerance": 1}]},
+        {"secondary_metrics": ["net"]},
+    ],
+)
+def test_a_pool_cannot_wait_for_refunds(values):
+    net_revenue()
+    with pytest.raises(ValidationError, match="before refunds have come") as refusal:
+        make_draft(members=["north", "south"], **values)
+    assert refusal.value.message_dict.keys() == values.keys()
 
 
 def test_the_page_says_how_much_is_still_to_come(manager):
