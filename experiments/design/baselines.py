@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
@@ -36,20 +36,37 @@ class Baseline:
     source: str
 
 
+@dataclass(frozen=True)
+class ExperimentSample:
+    """Units whose windows have closed, from among those exposed from `first_us` to `last_us`."""
+
+    experiment: Experiment
+    first_us: int
+    last_us: int
+    measured: Measurement
+
+    @property
+    def source(self) -> str:
+        return f"{self.measured.units:,} units of the experiment {self.experiment}"
+
+
 def estimate_baseline(metric: Metric, now: datetime) -> Baseline | None:
     """From the units of an earlier experiment if there is one, as those include the many who
     do nothing, and else from whoever sent an event lately. The metric need not be saved."""
-    return baseline_from_experiments(metric, now) or _from_senders(metric, now)
+    sample = next(sample_experiments(metric, now), None)
+    return _from_experiment(sample) if sample else _from_senders(metric, now)
 
 
-def baseline_from_experiments(metric: Metric, now: datetime) -> Baseline | None:
+def sample_experiments(
+    metric: Metric, now: datetime, closed_since_us: int = 0
+) -> Iterator[ExperimentSample]:
+    """The latest first, and before them those that decided by this metric."""
     started = Experiment.objects.filter(started_at__isnull=False, simulated=metric.simulated)
     started = started.order_by("-started_at")
     alike = started.filter(metric=metric)[:EXPERIMENTS_TRIED] if metric.pk else []
     for experiment in dict.fromkeys([*alike, *started[:EXPERIMENTS_TRIED]]):
-        if baseline := _from_experiment(experiment, metric, now):
-            return baseline
-    return None
+        if sample := _sample_experiment(experiment, metric, now, closed_since_us):
+            yield sample
 
 
 def measure_units(
@@ -67,28 +84,36 @@ def measure_units(
     return Measurement(metric, [Arm(index=0)], 1, replace(sums, keys=keys).merged())
 
 
-def _from_experiment(experiment: Experiment, metric: Metric, now: datetime) -> Baseline | None:
+def _sample_experiment(
+    experiment: Experiment, metric: Metric, now: datetime, closed_since_us: int
+) -> ExperimentSample | None:
     if experiment.is_pool and experiment.metric_id != metric.pk:
         return None
-    closed_us = to_microseconds(now) - specify_tally(experiment, metric, [], []).span_us
-    units = Assignment.objects.filter(experiment=experiment, exposed_us__lte=closed_us)
-    last_us = units.aggregate(last=Max("exposed_us"))["last"]
+    span_us = specify_tally(experiment, metric, [], []).span_us
+    closed = _exposed(experiment, closed_since_us - span_us, to_microseconds(now) - span_us)
+    last_us = closed.aggregate(last=Max("exposed_us"))["last"]
     if last_us is None:
         return None
-    units = units.filter(exposed_us__gte=last_us - 7 * DAY_US).order_by("exposed_us")
-    first_us = units.values_list("exposed_us", flat=True)[0]
+    last_week = _exposed(experiment, last_us - 7 * DAY_US, last_us)
+    first_us = last_week.values_list("exposed_us", flat=True)[0]
     ids = _sample(experiment, first_us, last_us)
     measured = measure_units(experiment, metric, ids, now)
     if len(ids) < FEWEST_UNITS or not measured.responders:
         return None
-    mean, sd = _level(measured)
-    share = experiment.entering_share
-    return Baseline(
-        mean=mean,
-        sd=sd,
-        daily_units=max(1, round(_daily_rate(units, first_us, last_us) / (share or 1))),
-        source=f"{len(ids):,} units of the experiment {experiment}",
-    )
+    return ExperimentSample(experiment, first_us, last_us, measured)
+
+
+def _exposed(experiment: Experiment, first_us: int, last_us: int) -> QuerySet[Assignment]:
+    units = Assignment.objects.filter(experiment=experiment, exposed_us__range=(first_us, last_us))
+    return units.order_by("exposed_us")
+
+
+def _from_experiment(sample: ExperimentSample) -> Baseline:
+    mean, sd = _level(sample.measured)
+    units = _exposed(sample.experiment, sample.first_us, sample.last_us)
+    entering = _daily_rate(units, sample.first_us, sample.last_us)
+    daily_units = max(1, round(entering / (sample.experiment.entering_share or 1)))
+    return Baseline(mean=mean, sd=sd, daily_units=daily_units, source=sample.source)
 
 
 def _sample(experiment: Experiment, first_us: int, last_us: int) -> list[int]:
@@ -97,10 +122,9 @@ def _sample(experiment: Experiment, first_us: int, last_us: int) -> list[int]:
     They are drawn from many more, as an imported file may be sorted by arm or by outcome.
     """
     edges = [first_us + (last_us + 1 - first_us) * step // SLICES for step in range(SLICES + 1)]
-    everyone = Assignment.objects.filter(experiment=experiment).order_by("exposed_us")
     ids: list[int] = []
     for low, high in pairwise(edges):
-        exposed = everyone.filter(exposed_us__gte=low, exposed_us__lt=high)
+        exposed = _exposed(experiment, low, high - 1)
         ids += exposed.values_list("pk", flat=True)[:SLICE_UNITS]
     return random.Random(0).sample(ids, min(len(ids), SAMPLE_UNITS))
 
@@ -117,7 +141,7 @@ def _from_senders(metric: Metric, now: datetime) -> Baseline | None:
     # If only those who convert send events, nothing tells how many came and did not.
     if len(senders.first_seen_us) < FEWEST_UNITS or len(senders.events) < 2:
         return None
-    mean, sd = level_among(senders, metric, now)
+    mean, sd = _level(measure_senders(senders, metric, now))
     return Baseline(
         mean=mean if sd else None,
         sd=sd or None,
@@ -126,12 +150,10 @@ def _from_senders(metric: Metric, now: datetime) -> Baseline | None:
     )
 
 
-def level_among(
-    senders: Senders, metric: Metric, now: datetime
-) -> tuple[float | None, float | None]:
-    """The metric's mean and spread, had they been enrolled when they were first seen."""
+def measure_senders(senders: Senders, metric: Metric, now: datetime) -> Measurement:
+    """As if they had been enrolled when they were first seen."""
     with as_if_enrolled(senders) as (experiment, ids):
-        return _level(measure_units(experiment, metric, ids, now))
+        return measure_units(experiment, metric, ids, now)
 
 
 def _level(measured: Measurement) -> tuple[float | None, float | None]:

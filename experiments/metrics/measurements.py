@@ -108,7 +108,12 @@ class Measurement:
 
     @property
     def responders(self) -> int:
-        """The units with an outcome other than zero."""
+        """The units with an outcome other than zero.
+
+        Those refunded in full stay among them, or refunds would look like a fall in tracking.
+        """
+        if self.metric.subtract_event:
+            return int(self._segment(details.by_arm(0)).sums[COUNT].sum())
         return int(self.everyone.sums[COUNT, self.everyone.keys[Y_SIZE] != 0].sum())
 
     @cached_property

@@ -14,6 +14,7 @@ import numpy as np
 from experiments.metrics import tallies
 from experiments.metrics.account_measurements import AccountMeasurement
 from experiments.metrics.context_measurements import ContextMeasurement, cells_by_context
+from experiments.metrics.events import is_net
 from experiments.metrics.kinds import is_rate
 from experiments.metrics.measurements import Measurement
 from experiments.models import Arm, Experiment, Guardrail, Metric, Period
@@ -229,7 +230,7 @@ def analyse(experiment: Experiment, now: datetime) -> Analysis:
     days = experiment.days_running(now)
     guarded = [one for _, one in guardrails]
     plan = _with_sample_size(experiment.plan(arms), experiment, primary)
-    plan = replace(plan, steers_early=not any(part.subtract_event for part in primary.parts))
+    plan = replace(plan, steers_early=not is_net(experiment.metric))
     seed = int.from_bytes(hashlib.sha256(f"{experiment.key} {marks.now_us}".encode()).digest()[:6])
     history = History(experiment, arms, periods, list(experiment.pauses.all()), known_until)
     known_days, rng = experiment.days_running(known_until), np.random.default_rng(seed)

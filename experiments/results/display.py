@@ -78,7 +78,9 @@ def lift(arm: ArmComparison, metric: MetricSummary | None = None) -> str:
     """Relative where the control's level allows it, else in the metric's units."""
     if arm.relative_lift is not None:
         return percent(arm.relative_lift, signed=True)
-    return metric_change(arm.lift, metric)
+    low, high = arm.lift_interval or (0, 0)
+    is_rounding_error = arm.lift is not None and abs(arm.lift) < 1e-9 * (high - low)
+    return metric_change(0 if is_rounding_error else arm.lift, metric)
 
 
 def lift_interval(arm: ArmComparison, metric: MetricSummary | None = None) -> str:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from experiments.design.baselines import baseline_from_experiments, level_among
-from experiments.design.senders import RECENT_OBSERVATIONS, Senders, recent_senders
+from experiments.design.baselines import measure_senders, sample_experiments
+from experiments.design.senders import RECENT_OBSERVATIONS, RECENT_US, Senders, recent_senders
 from experiments.metrics.events import events_of, parts_of
 from experiments.metrics.idle_filters import find_idle_filter
 from experiments.metrics.kinds import kind_of
@@ -23,12 +23,14 @@ class MetricPreview:
 
 
 def preview_metric(metric: Metric, now: datetime) -> MetricPreview:
+    """The plain figure, which a person can check against a count of her own."""
     if obstacle := _obstacle(metric):
         return MetricPreview(None, obstacle)
-    if (baseline := baseline_from_experiments(metric, now)) and baseline.mean is not None:
-        return MetricPreview(baseline.mean, f"Measured on {baseline.source}.")
+    for sample in sample_experiments(metric, now, to_microseconds(now) - RECENT_US):
+        if (value := sample.measured.observed[0].mean) is not None:
+            return MetricPreview(value, f"Measured on {sample.source}.")
     senders = recent_senders(now, with_simulated=metric.simulated)
-    value, _ = level_among(senders, metric, now)
+    value = measure_senders(senders, metric, now).observed[0].mean
     if value is None:
         return MetricPreview(None, "None of the latest events counts toward this metric.")
     return MetricPreview(value, " ".join(_describe(senders, metric, now, value)))
@@ -48,8 +50,10 @@ def _describe(senders: Senders, metric: Metric, now: datetime, value: float) -> 
     sample = senders.sample
     sentences = [
         f"Measured on {plural(len(sample), 'unit')} that sent an event lately, from when each was "
-        "first seen. An experiment also counts those who send none."
+        "first seen."
     ]
+    if kind_of(metric).has_total:
+        sentences.append("An experiment also counts those who send none.")
     window_us = max(Measure.of(part).last_us for part in parts_of(metric))
     if still_open := sum(at_us + window_us > to_microseconds(now) for _, at_us in sample):
         sentences.append(f"For {still_open:,} of them, the time that counts is not over yet.")

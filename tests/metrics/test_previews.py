@@ -55,6 +55,32 @@ def test_with_no_experiment_it_is_measured_on_those_who_sent_events(
     assert not Assignment.objects.exists()
 
 
+@pytest.mark.parametrize("is_enrolled", [False, True])
+def test_each_kind_gives_its_plain_figure(api, visitors, is_enrolled):
+    if is_enrolled:
+        enrol(make_running(), visitors, 0)
+    observe(visitors, 3, "load", values=[*range(1, 200), 5_000])
+    observe(visitors[:100], 30, "visit")
+    observe(visitors[:4], 30, "refund", values=50)
+    for definition, value in [
+        ({"kind": "quantile", "quantile": 0.95, "event": "load"}, 190.05),
+        ({"kind": "sum", "event": "load"}, 124.5),
+        ({"kind": "funnel", "steps": ["visit", "purchase", "load"]}, 0.25),
+        ({"kind": "active_days", "event": "visit", "window_hours": 48}, 1.5),
+        (REVENUE | {"subtract_event": "refund", "subtract_window_hours": 48}, 5.5),
+    ]:
+        found = preview(api, **definition)
+        assert found["value"] == pytest.approx(value)
+        assert ("of the experiment" in found["text"]) == is_enrolled
+
+
+def test_an_experiment_of_long_ago_is_not_recent_data(api, visitors):
+    enrol(make_running(), visitors, 0)
+    observe(named("new", 10), 24 * 88, values=7)
+    with time_machine.travel(at(24 * 90)):
+        assert preview(api, **REVENUE)["value"] == 7
+
+
 def test_a_ratio_is_measured_too(api, visitors):
     make_metric("revenue", **REVENUE)
     make_metric("orders", kind="count", event="purchase")

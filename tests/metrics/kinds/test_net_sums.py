@@ -101,7 +101,7 @@ def test_each_event_has_its_own_window_and_a_refund_may_have_either_sign():
     )
     snapshot = update(experiment, 130)
     assert figures(snapshot) == [(2, 70), (0, 0)]
-    assert snapshot.responders == 1
+    assert snapshot.responders == 2
     assert snapshot.results.secondary[0].arms[0].mean == 70 / 3
     rows = csv.DictReader(io.StringIO(exported(experiment, "outcomes").decode("utf-8-sig")))
     assert [(float(row["outcome"]), float(row["subtracted"])) for row in rows] == [
@@ -149,6 +149,17 @@ def test_selling_more_to_regular_shoppers_is_not_read_as_a_loss():
             observe(units[is_returned].tolist(), hours + 30, "refund", values=values[is_returned])
             kept += [values[~is_returned].sum()] * (hours == 2)
     assert [arm.total for arm in update(experiment, 130).results.arms] == pytest.approx(kept)
+
+
+def test_the_refunds_of_a_busy_first_day_are_no_fall_in_tracking():
+    net_revenue()
+    experiment = make_running(metric="net", method="fixed")
+    for day, size in enumerate([600, 60, 60, 60, 60]):
+        for arm in range(2):
+            units = enrol_arm(experiment, arm, size, 24 * day + 1)
+            observe(units[: size // 2], 24 * day + 2, values=50)
+            observe(units[: size // 20], 24 * day + 100, "refund", values=50)
+        assert update(experiment, 24 * day + 24).results.health == ()
 
 
 def test_a_refund_that_never_arrives_holds_the_verdict():

@@ -7,12 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from experiments.design.baselines import estimate_baseline
+from experiments.results import display
 from experiments.results.rulings import rule_on_values
 from experiments.stats import estimate
 from experiments.stats.aggregates import details, histograms
 from experiments.stats.aggregates.details import ListedUnits, Lists, unit_keys
 from experiments.stats.aggregates.moments import SEGMENT, Moments
 from experiments.stats.aggregates.quantiles import quantile_outcomes
+from experiments.stats.results import ArmComparison
 from tests.admin.people import url, words
 from tests.factories import ACTOR, make_metric, make_running
 from tests.metrics.kinds.units import bootstrap_error, enrol_arm, send, shown_error
@@ -191,3 +193,8 @@ def test_segments_exports_and_baselines_read_the_same_values():
     assert baseline.mean == pytest.approx(p95(everyone), rel=0.01)
     error = bootstrap_error([everyone, everyone], p95, draws=50) / 2**0.5
     assert baseline.sd / len(everyone) ** 0.5 == pytest.approx(error, rel=0.35)
+
+
+def test_a_lift_that_is_only_a_rounding_error_reads_as_zero():
+    arm = ArmComparison(key="b", name="b", lift=-4e-18, lift_interval=(-0.01, 0.01))
+    assert display.lift(arm) == "0"
