@@ -19,12 +19,12 @@ from .terms import UNKNOWN, attribute_terms, pair_terms
 
 LASTING = "lasting"
 # From off to large: the spread of what a value adds to an arm, as a share of its level.
-ATTRIBUTE_SIZES = (Size(0, 0.5), Size(0.06, 0.3), Size(0.17, 0.19), Size(0.5, 0.01))
+ATTRIBUTE_SIZES = (Size(0, 0.5), Size(0.06, 0.2), Size(0.16, 0.27), Size(0.6, 0.03))
 PAIR_SIZES = (Size(0, 0.92), Size(0.12, 0.075), Size(0.4, 0.005))
 # A novelty or a weekday pattern that differs between an attribute's values.
 CHANGE_SIZES = {
-    NOVELTY: (Size(0, 0.95), Size(0.2, 0.05)),
-    WEEKDAY: (Size(0, 0.98), Size(0.08, 0.02)),
+    NOVELTY: (Size(0, 0.95), Size(0.2, 0.047), Size(0.6, 0.003)),
+    WEEKDAY: (Size(0, 0.97), Size(0.12, 0.03)),
 }
 # These bound an update's time. The first is shared by all attributes.
 MOST_COEFFICIENTS = 600

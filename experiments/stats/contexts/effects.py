@@ -9,6 +9,7 @@ import numpy as np
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.estimation.block_search import Blocks, Fitted, likeliest_sizes
+from experiments.stats.estimation.changes import NOVELTY
 from experiments.stats.estimation.evidence import bar
 from experiments.stats.estimation.posteriors import Posterior
 from experiments.stats.methods.earn import CAUTIOUS_BAR
@@ -20,6 +21,7 @@ LEAST_CHANCE = 0.03
 # Multiples of alpha, for all attributes and for all pairs. A Bayes factor's bound allows for
 # endless evidence, and a bandit soon stops buying it: the benchmark measures what these give.
 ALPHA_SHARES = {1: 2, 2: 1}
+SO_FAR_SHARE = 0.5  # the same for a difference so far, which has no second test to pass
 # The chances, within rows and with levels linked, at which an attribute is worth a bet.
 LIKELY, LIKELY_LINKED = 0.6, 0.85
 
@@ -31,6 +33,7 @@ class Influence:
     attributes: tuple[int, ...]
     chance: float
     matters: bool  # shown, by a test that allows for a look every night
+    differs: bool  # shown so far, though a novelty or the weekday might yet explain it
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,8 @@ class ContextModel:
         for index in range(attributes):
             own = [one for one in found if index in one.attributes]
             chance = max((one.chance for one in own), default=0.0)
-            each.append(Influence((index,), chance, any(one.matters for one in own)))
+            matters, differs = any(one.matters for one in own), any(one.differs for one in own)
+            each.append(Influence((index,), chance, matters, differs))
         return (*each, *(one for one in found if len(one.attributes) == 2 and one.matters))
 
     def likely_attributes(self, linked: "ContextModel") -> set[int]:
@@ -124,21 +128,31 @@ class ContextModel:
         """It must pass on the changes that have shown, and nearly so if any may be hidden."""
         rivals = sum(len(other.attributes) == len(name.attributes) for other in self._lasting)
         needed = bar(alpha * ALPHA_SHARES[len(name.attributes)], rivals)
-        matters = (
-            self.likeliest.log_evidence(name) >= needed
-            and self._cautious.log_evidence(name) >= CAUTIOUS_BAR * needed
-        )
-        return Influence(name.attributes, 1 - float(self.likeliest.chances(name)[0]), matters)
+        evidence = self.likeliest.log_evidence(name)
+        matters = evidence >= needed and self._cautious.log_evidence(name) >= CAUTIOUS_BAR * needed
+        differs = matters or evidence >= bar(alpha * SO_FAR_SHARE, rivals)
+        chance = 1 - float(self.likeliest.chances(name)[0])
+        return Influence(name.attributes, chance, matters, differs)
 
     @cached_property
     def _averaged(self) -> Fitted[Name]:
-        return self.likeliest.resized(self._average_spreads([*self._changing, *self._lasting]))
+        spreads = {name: self._spread(name) for name in (*self._changing, *self._lasting)}
+        return self.likeliest.resized(spreads)
 
     @cached_property
     def _cautious(self) -> Fitted[Name]:
-        """With no kind of change off: one can fake a difference and still be too small to see."""
-        off = [name for name in self._changing if name not in self.likeliest.spreads]
-        return self.likeliest.resized({name: float(self.blocks.sizes(name)[1].sd) for name in off})
+        """With no kind of change off: one can fake a difference and still be too small to see.
+
+        An attribute's novelty may be as large as its lasting effect seems, or else a large
+        difference would pass for lasting on its first day.
+        """
+        on, spreads = self.likeliest.spreads, {}
+        for name in self._changing:
+            least = float(self.blocks.sizes(name)[1].sd)
+            if name.attributes and name.time == NOVELTY:
+                least = max(least, on.get(Name(name.attributes), 0))
+            spreads[name] = max(on.get(name, 0), least)
+        return self.likeliest.resized(spreads)
 
     @cached_property
     def _lasting(self) -> list[Name]:
@@ -149,15 +163,14 @@ class ContextModel:
         tried = self.blocks.candidates(self.likeliest.spreads)
         return [name for name in tried if name.time != LASTING]
 
-    def _average_spreads(self, names: list[Name]) -> dict[Name, float]:
-        """One normal prior for each block, with the variance that its sizes have on average."""
-        spreads = {}
-        for name in names:
-            chances = self.likeliest.chances(name)[1:]
-            variances = [float(size.sd) ** 2 for size in self.blocks.sizes(name)[1:]]
-            is_on = chances.sum() >= LEAST_CHANCE
-            spreads[name] = float(np.sqrt(chances @ variances)) if is_on else 0.0
-        return spreads
+    def _spread(self, name: Name) -> float:
+        """One normal prior in place of a block's sizes. A change keeps their mean variance."""
+        chances = self.likeliest.chances(name)
+        if 1 - chances[0] < LEAST_CHANCE:
+            return 0.0
+        if name.time == LASTING:
+            return self.likeliest.matched_spread(name)
+        return float(np.sqrt(chances @ [size.sd**2 for size in self.blocks.sizes(name)]))
 
     def _effects(
         self, fitted: Fitted[Name], terms_of: Callable[[tuple[int, ...]], Floats]

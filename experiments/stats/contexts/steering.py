@@ -13,9 +13,9 @@ from .verdicts import Ending, toward_one_arm
 
 # Tuned on the benchmark's tuning worlds.
 EXPLORATION = 0.6
-LIKELY = 0.9  # the chance that something matters, from which it is worth showing
+LIKELY = 0.8  # the chance that something matters, from which it is worth showing
 SHOWN_AT = 3  # standard errors
-FINISHING_PRICE = 0.5  # in days of the rule's gain
+FINISHING_PRICE = 0.05  # as a share of what the rule would gain over the test's longest run
 PATIENCE = 4  # give up after this many times the units that should have been enough
 
 
@@ -35,6 +35,8 @@ def context_weights(
     exploration = EXPLORATION * earn.setting(look.plan, "exploration") * reach
     weights = earn.worth_learning(look, Mixture(np.ones((1, len(reach))), parts), exploration)
     leader = best(belief.mean, look.active)
+    if look.plan.method == "prove" and not findings.gains:
+        weights = np.maximum(weights, overall.weights / overall.weights.max())
     if steering.model.chance_any >= LIKELY and not findings.gains:
         weights = np.maximum(weights, _to_finish(steering, leader))
     is_waiting = ending.waiting and findings.gains
@@ -61,8 +63,10 @@ def _to_finish(steering: Findings, leader: Indices) -> Floats:
     lost = (groups * steering.stake) @ (pick(mean, leader)[:, None] - mean)
     gap = divide(lost, share[:, None])
     needed = look.fit.variance * divide(SHOWN_AT, gap) ** 2
-    rule_gain = look.daily_units * lost.sum(0)[look.active].min()
+    rule_gain = look.daily_units * look.plan.max_days * lost.sum(0)[look.active].min()
     leads = share >= 1 / (4 * look.fit.arms)
+    if look.plan.method == "prove":
+        return (leads * (gap > 0) / max(leads.sum() - 1, 1))[leader]
     is_worth = leads & (needed * gap <= FINISHING_PRICE * rule_gain)
     after_first_day = steering.cells.count[look.changes.times.age[:, 0] >= 1].sum(0)
     is_worth &= groups @ after_first_day < PATIENCE * needed

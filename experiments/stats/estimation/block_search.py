@@ -35,6 +35,7 @@ class Fitted(Generic[Name]):
     blocks: Blocks[Name]
     spreads: Mapping[Name, float]
     _weighed: dict[Name, Floats] = field(default_factory=dict, init=False)
+    _precision: dict[Name, float] = field(default_factory=dict, init=False)
 
     @cached_property
     def places(self) -> dict[Name, slice]:
@@ -61,11 +62,22 @@ class Fitted(Generic[Name]):
     def log_weights(self, name: Name) -> Floats:
         """Of each of a block's sizes, with the other blocks as they are."""
         if name not in self._weighed:
-            self._weighed[name] = weigh_sizes(*self._left_for(name), self.blocks.sizes(name))
+            information, score = self._left_for(name)
+            self._weighed[name] = weigh_sizes(information, score, self.blocks.sizes(name))
+            self._precision[name] = max(float(information.diagonal().mean()), 0.0)
         return self._weighed[name]
 
     def chances(self, name: Name) -> Floats:
         return chances_from(self.log_weights(name))
+
+    def matched_spread(self, name: Name) -> float:
+        """The one spread that shrinks a block's estimates as much as its sizes do on average.
+
+        Their mean variance would shrink far too little, when a large size has a small chance.
+        """
+        variances = np.array([size.sd for size in self.blocks.sizes(name)]) ** 2
+        weights = self.chances(name) / (1 + variances * self._precision[name])
+        return float(np.sqrt(weights @ variances / weights.sum()))
 
     def log_evidence(self, name: Name) -> float:
         """The log Bayes factor of a block being on against its being off."""
