@@ -134,12 +134,8 @@ STORIES = (
         {"demo-purchase": (0.22, 0.12)},
         practical_difference=0.02,
         units_a_day=900,
-        days=10,
-        options={
-            "personalise_by": ["device", "country"],
-            "ask_first": True,
-            "parameters": {"floor": 0.15},
-        },
+        days=14,
+        options={"personalise_by": ["device", "country"], "ask_first": True},
         phone_rates={"demo-purchase": (0.09, 0.17)},
     ),
     Story(

@@ -187,6 +187,7 @@ class AttributeResult:
     names: tuple[str, ...]
     chance: float
     matters: bool
+    differs: bool = False  # so far, though a novelty or the weekday might yet explain it
     told_apart: tuple[str, ...] = ()  # one attribute's values or bands; the rest fall back
 
 
@@ -213,6 +214,7 @@ class RuleGain:
     lift_interval: Interval
     relative_lift: float | None = None
     relative_lift_interval: Interval | None = None
+    is_proved: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,6 @@ ONE_DAY = {"min_days": 0, "max_days": 1}
 def open_shop(**values):
     make_metric("purchase", window_hours=1)
     defaults = {"arms": ARMS, "personalise_by": ["device", "country"], "practical_difference": 0.03}
-    defaults["parameters"] = {} if "method" in values else {"floor": 0.1}  # for a quick verdict
     experiment = make_running(**defaults | values)
     type(experiment).objects.filter(pk=experiment.pk).update(salt="shop", revision=100)
     return experiment

@@ -12,8 +12,9 @@ AGE = {"name": "age", "values": [], "cuts": [18, 40.5, 65]}
 PLAN = {"name": "plan", "values": ["free", "7", "true"], "cuts": []}
 
 
-def attribute(*names, chance=0.1, matters=False):
-    return AttributeResult(names=names, chance=chance, matters=matters, told_apart=("a", "b"))
+def attribute(*names, chance=0.1, matters=False, differs=False):
+    found = {"chance": chance, "matters": matters, "differs": differs}
+    return AttributeResult(names=names, told_apart=("a", "b"), **found)
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,11 @@ def attribute(*names, chance=0.1, matters=False):
             [attribute("device", matters=True), attribute("country"), attribute("plan")],
             False,
             "Device matters; so far, country and plan do not.",
+        ),
+        (
+            [attribute("device", chance=1, differs=True), attribute("country")],
+            False,
+            "Device matters so far, but that is not yet shown to last; country does not.",
         ),
         ([attribute("device", chance=0.9)], True, "Device may matter, but that is not shown."),
         ([attribute("a"), attribute("b")], False, "No difference by a or b has been shown so far."),

@@ -36,9 +36,9 @@ def gain_sentence(results: Results) -> str:
         return ""
     name = next(arm.name for arm in results.arms if arm.key == gain.arm)
     against = f"Against serving {name} to everyone, which is the best single arm"
-    if gain.lift_interval[0] > 0:
+    if gain.is_proved:
         return f"{against}, this rule gains {describe_gain(gain)}."
-    return f"{against}, no gain is shown yet: the estimate is {describe_gain(gain)}."
+    return f"{against}, no gain is proved: the estimate is {describe_gain(gain)}."
 
 
 def _group_row(group: GroupResult, results: Results) -> dict[str, Any]:

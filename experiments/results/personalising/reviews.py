@@ -135,6 +135,7 @@ class ContextReview:
                 names=tuple(codings[index]["name"] for index in one.attributes),
                 chance=float(one.chance),
                 matters=bool(one.matters),
+                differs=bool(one.differs),
                 told_apart=() if one.attributes[1:] else name_codes(codings[one.attributes[0]]),
             )
             for one in self.found.influences
@@ -156,6 +157,7 @@ class ContextReview:
                 lift_interval=gain.interval,
                 relative_lift=gain.relative_lift,
                 relative_lift_interval=gain.relative_lift_interval,
+                is_proved=self.found.is_proved,
             )
             if gain
             else None,
@@ -202,9 +204,7 @@ class ContextReview:
         found, rule = self.found, described.rule
         if self.ships_rule:
             assert found.gain is not None
-            text = words.advise_rule(
-                described, str(self.primary.arms[found.gain.arm]), is_proved=found.is_proved
-            )
+            text = words.advise_rule(described, str(self.primary.arms[found.gain.arm]))
             verdict = Verdict("rule", None, text)
             return replace(results, verdict=verdict, progress=1.0, days_remaining=0.0)
         if found.undecided:

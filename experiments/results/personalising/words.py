@@ -45,15 +45,20 @@ def _conditions_on(coding: Coding, chosen: Sequence[int]) -> list[dict[str, Any]
 def say_what_matters(attributes: Sequence[AttributeResult], *, is_final: bool) -> str:
     """Such as: Device matters; country does not."""
     shown: list[str] = []
+    so_far: list[str] = []
     likely: list[str] = []
     others: list[str] = []
     for one in attributes:
-        if len(one.names) == 1 and one.told_apart:
-            kind = shown if one.matters else likely if one.chance >= LIKELY else others
-            kind.append(printable(one.names[0]))
-    if not (shown or likely or others):
+        if len(one.names) > 1 or not one.told_apart:
+            continue
+        if one.matters or one.differs:
+            kind = shown if one.matters else so_far
+        else:
+            kind = likely if one.chance >= LIKELY else others
+        kind.append(printable(one.names[0]))
+    if not (shown or so_far or likely or others):
         return "No attribute divides the units yet, so all get the same weights."
-    if not (shown or likely):
+    if not (shown or so_far or likely):
         names = in_words(others, "or")
         if is_final:
             return f"No difference by {names} was found, so one arm suits everyone."
@@ -61,13 +66,16 @@ def say_what_matters(attributes: Sequence[AttributeResult], *, is_final: bool) -
     parts = []
     if shown:
         parts.append(f"{in_words(shown)} matter{'s' * (len(shown) == 1)}")
+    if so_far:
+        matter = f"{in_words(so_far)} matter{'s' * (len(so_far) == 1)}"
+        parts.append(f"{matter} so far, but that is not{' yet' * (not is_final)} shown to last")
     if likely:
         parts.append(
             f"{in_words(likely)} may matter, but that is not shown{' yet' * (not is_final)}"
         )
     if others:
         does_not = f"{in_words(others)} do{'es' * (len(others) == 1)} not"
-        parts.append(does_not if is_final else f"so far, {does_not}")
+        parts.append(does_not if is_final or so_far else f"so far, {does_not}")
     pairs = [
         " How {} matters depends on {}.".format(*map(printable, one.names))
         for one in attributes
@@ -76,9 +84,9 @@ def say_what_matters(attributes: Sequence[AttributeResult], *, is_final: bool) -
     return f"{capfirst('; '.join(parts))}.{''.join(pairs)}"
 
 
-def advise_rule(found: Personalisation, single_arm: str, *, is_proved: bool) -> str:
+def advise_rule(found: Personalisation, single_arm: str) -> str:
     assert found.gain is not None
-    if not is_proved:
+    if not found.gain.is_proved:
         return (
             f"A rule is the best bet: {found.rule}. It is not proved to beat the best single arm, "
             f"{single_arm}, but is expected to gain {describe_gain(found.gain)}."

@@ -15,7 +15,7 @@ from .verdicts import Ending, toward_one_arm
 EXPLORATION = 0.6
 LIKELY = 0.8  # the chance that something matters, from which it is worth showing
 SHOWN_AT = 3  # standard errors
-FINISHING_PRICE = 0.05  # as a share of what the rule would gain over the test's longest run
+FINISHING_PRICE = 0.06  # as a share of what the rule would gain over the test's longest run
 PATIENCE = 4  # give up after this many times the units that should have been enough
 
 
@@ -35,7 +35,7 @@ def context_weights(
     exploration = EXPLORATION * earn.setting(look.plan, "exploration") * reach
     weights = earn.worth_learning(look, Mixture(np.ones((1, len(reach))), parts), exploration)
     leader = best(belief.mean, look.active)
-    if look.plan.method == "prove" and not findings.gains:
+    if _wants_proof(steering) and not findings.gains:
         weights = np.maximum(weights, overall.weights / overall.weights.max())
     if steering.model.chance_any >= LIKELY and not findings.gains:
         weights = np.maximum(weights, _to_finish(steering, leader))
@@ -52,24 +52,31 @@ def _is_one_arm(overall: Review, findings: Findings, steering: Findings) -> bool
 
 
 def _to_finish(steering: Findings, leader: Indices) -> Floats:
-    """Buy the evidence that a rule lacks, where that is cheap beside what the rule gains.
+    """Buy the evidence that a rule lacks: always under `prove`, or else where that is cheap.
 
     Once each context has its own arm, none is compared with another, and a lasting difference
-    could never be told from a novelty. So contexts give units to the arms that lead elsewhere.
+    could never be told from a novelty. A rule must be shown to beat each single arm. So an arm
+    that leads somewhere is tried again in the one group where it trails most, which costs least.
     """
     look, mean = steering.look, steering.model.served.mean
     groups = only(leader, look.fit.arms).T * 1.0  # the contexts that each arm leads in
     share = groups @ steering.share
     lost = (groups * steering.stake) @ (pick(mean, leader)[:, None] - mean)
     gap = divide(lost, share[:, None])
-    needed = look.fit.variance * divide(SHOWN_AT, gap) ** 2
-    rule_gain = look.daily_units * look.plan.max_days * lost.sum(0)[look.active].min()
     leads = share >= 1 / (4 * look.fit.arms)
-    if look.plan.method == "prove":
-        return (leads * (gap > 0) / max(leads.sum() - 1, 1))[leader]
-    is_worth = leads & (needed * gap <= FINISHING_PRICE * rule_gain)
+    is_tried = only((gap * leads[:, None]).argmax(0), look.fit.arms).T & leads & (gap > 0)
+    if _wants_proof(steering):
+        return is_tried[leader] * 1.0
+    needed = is_tried * look.fit.variance * divide(SHOWN_AT, gap) ** 2
+    rule_gain = look.daily_units * look.plan.max_days * lost.sum(0)[look.active].min()
+    if np.vdot(needed, gap) > FINISHING_PRICE * rule_gain:
+        return np.zeros(mean.shape)
     after_first_day = steering.cells.count[look.changes.times.age[:, 0] >= 1].sum(0)
-    is_worth &= groups @ after_first_day < PATIENCE * needed
+    needed *= groups @ after_first_day < PATIENCE * needed
     pace = divide(needed, share[:, None] * look.daily_units * earn.FINISHING_DAYS)
-    most = earn.FINISHING_SHARE / max(leads.sum() - 1, 1)
-    return (is_worth * np.minimum(pace, most) * earn.novelty_gone(look) ** earn.PATIENCE)[leader]
+    pace = np.minimum(pace, earn.FINISHING_SHARE) * earn.novelty_gone(look) ** earn.PATIENCE
+    return pace[leader]
+
+
+def _wants_proof(findings: Findings) -> bool:
+    return findings.look.plan.method == "prove"
