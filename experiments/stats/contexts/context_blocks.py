@@ -30,6 +30,7 @@ CHANGE_SIZES = {
 MOST_COEFFICIENTS = 600
 MOST_PAIR_COEFFICIENTS = 120
 MOST_CHANGING_COEFFICIENTS = 12  # for each term in time
+BATCH_NUMBERS = 500_000
 
 
 class Name(NamedTuple):
@@ -71,19 +72,28 @@ class ContextBlocks:
         self.places = dict(zip(in_time, map(slice, [0, *ends], ends), strict=False))
 
         self.seen = cells.count.any((0, 2))
-        by_context = {name: getattr(cells, name)[:, self.seen].swapaxes(0, 1) for name in FIELDS}
         self.in_time = np.concatenate(terms)  # (terms, arms, periods)
-        information, score = within_rows(
-            replace(cells, **by_context),
-            replace(fit, variance=self.levels.variance[self.seen]),
-            np.broadcast_to(self.in_time, (self.seen.sum(), *self.in_time.shape)),
-        )
         self.sign = 1 if plan.higher_is_better else -1
-        self.reduced = Reduced(self, information, self.sign * score)
         self._scaled = {
             attributes: (values * self.levels.relative[:, None])[self.seen]
             for attributes, values in self.terms.items()
         }
+        self.reduced = Reduced(self)
+        for batch in self.batches:
+            these = np.flatnonzero(self.seen)[batch]
+            by_context = {name: getattr(cells, name)[:, these].swapaxes(0, 1) for name in FIELDS}
+            information, score = within_rows(
+                replace(cells, **by_context),
+                replace(fit, variance=self.levels.variance[these]),
+                np.broadcast_to(self.in_time, (len(these), *self.in_time.shape)),
+            )
+            self.reduced.add(batch, information, self.sign * score)
+
+    @property
+    def batches(self) -> list[slice]:
+        """The seen contexts, a few at a time: all at once would take far more memory and time."""
+        step = max(BATCH_NUMBERS // max(self.in_time.size, 1), 1)
+        return [slice(start, start + step) for start in range(0, int(self.seen.sum()), step)]
 
     def sizes(self, name: Name) -> Sequence[Size]:
         if not name.attributes:
@@ -125,28 +135,51 @@ class ContextBlocks:
 
 
 class Reduced:
-    """Blocks' information and score, from each context's for the terms in time."""
+    """Blocks' information and score, from each context's for the terms in time.
 
-    def __init__(self, blocks: ContextBlocks, information: Floats, score: Floats) -> None:
-        self._blocks, self._information, self._score = blocks, information, score
+    Blocks of change have few terms in context, so what they share with each other is summed at
+    once. Only what involves a lasting effect is kept for each context.
+    """
+
+    def __init__(self, blocks: ContextBlocks) -> None:
+        self._blocks = blocks
         self._shared: dict[tuple[Name, Name], Floats] = {}
-        self._parts: dict[tuple[str, str], Floats] = {}
+        changing = {
+            attributes: blocks.in_context(Name(attributes, NOVELTY))
+            for attributes in blocks.terms
+            if len(attributes) < 2
+        }
+        self._terms = np.hstack(list(changing.values()))
+        ends = np.cumsum([terms.shape[1] for terms in changing.values()]).tolist()
+        self._places = dict(zip(changing, map(slice, [0, *ends], ends), strict=False))
+        (contexts, terms), width = self._terms.shape, len(blocks.in_time) * blocks.arms
+        self._score = np.zeros((contexts, width))
+        self._of_lasting = np.zeros((contexts, blocks.arms, width))
+        self._of_changes = np.zeros((terms, terms, width, width))
 
-    def plus(self, information: Floats, score: Floats) -> "Reduced":
-        """`information` is taken over, as it may be large."""
-        information += self._information
-        return Reduced(self._blocks, information, self._score + score)
+    def add(self, batch: slice, information: Floats, score: Floats) -> None:
+        """Take in some contexts' evidence, before any block's is read."""
+        self._score[batch] += score
+        self._of_lasting[batch] += information[:, self._blocks.places[LASTING]]
+        self._of_changes += _summed(self._terms[batch], self._terms[batch], information)
+
+    def copy(self) -> "Reduced":
+        copied = Reduced(self._blocks)
+        copied._score += self._score
+        copied._of_lasting += self._of_lasting
+        copied._of_changes += self._of_changes
+        return copied
 
     def score(self, name: Name) -> Floats:
         each = self._score[:, self._blocks.places[name.time]]
         return (self._blocks.in_context(name).T @ each).ravel()
 
     def information(self, first: Name, second: Name) -> Floats:
+        if first.time != LASTING and second.time == LASTING:
+            return self.information(second, first).T
         if (first, second) not in self._shared:
-            left, right = self._blocks.in_context(first), self._blocks.in_context(second)
-            each = self._of_times(first.time, second.time)
-            summed = np.tensordot(left[:, :, None] * right[:, None, :], each, (0, 0))
-            shared = summed.swapaxes(1, 2).reshape(left.shape[1] * each.shape[1], -1)
+            summed = self._by_terms(first, second).swapaxes(1, 2)
+            shared = summed.reshape(summed.shape[0] * summed.shape[1], -1)
             if first == second == OWN:
                 # What all arms share is never known. Pinning it changes no difference, and keeps
                 # rounding error from being taken for information about it.
@@ -154,11 +187,19 @@ class Reduced:
             self._shared[second, first], self._shared[first, second] = shared.T, shared
         return self._shared[first, second]
 
-    def _of_times(self, first: str, second: str) -> Floats:
-        if (first, second) not in self._parts:
-            places = self._blocks.places
-            self._parts[first, second] = self._information[:, places[first], places[second]].copy()
-        return self._parts[first, second]
+    def _by_terms(self, first: Name, second: Name) -> Floats:
+        """Shaped by the two blocks' terms in context, and then by their terms in time."""
+        blocks, in_time = self._blocks, self._blocks.places
+        if first.time == LASTING:
+            each = self._of_lasting[..., in_time[second.time]]
+            return _summed(blocks.in_context(first), blocks.in_context(second), each)
+        in_context = self._places[first.attributes], self._places[second.attributes]
+        return self._of_changes[in_context][..., in_time[first.time], in_time[second.time]]
+
+
+def _summed(left: Floats, right: Floats, information: Floats) -> Floats:
+    """Over contexts, for each term on the left with each on the right."""
+    return np.tensordot(left[:, :, None] * right[:, None, :], information, (0, 0))
 
 
 def _terms_in_context(

@@ -11,7 +11,7 @@ from experiments.stats.aggregates.cells import Cells, Floats, Indices
 from experiments.stats.aggregates.times import INSTANT, WEEK, Times
 from experiments.stats.methods.common.looks import Look
 
-from .context_blocks import ContextBlocks
+from .context_blocks import OWN, ContextBlocks
 from .effects import ContextModel, Influence
 from .gains import Gain, Prospects
 from .links import LinkedBlocks
@@ -77,13 +77,17 @@ class Findings:
     def _shown(self) -> set[int]:
         return {index for one in self.influences if one.matters for index in one.attributes}
 
-    def linked(self, closed: Cells) -> "Findings":
-        """The same with what the levels of these closed windows add."""
+    def linked(self, closed: "Findings") -> "Findings":
+        """The same with what the levels of closed windows add, searched from their sizes."""
         blocks, prior_sd = self.model.blocks, self.model.prior_sd
-        if not closed.count.any() or not self.look.fit.ready:
+        if not closed.cells.count.any() or not self.look.fit.ready:
             return self
-        linked = LinkedBlocks(blocks, closed, self.look.changes.times, prior_sd)
-        start = self.model.likeliest.spreads if self.cells is closed else None
+        linked = LinkedBlocks(blocks, closed.cells, self.look.changes.times, prior_sd)
+        start = {OWN: prior_sd} | {
+            name: float(blocks.sizes(name)[closed.model.likeliest.size_of(name)].sd)
+            for name in blocks.candidates(closed.model.likeliest.spreads)
+            if name in closed.model.likeliest.spreads
+        }
         return replace(self, model=ContextModel(blocks, prior_sd, linked, start))
 
     @cached_property

@@ -39,18 +39,23 @@ class LinkedBlocks:
         outcomes = within.sign * np.vecdot(cells.total[:, seen], precision).T
 
         # Each row's mean, and the mean of what each coefficient adds there, less its context's.
-        weight = weights.sum(-1) @ merge.T
-        terms = within.in_time[..., :periods].transpose(2, 0, 1)
-        sums = merge @ (terms * weights[:, :, None]).reshape(len(weights), periods, -1)
-        design = _centred(sums, weight)
-        mean = _centred((outcomes @ merge.T)[..., None], weight)[..., 0]
+        whole_weight = weights.sum(-1) @ merge.T
+        mean = _centred((outcomes @ merge.T)[..., None], whole_weight)[..., 0]
         relative = within.levels.relative[seen]
-        weight = weight * _trust(mean, weight, relative, within.contexts[seen])
-        weighted = design * weight[..., None]
-        self._at_fixed_levels = within.reduced.plus(weighted.mT @ design, np.vecmat(mean, weighted))
+        weight = whole_weight * _trust(mean, whole_weight, relative, within.contexts[seen])
+        terms = within.in_time[..., :periods].transpose(2, 0, 1).copy()
+        width = terms[0].size
+        self._at_fixed_levels = within.reduced.copy()
+        self._on_days = np.empty((*weight.shape, width))
+        for batch in within.batches:
+            sums = merge @ (terms * weights[batch, :, None]).reshape(-1, periods, width)
+            design = _centred(sums, whole_weight[batch])
+            weighted = design * weight[batch, :, None]
+            score = np.vecmat(mean[batch], weighted)
+            self._at_fixed_levels.add(batch, weighted.mT @ design, score)
+            self._on_days[batch] = weighted * relative[batch, None, None]
         self._scores: dict[Name, Floats] = {}
 
-        self._on_days = weighted * relative[:, None, None]
         self._shared_with_days: dict[Name, Floats] = {}
         by_day = weight * relative[:, None]
         information = -(by_day.T @ divide(by_day, weight.sum(-1, keepdims=True)))
@@ -78,8 +83,8 @@ class LinkedBlocks:
         """The information that a block's coefficients share with the days' levels."""
         if name not in self._shared_with_days:
             on_days = self._on_days[..., self._within.places[name.time]]
-            shared = np.tensordot(self._within.in_context(name), on_days, (0, 0))
-            self._shared_with_days[name] = shared.mT.reshape(-1, on_days.shape[1])
+            shared = self._within.in_context(name).T @ on_days.swapaxes(0, 1)
+            self._shared_with_days[name] = shared.reshape(len(shared), -1).T
         return self._shared_with_days[name]
 
     def _fit_walk(self, information: Floats, days: Floats, prior_sd: float) -> Floats:

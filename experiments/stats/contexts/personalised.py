@@ -128,7 +128,7 @@ def personalise(
     steering = findings
     if early is not None and plan.steers_early:
         steering = fit_contexts(overall.open_look, early, early, codes, ordered, rng, draws)
-    steering = steering.linked(cells)
+    steering = steering.linked(findings)
     if days >= plan.max_days or (not plan.adaptive and overall.verdict != "collecting"):
         findings = replace(findings, bet_on=findings.model.likely_attributes(steering.model))
     harmed, cleared = judge_rule(guards, findings, overall)

@@ -67,6 +67,10 @@ class Fitted(Generic[Name]):
             self._precision[name] = max(float(information.diagonal().mean()), 0.0)
         return self._weighed[name]
 
+    def size_of(self, name: Name) -> int:
+        """Which of its sizes a block has."""
+        return [size.sd for size in self.blocks.sizes(name)].index(self.spreads.get(name, 0))
+
     def chances(self, name: Name) -> Floats:
         return chances_from(self.log_weights(name))
 
@@ -114,7 +118,7 @@ def likeliest_sizes(start: Fitted[Name]) -> Fitted[Name]:
         for name in fitted.blocks.candidates(fitted.spreads):
             spreads = [float(size.sd) for size in fitted.blocks.sizes(name)]
             weights = fitted.log_weights(name)
-            gain = weights.max() - weights[spreads.index(fitted.spreads.get(name, 0))]
+            gain = weights.max() - weights[fitted.size_of(name)]
             if gain > best_gain:
                 best_gain, best_change = gain, {name: spreads[weights.argmax()]}
         if not best_change:
