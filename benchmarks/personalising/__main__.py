@@ -37,11 +37,14 @@ ALIKE = {
 def costs(
     chosen: Sequence[World], rng: np.random.Generator, runs: int, archive: Path | None
 ) -> Rows:
-    """Costs are shares of the tree's. A gain's error is a share of the true gain."""
+    """Costs are shares of the tree's. A gain's error is a share of the true gain.
+
+    The gain kept is that of what shipped, as a share of the most that any rule could gain.
+    """
     runs, seed = max(round(runs * RUNS_SHARE), 1), int(rng.integers(2**32))
     yield (
         *("world", "tree's cost", "LinTS", "LinUCB", "Manyarm", "of the better linear"),
-        *("ships a rule", "proved", "gain's bias", "range covers"),
+        *("ships a rule", "proved", "gain kept", "gain's bias", "range covers"),
     )
     ratios, everyone = [], []
     for world in chosen:
@@ -60,8 +63,12 @@ def costs(
 def _rules(ours: Sequence[plays.Ours]) -> tuple[str, ...]:
     shipped = np.array([run.verdict == "rule" for run in ours])
     shares = f"{shipped.mean():.0%}", f"{(shipped & [run.is_proved for run in ours]).mean():.0%}"
+    gained, missed = np.sum(
+        [np.array([run.true_gain, run.shortfall]) / run.level for run in ours], 0
+    )
+    kept = f"{gained / (gained + missed):.0%}" if gained + missed else ""
     if not shipped.any():
-        return (*shares, "", "")
+        return (*shares, kept, "", "")
     shown, low, high, true = np.transpose(
         [
             np.array([run.gain.lift, *run.gain.interval, run.true_gain]) / run.level
@@ -70,7 +77,7 @@ def _rules(ours: Sequence[plays.Ours]) -> tuple[str, ...]:
         ]
     )
     covers = (low <= true) & (true <= high)
-    return (*shares, f"{shown.sum() / true.sum() - 1:+.0%}", f"{covers.mean():.0%}")
+    return (*shares, kept, f"{shown.sum() / true.sum() - 1:+.0%}", f"{covers.mean():.0%}")
 
 
 def alike(
@@ -78,17 +85,23 @@ def alike(
 ) -> Rows:
     """Worlds in which no attribute has a lasting effect on which arm is best."""
     runs, seed = max(round(runs * ALIKE_RUNS_SHARE), 1), int(rng.integers(2**32))
-    yield ("world", "plain `earn`'s cost", "personalised, of that", "false claims", "median days")
-    ratios, claims = [], []
+    yield (
+        *("world", "plain `earn`'s cost", "personalised, of that"),
+        *("false claims", "matters so far", "median days"),
+    )
+    ratios, claims, differ = [], [], []
     for world in chosen:
         plain = plays.costs(world, plays.plain_earn(world), runs, seed).mean()
         ours = plays.play_ours(world, runs, seed)
         ratios.append(np.mean([run.cost for run in ours]) / plain)
         claims.append(np.array([bool(run.claims) for run in ours]))
+        differ.append(np.array([run.differs for run in ours]))
         days = np.median([run.days for run in ours])
-        yield (world.name, f"{plain:,.0f}", f"{ratios[-1]:.2f}", percent(claims[-1]), f"{days:.0f}")
+        said = percent(claims[-1]), percent(differ[-1])
+        yield (world.name, f"{plain:,.0f}", f"{ratios[-1]:.2f}", *said, f"{days:.0f}")
     mean = np.exp(np.log(ratios).mean())
-    yield ("**all**", "", f"**{mean:.3f}**", f"**{percent(np.array(claims))}**", "")
+    overall = (f"**{percent(np.array(flags))}**" for flags in (claims, differ))
+    yield ("**all**", "", f"**{mean:.3f}**", *overall, "")
 
 
 def wabbit(rng: np.random.Generator, runs: int, archive: Path | None) -> Rows:

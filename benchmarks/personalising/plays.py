@@ -29,6 +29,7 @@ class Ours(NamedTuple):
     verdict: str
     days: int
     claims: set[int]  # the attributes that were said to matter on any night, or named in the end
+    differs: bool  # any attribute was said to matter so far, on any night
     is_proved: bool
     shortfall: float  # of what was shipped, against each context's best arm
     gain: Gain | None  # of a shipped rule, as shown
@@ -69,11 +70,13 @@ def plain_earn(world: World) -> Player:
 
 def _ours(world: World, audience: Audience, rng: np.random.Generator) -> Ours:
     claims: set[int] = set()
+    differ: list[bool] = []
     latest: list[Personalised] = []
 
     def decide(seen: Seen) -> Step:
         result = personalise_seen(world.plan, audience, seen, rng, DRAWS)
         claims.update(*(one.attributes for one in result.influences if one.matters))
+        differ.extend(one.differs for one in result.influences)
         latest[:] = [result]
         return next_step(result)
 
@@ -84,7 +87,8 @@ def _ours(world: World, audience: Audience, rng: np.random.Generator) -> Ours:
     single = min(audience.shortfall(arm) for arm in np.arange(world.arms))
     gain = last.gain if run.verdict == "rule" else None
     outcome = run.daily_cost.sum(), run.verdict, run.days
-    return Ours(*outcome, claims, last.is_proved, shortfall, gain, single - shortfall, world.base)
+    said = claims, any(differ), last.is_proved
+    return Ours(*outcome, *said, shortfall, gain, single - shortfall, world.base)
 
 
 def _deals(world: World, runs: int, seed: int) -> Iterator[tuple[Audience, np.random.Generator]]:

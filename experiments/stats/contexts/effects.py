@@ -9,7 +9,6 @@ import numpy as np
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.estimation.block_search import Blocks, Fitted, likeliest_sizes
-from experiments.stats.estimation.changes import NOVELTY
 from experiments.stats.estimation.evidence import bar
 from experiments.stats.estimation.posteriors import Posterior
 from experiments.stats.methods.earn import CAUTIOUS_BAR
@@ -24,6 +23,7 @@ ALPHA_SHARES = {1: 2, 2: 1}
 SO_FAR_SHARE = 0.5  # the same for a difference so far, which has no second test to pass
 # The chances, within rows and with levels linked, at which an attribute is worth a bet.
 LIKELY, LIKELY_LINKED = 0.6, 0.85
+CAUTIOUS_BET = 1  # the log evidence that a bet needs with no kind of change off
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class ContextModel:
             for name in self._lasting
             if self.likeliest.chances(name)[0] <= 1 - LIKELY
             and linked.likeliest.chances(name)[0] <= 1 - LIKELY_LINKED
-            and linked._cautious.log_evidence(name) > 0
+            and linked._cautious.log_evidence(name) >= CAUTIOUS_BET
             for attribute in name.attributes
         }
 
@@ -143,13 +143,13 @@ class ContextModel:
     def _cautious(self) -> Fitted[Name]:
         """With no kind of change off: one can fake a difference and still be too small to see.
 
-        An attribute's novelty may be as large as its lasting effect seems, or else a large
+        An attribute's changes may be as large as its lasting effect seems, or else a large
         difference would pass for lasting on its first day.
         """
         on, spreads = self.likeliest.spreads, {}
         for name in self._changing:
             least = float(self.blocks.sizes(name)[1].sd)
-            if name.attributes and name.time == NOVELTY:
+            if name.attributes:
                 least = max(least, on.get(Name(name.attributes), 0))
             spreads[name] = max(on.get(name, 0), least)
         return self.likeliest.resized(spreads)

@@ -12,7 +12,6 @@ from .findings import Findings
 from .verdicts import Ending, toward_one_arm
 
 # Tuned on the benchmark's tuning worlds.
-EXPLORATION = 0.6
 LIKELY = 0.8  # the chance that something matters, from which it is worth showing
 SHOWN_AT = 3  # standard errors
 FINISHING_PRICE = 0.06  # as a share of what the rule would gain over the test's longest run
@@ -32,7 +31,7 @@ def context_weights(
     effects = steering.model.served
     belief, reach = effects.by_context, effects.reach(steering.stake)[:, None]
     parts = Posterior(belief.mean[None], belief.covariance[None])
-    exploration = EXPLORATION * earn.setting(look.plan, "exploration") * reach
+    exploration = earn.setting(look.plan, "exploration") * reach
     weights = earn.worth_learning(look, Mixture(np.ones((1, len(reach))), parts), exploration)
     leader = best(belief.mean, look.active)
     if _wants_proof(steering) and not findings.gains:
