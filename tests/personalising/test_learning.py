@@ -6,7 +6,9 @@ import pytest
 from experiments.design import editing, lifecycle
 from experiments.events.erasure import erase
 from experiments.models import Assignment, Experiment
+from experiments.results.personalising.card import personalisation_lines
 from experiments.results.personalising.periods import FIRST_PERIODS
+from experiments.results.personalising.words import advise_rule
 from experiments.serving.assignments import AssignRequest, assign
 from tests.factories import ACTOR, make_metric
 from tests.metrics.rows import at, link, observe, update, us
@@ -25,14 +27,15 @@ pytestmark = pytest.mark.django_db
 
 
 def test_each_device_comes_to_get_its_own_arm_and_the_rule_ships():
-    experiment = open_shop(min_days=4)
+    experiment = open_shop()
     results = run(experiment, 3)
+    assert results.personalisation.text.startswith("Device matters")
     assert served(experiment, device="phone", country="DE")["compact"] > 0.7
     assert served(experiment, device="desktop", country="never seen")["classic"] > 0.7
     assert results.saved > 0
     assert not results.health
 
-    results = run(experiment, 12, first=3)
+    results = run(experiment, 21, first=3)
     found = results.personalisation
     assert (results.verdict.kind, found.text) == ("rule", "Device matters; country does not.")
     assert experiment.rule == [{"when": PHONES, "arm": "compact"}]
@@ -44,6 +47,15 @@ def test_each_device_comes_to_get_its_own_arm_and_the_rule_ships():
     assert low < 0.4 * (0.25 - 0.10) < high
     assert [group.share for group in found.groups] == pytest.approx([0.4, 0.6], abs=0.03)
     assert served(experiment, device="phone")["compact"] == served(experiment)["classic"] == 1
+
+
+def test_an_unproved_rule_claims_no_gain_even_if_its_range_is_above_zero():
+    results = run(open_shop(), 1, count=3000)
+    found = results.personalisation
+    assert found.gain.lift_interval[0] > 0
+    assert found.text.startswith("Device matters so far, but that is not yet shown to last")
+    assert "no gain is proved" in personalisation_lines(results)[0]
+    assert "is not proved to beat" in advise_rule(found, "Classic")
 
 
 def test_where_nothing_matters_it_ends_on_one_arm():

@@ -243,6 +243,43 @@ def test_it_keeps_comparing_arms_until_a_plain_rule_can_ship():
         assert (run.verdict, run.arms.tolist()) == ("rule", PHONE.tolist())
 
 
+def play_shop(method, seed, means, **traffic):
+    """Each night's result, at 900 units a day of which two thirds are phones."""
+    traffic = Traffic(means=means, units_a_day=900, days=21, **traffic)
+    audience = Audience(traffic=traffic, contexts=CONTEXTS, shares=np.where(PHONE, 2, 1))
+    plan, rng, nights = Plan(method, 0.02), np.random.default_rng(seed), []
+
+    def decide(seen):
+        nights.append(personalise_seen(plan, audience, seen, rng, 200))
+        return next_step(nights[-1])
+
+    play_audience(decide, np.full(2, 0.5), audience, rng)
+    return nights
+
+
+@pytest.mark.parametrize(("method", "days"), [("earn", 21), ("prove", 10)])
+@pytest.mark.parametrize("seed", range(4))
+def test_by_default_a_clear_difference_ships_a_proved_rule(method, days, seed):
+    nights = play_shop(method, seed, np.where(PHONE[:, None], [0.09, 0.17], [0.22, 0.12]))
+    last = nights[-1]
+    assert (last.verdict, last.is_proved, that_matter(last)) == ("rule", True, [(0,)])
+    assert last.rule.arms(CONTEXTS).tolist() == PHONE.tolist()
+    assert len(nights) <= days
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_novelty_as_large_as_a_clear_difference_ships_no_rule(seed):
+    novelty = np.where(PHONE[:, None], [0, 1.0], [0, 0])
+    nights = play_shop("earn", seed, np.tile([0.16, 0.12], (6, 1)), novelty=novelty)
+    assert nights[-1].verdict != "rule"
+
+
+def test_a_first_days_difference_matters_so_far_but_is_not_shown_to_last():
+    rates = np.where(PHONE[:, None], [0.09, 0.17], [0.22, 0.12])
+    device, country = update(evenly(rates, 1)).influences
+    assert (device.differs, device.matters, country.differs) == (True, False, False)
+
+
 def test_the_command_compares_personalising_with_one_arm():
     arguments = "simulate --effects=-40% --group 40%=50% --days 10 --runs 2 --json"
     found = json.loads(call_command(*arguments.split()))
