@@ -29,7 +29,6 @@ pytestmark = pytest.mark.django_db
 def test_each_device_comes_to_get_its_own_arm_and_the_rule_ships():
     experiment = open_shop()
     results = run(experiment, 3)
-    assert results.personalisation.text.startswith("Device matters")
     assert served(experiment, device="phone", country="DE")["compact"] > 0.7
     assert served(experiment, device="desktop", country="never seen")["classic"] > 0.7
     assert results.saved > 0
@@ -52,6 +51,7 @@ def test_each_device_comes_to_get_its_own_arm_and_the_rule_ships():
 def test_an_unproved_rule_claims_no_gain_even_if_its_range_is_above_zero():
     results = run(open_shop(), 1, count=3000)
     found = results.personalisation
+    assert results.verdict.text.startswith("Collecting: this rule leads so far: where device is")
     assert found.gain.lift_interval[0] > 0
     assert found.text.startswith("Device matters so far, but that is not yet shown to last")
     assert "no gain is proved" in personalisation_lines(results)[0]

@@ -46,7 +46,7 @@ class Findings:
         return find_rule(
             self.model.averaged.mean * self.stake[:, None],
             self.contexts,
-            sorted(self._shown.union(self.bet_on or ())),
+            sorted(self._named),
             self.ordered,
             self.look.active,
             LEAST_GAIN * self.look.plan.practical_difference,
@@ -54,7 +54,7 @@ class Findings:
 
     @property
     def has_rule(self) -> bool:
-        return bool(self._shown or self.bet_on) and len(self.rule.groups) > 1
+        return bool(self._named) and len(self.rule.groups) > 1
 
     @cached_property
     def gain(self) -> Gain | None:
@@ -72,6 +72,14 @@ class Findings:
         if self.gain is None or self.gain.interval[0] <= 0:
             return False
         return all(self._shown.issuperset(group.values) for group in self.rule.groups)
+
+    @property
+    def _named(self) -> set[int]:
+        """The attributes that the rule may name. One that only differs so far cannot ship."""
+        if self.bet_on is not None:
+            return self._shown | self.bet_on
+        so_far = {index for one in self.influences if one.differs for index in one.attributes}
+        return self._shown or so_far
 
     @property
     def _shown(self) -> set[int]:
