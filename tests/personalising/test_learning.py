@@ -43,7 +43,8 @@ def test_each_device_comes_to_get_its_own_arm_and_the_rule_ships():
         "It beats the best single arm, Classic, by "
     )
     low, high = found.gain.lift_interval
-    assert low < 0.4 * (0.25 - 0.10) < high
+    assert 0 < low < found.gain.lift < high
+    assert found.gain.lift == pytest.approx(0.4 * (0.25 - 0.10), abs=high - low)
     assert [group.share for group in found.groups] == pytest.approx([0.4, 0.6], abs=0.03)
     assert served(experiment, device="phone")["compact"] == served(experiment)["classic"] == 1
 

@@ -267,6 +267,12 @@ def test_by_default_a_clear_difference_ships_a_proved_rule(method, days, seed):
     assert len(nights) <= days
 
 
+def test_a_shipped_rules_range_covers_its_true_gain():
+    means = np.where(PHONE[:, None], [0.1, 0.25], [0.4, 0.25])
+    ranges = [play_shop("earn", seed, means)[-1].gain.interval for seed in range(12)]
+    assert sum(low < 0.15 / 3 < high for low, high in ranges) >= 10
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_novelty_as_large_as_a_clear_difference_ships_no_rule(seed):
     novelty = np.where(PHONE[:, None], [0, 1.0], [0, 0])
