@@ -84,6 +84,15 @@ def test_a_slow_metric_that_turns_out_worse_contradicts_the_decision(running, ap
     assert experiment.contradiction in entry.changes
 
 
+def test_a_pause_before_the_decision_does_not_blind_the_follow_up(running):
+    experiment, control, green = running
+    lifecycle.pause(experiment.pk, ACTOR, at(30))
+    decide(experiment, "green")
+    observe(control[:400] + green[:250], 200, "renewal")
+    night(experiment, 320)
+    assert experiment.contradiction == "green has since proved worse than control on Renewal."
+
+
 def test_rolling_back_settles_it(running, api):
     experiment, control, green = running
     decide(experiment, "green")

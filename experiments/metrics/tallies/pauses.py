@@ -44,12 +44,17 @@ def spoiled_by(
     return tuple(spoiled)
 
 
-def spoiled_by_decision(experiment: Experiment, metric: Metric, now_us: int) -> tuple[Spoiled, ...]:
-    """Shipping gives everyone one arm, as a pause does. This is for tallies made after it."""
+def with_decision(
+    paused: tuple[Spoiled, ...], experiment: Experiment, metric: Metric, now_us: int
+) -> tuple[Spoiled, ...]:
+    """Shipping gives everyone one arm, as a pause does. Tallies made after it leave out the units
+    that either one spoiled or, where too few would remain, none."""
     ended_us = to_microseconds(experiment.concluded_at) if experiment.concluded_at else now_us
-    if ended_us >= now_us or not leaves_out_switched(experiment, metric):
+    if ended_us >= now_us:
+        return paused
+    if not leaves_out_switched(experiment, metric):
         return ()
-    return (Spoiled(ended_us - round(own_hours(metric) * HOUR_US), NEVER_US, ended_us),)
+    return (*paused, Spoiled(ended_us - round(own_hours(metric) * HOUR_US), NEVER_US, ended_us))
 
 
 def _span(pause: Pause, now_us: int) -> tuple[int, int] | None:

@@ -20,7 +20,7 @@ from experiments.stats.aggregates.segments import Split, choose_splits
 from manyarm_rules.contexts import Coding
 
 from .dialects import segment_label
-from .pauses import Spoiled, spoiled_by, spoiled_by_decision
+from .pauses import Spoiled, spoiled_by, with_decision
 
 HISTORY_US = 28 * DAY_US
 # A pool's members have outcomes in every period, so theirs is 28 periods.
@@ -164,7 +164,7 @@ def specify_tally(
         testers=tuple(sorted(set(testers).union(*linked))),
         # Where arms come and go, tallying afresh at each retirement would cost too much.
         retired_us=() if experiment.is_always_on else retired,
-        spoiled=paused + spoiled_by_decision(experiment, metric, pauses_until_us),
+        spoiled=with_decision(paused, experiment, metric, pauses_until_us),
         splits=splits,
         utc_offset_us=utc_offset_us(experiment),
         exposure_precision_us=coarsest.values_list("precision_us", flat=True).first() or 0,
