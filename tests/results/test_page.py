@@ -47,7 +47,8 @@ def test_guardrails_secondary_metrics_and_segments_are_shown_for_what_they_are(m
     text = words(results_of(manager, scenes.rich()))
     assert "Arm refund must not rise by 10 pts" in text
     assert re.search(r"Arm 2 Retired 100 100 affected 100% plain \+96 pts [^A]* Does harm", text)
-    assert "These decide nothing. Arm spend" in text
+    assert "These decide nothing." in text
+    assert "stands out among them all. Arm spend" in text
     assert re.search("Segments Exploratory .* Arm left .* Arm right", text)
 
 
