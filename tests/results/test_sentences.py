@@ -5,6 +5,7 @@ import pytest
 from experiments.design.lifecycle import describe_shipping
 from experiments.models import Arm, Guardrail, Metric
 from experiments.results.updates import _describe_rise, _tolerance
+from tests.factories import make_draft
 
 
 def test_a_move_too_small_to_show_is_not_told_as_one():
@@ -21,6 +22,7 @@ def test_one_point_is_singular(tolerance, told):
 
 
 @pytest.mark.parametrize(("name", "told"), [("Control", ""), ("Blue", " (Blue)")])
-def test_the_control_is_named_once(name, told):
-    sentence = describe_shipping(Arm(index=0, name=name))
+def test_the_control_is_named_once(db, name, told):
+    experiment = make_draft(arms=({"key": "old", "name": name}, "new"))
+    sentence = describe_shipping(experiment.arms.first())
     assert sentence == f"Went back to the control{told} for everyone."
