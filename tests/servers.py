@@ -7,13 +7,16 @@ import json
 import os
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.error
 import urllib.request
 import uuid
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -71,6 +74,16 @@ def listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+@cache
+def migrated_file():
+    """The bytes of an SQLite database that has its tables and nothing else."""
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(folder, DATABASE_URL="")
+        server.command("migrate")
+        with closing(sqlite3.connect(server.sqlite_path)) as database:
+            return database.serialize()
+
+
 class Server:
     """Use as a context manager. Keyword arguments are environment variables.
 
@@ -81,6 +94,7 @@ class Server:
         self.folder, self.arguments, self.port = Path(folder), arguments, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log_path = self.folder / "serve.log"
+        self.sqlite_path = self.folder / "data" / "manyarm.sqlite3"
         self.folder.mkdir(parents=True, exist_ok=True)
         self._cleanup = ExitStack()
         self._keys = {}
@@ -96,6 +110,9 @@ class Server:
         self.environment |= {name: str(value) for name, value in environment.items()}
 
     def __enter__(self):
+        if not (self.environment.get("DATABASE_URL") or self.sqlite_path.parent.exists()):
+            self.sqlite_path.parent.mkdir(mode=0o700)
+            self.sqlite_path.write_bytes(migrated_file())  # migrating takes seconds
         self._cleanup.callback(self._kill)
         try:
             self.start()
