@@ -15,10 +15,11 @@ from experiments.models.fields import to_microseconds
 from experiments.results.updates import update_experiment
 from experiments.serving.assignments import AssignRequest, assign
 from tests.admin.browsing import serious_violations, watched_page
+from tests.factories import LAUNCH
 from tests.results.test_in_a_browser import enter
 
 pytestmark = pytest.mark.browser
-MOST_DAYS = 13
+MOST_DAYS = 28
 
 
 def play_a_day(experiment, day, rng):
@@ -61,7 +62,8 @@ def test_a_product_manager_creates_runs_and_ships_combinations(browser, live_ser
         expect(page.get_by_role("heading", name="8 combinations")).to_be_visible()
         Experiment.objects.update(salt="fixed")
         page.get_by_role("link", name="Start the experiment").click()
-        with page.expect_navigation():
+        # The hour and weekday of the launch bear on the day of the verdict.
+        with time_machine.travel(LAUNCH, tick=False), page.expect_navigation():
             page.get_by_role("button", name="Start").click()
 
         experiment, rng = Experiment.objects.get(), np.random.default_rng(0)

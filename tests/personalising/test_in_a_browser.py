@@ -86,6 +86,8 @@ def test_a_product_manager_personalises_reads_ships_edits_and_rolls_back(browser
         expect(verdict).to_contain_text("A rule is now served")
         assert arms_now() == ["green", "control", "green"]
 
+        # The final figures are taken after a ship, which would leave an open form stale.
+        expect(page.get_by_text("Updating…")).to_be_hidden(timeout=60_000)
         page.get_by_role("link", name="Edit the rule").click()
         add_a_first_line_for_france(page)
         page.get_by_role("button", name="Ship this rule").click()
