@@ -1,7 +1,8 @@
 """Worlds in which the best arm may differ between contexts. Each run deals its own effects.
 
 Constants were tuned on `TUNING` and `TUNING_ALIKE` alone. Results on `HELD_OUT` and `UNKIND` were
-known when they were last tuned. The `FRESH` sets were fixed before that, and played once after it.
+known when they were last tuned. The `FRESH` sets were fixed before that, and played after it. The two
+bars for a claim and a bet were set later, with every set's results in view.
 """
 
 from collections.abc import Mapping

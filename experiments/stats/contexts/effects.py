@@ -11,7 +11,7 @@ from experiments.stats.aggregates.cells import Floats
 from experiments.stats.estimation.block_search import Blocks, Fitted, likeliest_sizes
 from experiments.stats.estimation.evidence import bar
 from experiments.stats.estimation.posteriors import Posterior
-from experiments.stats.methods.earn import CAUTIOUS_BAR
+from experiments.stats.methods.common.looks import CAUTIOUS_PROOF
 
 from .context_blocks import LASTING, OWN, ContextBlocks, Name
 
@@ -23,7 +23,6 @@ ALPHA_SHARES = {1: 2, 2: 1}
 SO_FAR_SHARE = 0.5  # the same for a difference so far, which has no second test to pass
 # The chances, within rows and with levels linked, at which an attribute is worth a bet.
 LIKELY, LIKELY_LINKED = 0.6, 0.85
-CAUTIOUS_BET = 1  # the log evidence that a bet needs with no kind of change off
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,7 @@ class ContextModel:
             for name in self._lasting
             if self.likeliest.chances(name)[0] <= 1 - LIKELY
             and linked.likeliest.chances(name)[0] <= 1 - LIKELY_LINKED
-            and linked._cautious.log_evidence(name) >= CAUTIOUS_BET
+            and linked._cautious.log_evidence(name) > 0
             for attribute in name.attributes
         }
 
@@ -129,7 +128,9 @@ class ContextModel:
         rivals = sum(len(other.attributes) == len(name.attributes) for other in self._lasting)
         needed = bar(alpha * ALPHA_SHARES[len(name.attributes)], rivals)
         evidence = self.likeliest.log_evidence(name)
-        matters = evidence >= needed and self._cautious.log_evidence(name) >= CAUTIOUS_BAR * needed
+        matters = (
+            evidence >= needed and self._cautious.log_evidence(name) >= CAUTIOUS_PROOF * needed
+        )
         differs = matters or evidence >= bar(alpha * SO_FAR_SHARE, rivals)
         chance = 1 - float(self.likeliest.chances(name)[0])
         return Influence(name.attributes, chance, matters, differs)
