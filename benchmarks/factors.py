@@ -10,10 +10,10 @@ import numpy as np
 from experiments.stats import Plan, review, summarise
 from experiments.stats.aggregates.arrays import normalise
 from experiments.stats.aggregates.parts import Parts
-from experiments.stats.decision.factor_effects import with_factors
 from experiments.stats.results import Observed
 from experiments.stats.simulation.playouts import Playout, Update
 from experiments.stats.simulation.simulations import DRAWS, is_wrong, play_plan
+from experiments.stats.summary.factor_effects import with_factors
 
 from .changing_effects import is_false_winner
 from .factor_worlds import World, held_out, tuning, unkind

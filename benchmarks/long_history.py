@@ -79,7 +79,7 @@ def compare(
         return np.median(turns, axis=0)
 
     # The forecast steers nothing, and is dearest for a young test, which would flatter the ratio.
-    with mock.patch("experiments.stats.decision.summaries.days_remaining", return_value=1.0):
+    with mock.patch("experiments.stats.summary.summaries.days_remaining", return_value=1.0):
         for experiment, hours in ages.items():
             middle = range(FIRST_HOURS, hours - LAST_HOURS, every)
             hour = 0

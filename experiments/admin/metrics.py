@@ -19,7 +19,7 @@ from experiments.metrics.events import event_names
 from experiments.metrics.kinds import KINDS, event_kinds
 from experiments.metrics.ready import kind_chosen, measure_choices, settings_of
 from experiments.models import Event, Experiment, Metric
-from experiments.results.metric_previews import preview_metric
+from experiments.results.before_launch.metric_previews import preview_metric
 
 from .forms.durations import Duration
 from .forms.editing import EditingForm

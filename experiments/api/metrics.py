@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from experiments.metrics import editing
 from experiments.metrics.kinds import KINDS
 from experiments.models import Metric
-from experiments.results.metric_previews import MetricPreview, preview_metric
+from experiments.results.before_launch.metric_previews import MetricPreview, preview_metric
 from experiments.shapes import Input, Key, Name, Positive, Version, given
 
 from .base import KeyedView, reply

@@ -17,8 +17,8 @@ from experiments.results import health
 from experiments.results.headlines import Headline, experiment_state, headline_for
 from experiments.results.latest import current_results
 from experiments.shapes import Input, Name, Note, given
-from experiments.stats.decision.findings import mark_findings
 from experiments.stats.results import Results
+from experiments.stats.summary.findings import mark_findings
 
 from .base import KeyedView, reply
 from .listing import by_key, page, paged

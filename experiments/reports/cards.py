@@ -9,9 +9,9 @@ from django.utils.text import Truncator
 from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.results import display
-from experiments.results.breakdowns import funnel_lines, still_to_come
-from experiments.results.factors import factor_lines
 from experiments.results.personalising.card import personalisation_lines
+from experiments.results.showing.breakdowns import funnel_lines, still_to_come
+from experiments.results.showing.factors import factor_lines
 from experiments.stats.results import ArmResult
 from experiments.wording import plural
 

@@ -7,9 +7,9 @@ import numpy as np
 from experiments.metrics.account_measurements import AccountMeasurement
 from experiments.stats.accounts.outcomes import FEWEST_ACCOUNTS, AccountOutcomes
 from experiments.stats.aggregates.moments import CONTEXT, COUNT, DAY
-from experiments.stats.decision.sentences import name_of
-from experiments.stats.decision.summaries import Enrolment
 from experiments.stats.results import AccountSummary, Results
+from experiments.stats.summary.sentences import name_of
+from experiments.stats.summary.summaries import Enrolment
 
 
 def enrolment(primary: AccountMeasurement, days: float) -> Enrolment:

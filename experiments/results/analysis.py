@@ -34,7 +34,6 @@ from experiments.stats import (
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.aggregates.outcomes import Outcomes
 from experiments.stats.aggregates.segments import Split
-from experiments.stats.decision.factor_effects import with_factors
 from experiments.stats.results import (
     GuardrailResult,
     HealthProblem,
@@ -42,6 +41,7 @@ from experiments.stats.results import (
     SecondaryResult,
     SegmentResult,
 )
+from experiments.stats.summary.factor_effects import with_factors
 from manyarm_rules.spec import RuleLine
 
 from . import health

@@ -7,8 +7,8 @@ from experiments.metrics.measurements import Measurement
 from experiments.models import Experiment
 from experiments.stats import Review, compare
 from experiments.stats.decision.segment_harm import is_harmed
-from experiments.stats.decision.sentences import describe_lift, name_of
 from experiments.stats.results import ArmComparison, Results, SegmentResult
+from experiments.stats.summary.sentences import describe_lift, name_of
 from experiments.wording import plural, quoted
 
 from . import display

@@ -8,7 +8,6 @@ from .contexts.terms import UNKNOWN
 from .decision.guardrails import Guard
 from .decision.plans import Plan
 from .decision.reviews import Review, review
-from .decision.summaries import summarise
 from .estimation.estimates import Estimate, estimate
 from .estimation.lifts import compare
 from .estimation.sample_sizes import detectable_difference, sample_size
@@ -17,6 +16,7 @@ from .methods.common.weights import initial_weights, rebalance
 from .parameters import Parameter
 from .simulation.simulations import Simulation, simulate
 from .simulation.traffic import Traffic
+from .summary.summaries import summarise
 
 __all__ = [
     "ALL_METHODS",

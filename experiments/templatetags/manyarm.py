@@ -14,9 +14,10 @@ from experiments.access.roles import role_of
 from experiments.admin.design.actions import menu
 from experiments.metrics import kinds
 from experiments.reports.content import WITHOUT_IDS
-from experiments.results import breakdowns, display
+from experiments.results import display
 from experiments.results.headlines import Headline, headline_for, results_state
-from experiments.results.layout import lay_out
+from experiments.results.showing import breakdowns
+from experiments.results.showing.layout import lay_out
 from experiments.stats.results import HealthProblem, Results
 
 register = template.Library()

@@ -16,9 +16,9 @@ from experiments.metrics.events import measured_events
 from experiments.metrics.tallies.queries import unit_outcomes
 from experiments.models import Assignment, Experiment, LinkedId, Observation
 from experiments.models.fields import from_microseconds, to_microseconds
-from experiments.results.factors import options_as_arms
 from experiments.results.latest import current_results
 from experiments.results.settling import wait_for_outcomes
+from experiments.results.showing.factors import options_as_arms
 from experiments.serving.context_weights import weights_finder
 from experiments.stats.aggregates.details import Lists
 from experiments.stats.aggregates.moments import Window

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from experiments.access import keys
 from experiments.admin.design.snippets import snippets
-from experiments.design import planning
+from experiments.design.sizing import planning
 from experiments.models import ApiKey, Experiment, Metric
 from experiments.models.traffic import SIMULATED_PREFIX
 from experiments.serving import links

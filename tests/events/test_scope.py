@@ -1,6 +1,6 @@
 import pytest
 
-from experiments.results.launch_checks import check_launch
+from experiments.results.before_launch.launch_checks import check_launch
 from tests.events.sending import order, send
 from tests.factories import make_running
 from tests.metrics.rows import at, enrol, figures, named, update

@@ -10,10 +10,10 @@ from benchmarks.factors import play_world
 from experiments.errors import BadSetting
 from experiments.stats import METHODS, Plan, initial_weights, summarise
 from experiments.stats.aggregates.parts import Parts
-from experiments.stats.decision.factor_effects import with_factors
 from experiments.stats.estimation.arm_by_arm import integrate_arm_by_arm
 from experiments.stats.simulation.option_gains import option_gains
 from experiments.stats.simulation.simulations import is_wrong
+from experiments.stats.summary.factor_effects import with_factors
 from tests.stats.made_up import at_rates, conversions, look, observed
 
 SQUARE = list(product("abc", "xyz"))

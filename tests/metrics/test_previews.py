@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 import time_machine
 
-from experiments.design.baselines import estimate_baseline
+from experiments.design.sizing.baselines import estimate_baseline
 from experiments.models import Assignment, Metric
 from tests.admin.people import url
 from tests.design.filling import Form, text_of

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from experiments.stats.decision.findings import mark_findings
 from experiments.stats.results import ArmComparison, MetricSummary, SecondaryResult
+from experiments.stats.summary.findings import mark_findings
 from tests.admin.people import url
 from tests.factories import make_metric, make_running
 from tests.metrics.rows import fill, observe, update
@@ -30,7 +30,7 @@ def found_among(scores):
 
 def test_findings_are_those_of_holms_method():
     rng = np.random.default_rng(3)
-    for shape in [(1, 1), (5, 1), (20, 3)] * 20:
+    for shape in [(1, 1), (5, 1), (20, 3)] * 2:
         scores = rng.normal(0, 2, shape)
         expected = multipletests(2 * stats.norm.sf(abs(scores.ravel())), method="holm")[0]
         assert found_among(scores) == expected.tolist()

@@ -1,6 +1,6 @@
 import pytest
 
-from experiments.results.launch_checks import check_launch
+from experiments.results.before_launch.launch_checks import check_launch
 from tests.factories import make_draft, make_metric, make_running
 from tests.metrics.rows import at, enrol, named, observe, update
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 from experiments.reports import rendering, sharing
 from experiments.reports.channels import slack
 from experiments.reports.digests import current_digest
-from experiments.results.lift_chart import lift_chart
+from experiments.results.showing.lift_chart import lift_chart
 from experiments.stats.results import ArmResult, DayLifts, Results, Verdict
 from tests.admin.browsing import watched_page
 from tests.admin.people import url

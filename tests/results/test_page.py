@@ -10,7 +10,7 @@ from experiments.admin.results import trends
 from experiments.design import editing
 from experiments.models import Run, Snapshot
 from experiments.results import display
-from experiments.results.layout import Axis
+from experiments.results.showing.layout import Axis
 from experiments.stats.results import ArmComparison, MetricSummary
 from tests.admin import scenes
 from tests.admin.people import charts, signed_in, url, words

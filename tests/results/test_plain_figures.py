@@ -2,7 +2,7 @@
 
 import pytest
 
-from experiments.results.plain_figures import plain_lift, plain_total
+from experiments.results.showing.plain_figures import plain_lift, plain_total
 from experiments.stats.results import MetricSummary, Observed
 from tests.admin import scenes
 from tests.admin.people import url, words

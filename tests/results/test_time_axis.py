@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from experiments.models import Snapshot
 from experiments.results import display
-from experiments.results.time_axis import time_axis
+from experiments.results.showing.time_axis import time_axis
 from tests.admin import scenes
 from tests.admin.browsing import watched_page
 from tests.admin.people import charts, url

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from experiments.stats import Cells
-from experiments.stats.decision.single_look import single_look
 from experiments.stats.results import Observed
+from experiments.stats.summary.single_look import single_look
 
 
 def look(units, conversions, **options):

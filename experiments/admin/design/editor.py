@@ -16,9 +16,9 @@ from experiments.admin.forms.refusals import errors_shown_on
 from experiments.admin.pages import CHANGE, actor_and_time, posted, render_page, require
 from experiments.admin.unit_ids import sees_ids, without_ids
 from experiments.design import editing
-from experiments.design.baselines import estimate_baseline
 from experiments.design.definitions import blank_definition, describe_experiment
 from experiments.design.fields import FIELDS
+from experiments.design.sizing.baselines import estimate_baseline
 from experiments.limits import MAX_ARMS, MAX_COMBINATIONS
 from experiments.metrics.editing import create_metric
 from experiments.metrics.events import event_names

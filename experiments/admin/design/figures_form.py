@@ -9,8 +9,8 @@ from django.utils import timezone
 from django.utils.dates import WEEKDAYS
 
 from experiments.admin.forms.fields import Number, from_percent
-from experiments.design import planning
-from experiments.design.baselines import estimate_baseline
+from experiments.design.sizing import planning
+from experiments.design.sizing.baselines import estimate_baseline
 from experiments.metrics.kinds import is_rate
 from experiments.models import Experiment
 from experiments.models.fields import validate_positive

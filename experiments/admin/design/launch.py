@@ -15,7 +15,7 @@ from experiments.admin.pages import actor_and_time, front_page, render_page
 from experiments.admin.unit_ids import sees_ids
 from experiments.metrics.events import events_of
 from experiments.models import ApiKey, Experiment
-from experiments.results.launch_checks import LaunchFindings, check_launch
+from experiments.results.before_launch.launch_checks import LaunchFindings, check_launch
 
 from .snippets import KEY_PLACEHOLDER, snippets
 

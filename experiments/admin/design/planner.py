@@ -9,8 +9,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from experiments.admin.pages import actor_and_time
-from experiments.design import planning
 from experiments.design.editing import edit_experiment
+from experiments.design.sizing import planning
 from experiments.errors import BadSetting, Refused
 from experiments.models import Experiment
 from experiments.results.display import arm_colour

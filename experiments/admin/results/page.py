@@ -14,8 +14,8 @@ from experiments.results import display
 from experiments.results.gains import has_moved
 from experiments.results.headlines import experiment_state, headline_for, results_state
 from experiments.results.latest import current_results
-from experiments.results.layout import lay_out
 from experiments.results.settling import window_outlasts
+from experiments.results.showing.layout import lay_out
 from experiments.stats import ALL_METHODS
 
 from . import update_status

@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 
 from experiments.metrics.kinds import is_rate
 from experiments.models import Arm, Experiment
-from experiments.results.breakdowns import level_name
 from experiments.results.display import arm_colour
-from experiments.results.time_axis import time_axis
+from experiments.results.showing.breakdowns import level_name
+from experiments.results.showing.time_axis import time_axis
 
 MOST_POINTS = 90
 MOST_COMBINATIONS = 8

@@ -16,9 +16,9 @@ from experiments.stats import Review
 from experiments.stats.aggregates.arrays import divide, normalise
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.aggregates.moments import COUNT, PERIOD, Y_SIZE
-from experiments.stats.decision.leaders import compare_now, describe_pace, say_who_leads
 from experiments.stats.methods.always_on import MovingLook
 from experiments.stats.results import AlwaysOn, Results, Verdict
+from experiments.stats.summary.leaders import compare_now, describe_pace, say_who_leads
 
 from .scope import Scope
 

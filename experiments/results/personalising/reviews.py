@@ -17,7 +17,6 @@ from experiments.serving.context_weights import DIGITS, codes_of
 from experiments.stats import Personalised, Review
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Floats
-from experiments.stats.decision.leaders import describe_gain
 from experiments.stats.results import (
     AttributeResult,
     GroupResult,
@@ -26,6 +25,7 @@ from experiments.stats.results import (
     RuleGain,
     Verdict,
 )
+from experiments.stats.summary.leaders import describe_gain
 from experiments.wording import whole_days
 from manyarm_rules.contexts import Coding
 from manyarm_rules.spec import RuleLine

@@ -10,9 +10,9 @@ import polars as pl
 from experiments.metrics.kinds import KINDS, kind_of
 from experiments.stats.aggregates.moments import ARM, COUNT, KEYS, PERIOD, Y_SIZE, YY, Moments, Y
 from experiments.stats.aggregates.outcomes import mean_outcomes, plain_figures
-from experiments.stats.decision.single_look import single_look
 from experiments.stats.estimation.sample_ratio import find_mismatch
 from experiments.stats.results import HealthProblem, MetricSummary, Observed, Results, Verdict
+from experiments.stats.summary.single_look import single_look
 from experiments.transfer.reading.errors import BadRows, BadRowsError, FileError
 from experiments.transfer.reading.labels import fold
 from experiments.transfer.reading.options import Question, Reading

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experiments.design.baselines import estimate_baseline
+from experiments.design.sizing.baselines import estimate_baseline
 from experiments.durations import DAY_US
 from experiments.metrics.kinds.funnel import steps_reached
 from experiments.stats.aggregates.details import Lists

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experiments.design.baselines import estimate_baseline
+from experiments.design.sizing.baselines import estimate_baseline
 from experiments.results import display
 from experiments.results.rulings import rule_on_values
 from experiments.stats import estimate

@@ -6,7 +6,9 @@ from itertools import groupby
 from typing import Any
 
 from experiments.metrics.kinds import is_rate
-from experiments.stats.decision.findings import arms_standing_out
+from experiments.results import display
+from experiments.results.headlines import Headline
+from experiments.results.personalising.card import personalisation_card
 from experiments.stats.results import (
     ArmComparison,
     FactorResult,
@@ -15,13 +17,11 @@ from experiments.stats.results import (
     MetricSummary,
     Results,
 )
+from experiments.stats.summary.findings import arms_standing_out
 
-from . import display
 from .breakdowns import step_cells
 from .factors import curve_chart, options_as_arms
-from .headlines import Headline
 from .lift_chart import lift_chart
-from .personalising.card import personalisation_card
 from .plain_figures import plain_lift, plain_total
 
 # Past this many arms, the best come first and the lesser tables show only the leaders.

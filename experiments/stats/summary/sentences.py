@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from experiments.stats.decision.plans import Plan
+from experiments.stats.decision.reviews import Review
 from experiments.stats.results import ArmResult, OptionResult, Verdict
 from experiments.wording import time_span
-
-from .plans import Plan
-from .reviews import Review
 
 # From this chance of being best, a reader will ask what the test is waiting for.
 SEEMS_SETTLED = 0.95

@@ -3,8 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from experiments.design.baselines import measure_senders, sample_experiments
-from experiments.design.senders import RECENT_OBSERVATIONS, RECENT_US, Senders, recent_senders
+from experiments.design.sizing.baselines import measure_senders, sample_experiments
+from experiments.design.sizing.senders import (
+    RECENT_OBSERVATIONS,
+    RECENT_US,
+    Senders,
+    recent_senders,
+)
 from experiments.metrics.events import events_of, parts_of
 from experiments.metrics.idle_filters import find_idle_filter
 from experiments.metrics.kinds import kind_of

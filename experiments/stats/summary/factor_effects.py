@@ -10,6 +10,7 @@ import numpy as np
 from experiments.stats.aggregates.arrays import divide, normalise
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.aggregates.parts import Parts, is_curve, option_label
+from experiments.stats.decision.reviews import Review
 from experiments.stats.estimation.lifts import CLEARLY_POSITIVE
 from experiments.stats.estimation.posteriors import Posterior
 from experiments.stats.results import (
@@ -21,7 +22,6 @@ from experiments.stats.results import (
 )
 
 from .factor_sentences import describe_factor, describe_interaction
-from .reviews import Review
 
 # The standard deviations by which an option's effect must differ between two of another factor's.
 CLEAR_INTERACTION = 3

@@ -9,11 +9,11 @@ from experiments.durations import is_short
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import Floats
 from experiments.stats.aggregates.times import WEEK
+from experiments.stats.decision.reviews import Review
 from experiments.stats.estimation.changes import NOVELTY, WEEKDAY
 from experiments.stats.results import ArmResult, LiftChange
 from experiments.wording import plural
 
-from .reviews import Review
 from .sentences import name_of
 
 # The chance that a block is on, and the standard errors by which an arm's lift must have moved.

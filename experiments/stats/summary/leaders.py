@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from experiments.stats.always_on.filters import SPEEDS
+from experiments.stats.decision.reviews import Review
 from experiments.stats.estimation.posteriors import WIDEN
 from experiments.stats.methods.always_on import MovingLook
 from experiments.stats.results import ArmResult, Observed
 
-from .reviews import Review
 from .sentences import describe_chance, name_of
 
 Z = 1.96 * WIDEN

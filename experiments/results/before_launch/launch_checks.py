@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from difflib import get_close_matches
 
-from experiments.design.baselines import measure_units
+from experiments.design.sizing.baselines import measure_units
 from experiments.metrics.events import event_names, events_of, newest_observations, parts_of
 from experiments.metrics.idle_filters import find_idle_filter
 from experiments.metrics.kinds import kind_of

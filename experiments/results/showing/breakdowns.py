@@ -5,10 +5,9 @@ from itertools import pairwise
 
 from experiments.metrics.kinds.quantile import quantile_name
 from experiments.models import Metric
+from experiments.results import display
 from experiments.stats.results import MetricSummary, Observed
 from experiments.wording import amount_of_time, plural, quoted
-
-from . import display
 
 
 def level_name(metric: Metric | MetricSummary | None, otherwise: str) -> str:

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from experiments.stats.aggregates.cells import Cells, Flags, Floats
+from experiments.stats.decision.plans import Plan
+from experiments.stats.decision.reviews import Review
 from experiments.stats.estimation.daily_lifts import lifts_by_day
 from experiments.stats.estimation.lifts import compare
 from experiments.stats.results import ArmResult, Observed, Results
 
 from .change_sentences import describe_changes
 from .forecasts import days_remaining
-from .plans import Plan
-from .reviews import Review
 from .sentences import state_verdict
 
 

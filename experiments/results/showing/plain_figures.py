@@ -3,10 +3,9 @@
 import math
 
 from experiments.metrics.kinds import is_rate, is_ratio
+from experiments.results import display
 from experiments.stats.results import MetricSummary, Observed
 from experiments.wording import plural
-
-from . import display
 
 
 def plain_total(arm: Observed, metric: MetricSummary | None) -> str:

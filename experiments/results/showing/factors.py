@@ -3,11 +3,10 @@
 from typing import Any
 
 from experiments.metrics.kinds import is_rate
+from experiments.results import display
 from experiments.stats.aggregates.parts import option_label
 from experiments.stats.results import ArmResult, FactorResult, MetricSummary, Results
 from experiments.wording import quoted
-
-from . import display
 
 MOST_IN_A_LINE = 5
 MOST_TICKS = 16

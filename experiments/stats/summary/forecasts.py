@@ -5,9 +5,8 @@ import numpy as np
 from experiments.durations import own_day
 from experiments.stats.aggregates.arrays import divide
 from experiments.stats.aggregates.cells import FIELDS, Cells, Floats
+from experiments.stats.decision.reviews import Review, review
 from experiments.stats.estimation.estimates import Estimate
-
-from .reviews import Review, review
 
 HORIZONS = 16
 DRAWS = 2_000

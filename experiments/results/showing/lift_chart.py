@@ -5,9 +5,8 @@ from typing import Any
 from django.utils import dateformat
 
 from experiments.metrics.kinds import is_rate
+from experiments.results.display import arm_colour
 from experiments.stats.results import DayLifts, Results
-
-from .display import arm_colour
 
 # More ranges than this would hide one another.
 MOST_ARMS = 3

@@ -1,0 +1,1 @@
+"""Today's level and traffic, and how long a test would take on them."""

@@ -1,0 +1,1 @@
+"""What the data that are arriving say before there is any result."""

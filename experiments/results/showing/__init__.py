@@ -1,0 +1,1 @@
+"""Results laid out for a page: tables, bars and charts."""

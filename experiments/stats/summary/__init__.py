@@ -1,0 +1,1 @@
+"""From a review to the results and sentences that people read."""
