@@ -12,9 +12,8 @@ from experiments.metrics.events import event_names, events_of, newest_observatio
 from experiments.metrics.idle_filters import find_idle_filter
 from experiments.metrics.kinds import kind_of
 from experiments.models import Assignment, Event, Experiment, Observation
+from experiments.results.matching import match_units
 from experiments.wording import amount_of_time
-
-from .matching import match_units
 
 RECENT_OBSERVATIONS = 2000
 RECENT_UNITS = 200

@@ -8,7 +8,7 @@ from experiments.metrics.events import newest_observations, parts_of
 from experiments.metrics.kinds import is_rate
 from experiments.models import Assignment, Experiment, Observation
 from experiments.models.fields import to_microseconds
-from experiments.results.before_launch.matching import match_units
+from experiments.results.matching import match_units
 from experiments.stats.results import HealthProblem
 
 from .checkup import Checkup

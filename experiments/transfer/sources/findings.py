@@ -9,7 +9,7 @@ from experiments.metrics.events import measured_events
 from experiments.models import Assignment, Experiment, Observation
 from experiments.models.imports import UndoEntry
 from experiments.models.sources import Pull, Source
-from experiments.results.before_launch.matching import match_units
+from experiments.results.matching import match_units
 from experiments.wording import plural
 
 SAMPLE_ROWS, MOST_EXPERIMENTS = 400, 10

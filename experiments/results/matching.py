@@ -13,10 +13,10 @@ def match_units(experiment: Experiment, units: set[str]) -> tuple[set[str], list
     rows = Assignment.objects.filter(experiment=experiment, unit__in=units.union(*persons.values()))
     if experiment.is_pool and experiment.period:
         rows = rows.filter(round__gt=experiment.period.number - POOL_ROUNDS)
+    ids = rows.values_list("id", "unit")
     if experiment.is_always_on:  # a unit has one for each draw
-        rows = Assignment.objects.filter(
-            pk__in=rows.values("unit").annotate(last=Max("id")).values("last")
-        )
-    found = dict(rows.values_list("id", "unit"))
+        # No subquery: with stale statistics, PostgreSQL would run it again for every row.
+        ids = rows.values("unit").annotate(last=Max("id")).values_list("last", "unit")
+    found = dict(ids)
     enrolled = set(found.values())
     return {unit for unit in units if enrolled & persons.get(unit, {unit})}, list(found)
