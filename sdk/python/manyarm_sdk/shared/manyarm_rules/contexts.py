@@ -62,8 +62,9 @@ def context_finder(codings: Sequence[Coding]) -> Callable[[Mapping[str, Any]], i
                 context += steps[found]
         for name, cuts, step in banded:
             found = attributes.get(name)
-            is_number = type(found) is int or type(found) is float
-            if not (is_number and -LARGEST_EXACT <= found <= LARGEST_EXACT):
+            if (type(found) is not int and type(found) is not float) or not (
+                -LARGEST_EXACT <= found <= LARGEST_EXACT
+            ):
                 found = as_number(as_sent(found))
             if found is not None:
                 context += step * (1 + bisect_right(cuts, found))
