@@ -10,10 +10,10 @@ from experiments.design.sizing.senders import (
     Senders,
     recent_senders,
 )
-from experiments.metrics.events import events_of, parts_of
+from experiments.durations import HOUR_US
+from experiments.metrics.events import events_of, hours_to_close, parts_of
 from experiments.metrics.idle_filters import find_idle_filter
 from experiments.metrics.kinds import kind_of
-from experiments.metrics.tallies.specs import Measure
 from experiments.models import Event, Metric
 from experiments.models.fields import to_microseconds
 from experiments.wording import plural
@@ -59,7 +59,7 @@ def _describe(senders: Senders, metric: Metric, now: datetime, value: float) -> 
     ]
     if kind_of(metric).has_total:
         sentences.append("An experiment also counts those who send none.")
-    window_us = max(Measure.of(part).last_us for part in parts_of(metric))
+    window_us = hours_to_close(metric) * HOUR_US
     if still_open := sum(at_us + window_us > to_microseconds(now) for _, at_us in sample):
         sentences.append(f"For {still_open:,} of them, the time that counts is not over yet.")
     if not value and kind_of(metric).needs_value:
